@@ -1,0 +1,101 @@
+#pragma once
+
+// MRC leaves connection set-up to its users. This is ours: a short TCP exchange in which both ends
+// prove that they know a token. Once connections are made it can be closed; they do not depend on it.
+
+#include <chrono>
+#include <cstdint>
+#include <cstring>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "softmrc/error.hpp"
+
+namespace mrc {
+
+constexpr uint16_t kDefaultRendezvousPort = 4971;
+
+// The value of MRC_TOKEN, or an empty string.
+SOFTMRC_API std::string token_from_environment();
+
+// A fresh token of 128 random bits.
+SOFTMRC_API std::string make_token();
+
+struct RendezvousOptions {
+  std::string token = token_from_environment();
+  // For each step: reaching the listener, the proof, and every message.
+  std::chrono::milliseconds timeout{10'000};
+};
+
+// An authenticated, encrypted channel for a few small messages. Every failure throws Error.
+class SOFTMRC_API Rendezvous {
+ public:
+  static constexpr size_t kMaxMessageSize = 64 * 1024;
+
+  // `address` is HOST, HOST:PORT or [IPV6]:PORT. A refused call is repeated until the timeout,
+  // so the two ends may start in either order.
+  static Rendezvous dial(std::string_view address, const RendezvousOptions& options = {});
+
+  Rendezvous(Rendezvous&& other) noexcept;
+  Rendezvous& operator=(Rendezvous&& other) noexcept;
+  ~Rendezvous();
+
+  void send(std::string_view message);
+  std::string receive();
+
+  // Makes the peer's next receive() throw an Error that gives `reason`. Never throws.
+  void refuse(std::string_view reason) noexcept;
+
+  // Sends a plain value, in this host's byte order, and returns the peer's.
+  template <class T>
+  T exchange(const T& mine) {
+    static_assert(std::is_trivially_copyable_v<T>);
+    std::string bytes(sizeof(T), '\0');
+    std::memcpy(bytes.data(), &mine, sizeof(T));
+    send(bytes);
+    bytes = receive();
+    if (bytes.size() != sizeof(T)) throw Error("rendezvous: the peer sent a value of another type");
+    T theirs;
+    std::memcpy(&theirs, bytes.data(), sizeof(T));
+    return theirs;
+  }
+
+  // This end's IP address, without a port: the obvious plane when none is given.
+  std::string local_address() const;
+  std::string peer_address() const;
+
+ private:
+  friend class Listener;
+  class State;
+  explicit Rendezvous(std::unique_ptr<State> state);
+  std::unique_ptr<State> state_;
+};
+
+class SOFTMRC_API Listener {
+ public:
+  // `address` is ADDR, ADDR:PORT or [IPV6]:PORT; port 0 picks a free one, and an empty address is
+  // loopback. Anywhere but on loopback an empty token is BadInput.
+  explicit Listener(std::string_view address = "", const RendezvousOptions& options = {});
+  Listener(Listener&& other) noexcept;
+  Listener& operator=(Listener&& other) noexcept;
+  ~Listener();
+
+  // Whether listening on `address` needs a token.
+  static bool needs_token(std::string_view address);
+
+  // Where it listens, in the form that dial() takes.
+  std::string address() const;
+
+  // Waits for a peer. Callers that do not speak this protocol are dropped, and told to `on_stranger`.
+  // One that does, with the wrong token, throws Error at both ends; accept() may be called again.
+  Rendezvous accept(const std::function<void(const std::string&)>& on_stranger = {});
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace mrc

@@ -1,0 +1,1 @@
+mrc_layer(base SOURCES check.cpp USES fmt::fmt)

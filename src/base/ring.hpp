@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+namespace mrc {
+
+// A queue with indexed access that holds no memory until used and then keeps its high-water mark.
+// It grows by a quarter rather than doubling, because a fabric has hundreds of thousands of them.
+template <class T>
+class Ring {
+ public:
+  bool empty() const { return size_ == 0; }
+  uint32_t size() const { return size_; }
+  size_t heap_bytes() const { return capacity_ * sizeof(T); }
+
+  T& operator[](uint32_t index) { return items_[position(index)]; }
+  const T& operator[](uint32_t index) const { return items_[position(index)]; }
+  T& front() { return items_[head_]; }
+  const T& front() const { return items_[head_]; }
+  T& back() { return (*this)[size_ - 1]; }
+
+  T& push_back(T item) {
+    if (size_ == capacity_) grow();
+    return items_[position(size_++)] = std::move(item);
+  }
+
+  void pop_front() {
+    head_ = position(1);
+    --size_;
+  }
+
+  void erase(uint32_t index) {
+    for (; index > 0; --index) (*this)[index] = std::move((*this)[index - 1]);
+    pop_front();
+  }
+
+  // Empties the ring and gives its memory back.
+  void release() { *this = Ring{}; }
+
+ private:
+  using Items = T[];  // NOLINT(modernize-avoid-c-arrays): half the size of a vector
+
+  uint32_t position(uint32_t index) const {
+    const uint32_t at = head_ + index;
+    return at < capacity_ ? at : at - capacity_;
+  }
+
+  [[gnu::noinline]] void grow() {
+    const uint32_t capacity = capacity_ + capacity_ / 4 + 2;
+    auto items = std::make_unique<Items>(capacity);
+    for (uint32_t index = 0; index < size_; ++index) items[index] = std::move((*this)[index]);
+    items_ = std::move(items);
+    capacity_ = capacity;
+    head_ = 0;
+  }
+
+  std::unique_ptr<Items> items_;
+  uint32_t capacity_ = 0;
+  uint32_t head_ = 0;
+  uint32_t size_ = 0;
+};
+
+}  // namespace mrc

@@ -1,0 +1,223 @@
+#pragma once
+
+// MRC 1.0 packets from the BTH on, as values. Reserved bits and constant fields are left out.
+
+#include <cstdint>
+#include <variant>
+
+#include "wire/psn.hpp"
+
+namespace mrc::wire {
+
+constexpr uint16_t kDefaultUdpPort = 4971;
+constexpr uint16_t kDefaultPartitionKey = 0xffff;
+constexpr uint32_t kEndpointQpn = 2;
+
+// Any other value is possible too, and comes with the body Unsupported.
+enum class Opcode : uint8_t {
+  write_first = 0xc6,
+  write_middle = 0xc7,
+  write_last = 0xc8,
+  write_last_immediate = 0xc9,
+  write_only = 0xca,
+  write_only_immediate = 0xcb,
+  ack = 0xd1,
+  endpoint_request = 0xd8,
+  endpoint_response = 0xd9,
+  sack = 0xdc,
+  nack = 0xdd,
+  probe = 0xde,
+};
+
+constexpr bool is_write(Opcode op) { return op >= Opcode::write_first && op <= Opcode::write_only_immediate; }
+constexpr bool starts_message(Opcode op) {
+  return op == Opcode::write_first || op == Opcode::write_only || op == Opcode::write_only_immediate;
+}
+constexpr bool ends_message(Opcode op) {
+  return op >= Opcode::write_last && op <= Opcode::write_only_immediate;
+}
+constexpr bool has_immediate(Opcode op) {
+  return op == Opcode::write_last_immediate || op == Opcode::write_only_immediate;
+}
+
+// The pad count is not here: it follows from the payload's size.
+struct Bth {
+  Opcode opcode{};
+  bool solicited = false;
+  bool ack_request = false;
+  bool retransmit = false;
+  bool has_tseth = false;
+  uint16_t partition_key = kDefaultPartitionKey;
+  uint32_t dqp = 0;
+  Psn psn{};
+  bool operator==(const Bth&) const = default;
+};
+
+// The TSETH, and the same four bytes in a PETH or an ERTH.
+struct Timestamp {
+  uint16_t ticks = 0;
+  bool private_unit = false;  // tsr; otherwise a tick is 128 ns
+  bool present = false;       // ftype is 1
+  bool operator==(const Timestamp&) const = default;
+};
+
+// METH, TSETH, RETH and ImmDt. A trimmed packet may end after the TSETH; its later fields are then 0.
+struct Write {
+  uint64_t address = 0;
+  uint32_t key = 0;
+  uint32_t message_size = 0;
+  uint32_t immediate = 0;
+  uint16_t rqmsn = 0;
+  uint16_t msn = 0;
+  Timestamp timestamp;
+  uint16_t payload_size = 0;  // without the pad; of a trimmed packet, the size before the cut
+  bool operator==(const Write&) const = default;
+};
+
+enum class Syndrome : uint8_t {
+  ack = 0x1f,
+  invalid_request = 0x61,
+  remote_access = 0x62,
+  remote_operation = 0x63,
+};
+
+// AETH: a transport ACK or NAK.
+struct Ack {
+  Syndrome syndrome = Syndrome::ack;
+  uint32_t msn = 0;
+  bool operator==(const Ack&) const = default;
+};
+
+enum class Mark : uint8_t { none = 0, skip_once = 1, always_skip = 2, reserved = 3 };
+
+// The low 16 bits of a packet's flow label, then its UDP source port.
+using Entropy = uint32_t;
+
+constexpr Entropy make_entropy(uint32_t flow_label, uint16_t source_port) {
+  return (flow_label & 0xffff) << 16 | source_port;
+}
+
+// SETH and CC_STATE.
+struct Sack {
+  uint64_t bitmap = 0;  // bit i stands for cumulative + bitmap_offset + i
+  Entropy entropy = 0;
+  Psn cumulative{};
+  uint32_t received_units = 0;  // rcvd_bytes: 24 bits, in units of 256 bytes
+  int16_t trigger_offset = 0;   // ack_psn_offset; the probe's id when answers_probe is set
+  int16_t bitmap_offset = 0;
+  uint16_t requester_id = 0;  // spdcid
+  uint16_t responder_id = 0;  // dpdcid
+  uint16_t timestamp = 0;
+  uint16_t out_of_order = 0;  // 15 bits
+  Mark mark = Mark::none;
+  bool answers_probe = false;
+  uint8_t cc_type = 0;
+  uint8_t mpr = 0;
+  uint8_t penalty = 0;  // rcv_cwnd_pen, 7 bits
+  bool restore_window = false;
+  bool operator==(const Sack&) const = default;
+};
+
+enum class NackReason : uint8_t {
+  trimmed = 0x01,
+  trimmed_last_hop = 0x02,
+  no_bitmap = 0x06,
+  no_packet_buffer = 0x07,
+  no_resource = 0x0a,
+  out_of_window = 0x0b,
+  unexpected_event = 0x19,
+};
+
+constexpr bool is_trim(NackReason reason) {
+  return reason == NackReason::trimmed || reason == NackReason::trimmed_last_hop;
+}
+
+// NETH.
+struct Nack {
+  Entropy entropy = 0;
+  Psn psn{};
+  uint16_t requester_id = 0;
+  uint16_t responder_id = 0;
+  uint16_t timestamp = 0;
+  uint16_t trimmed_udp_length = 0;  // trim NACKs only: travels in the NACK's own UDP length field
+  NackReason reason{};
+  uint8_t vendor_info = 0;
+  uint8_t cc_type = 2;
+  bool operator==(const Nack&) const = default;
+};
+
+// PETH.
+struct Probe {
+  uint16_t id = 0;
+  uint16_t sender_id = 0;    // spdcid
+  uint16_t receiver_id = 0;  // dpdcid
+  Timestamp timestamp;
+  uint8_t vendor_info = 0;
+  bool operator==(const Probe&) const = default;
+};
+
+enum class EndpointOp : uint8_t { port_status = 0, ev_probe = 1 };
+
+// ERTH. The request's id is the low 16 bits of BTH.psn.
+struct EndpointRequest {
+  uint32_t port_mask = 0;
+  Timestamp timestamp;
+  uint16_t filler_size = 0;  // not in the standard: ignored bytes (a multiple of 4) that test a path's MTU
+  EndpointOp op{};
+  uint8_t vendor_info = 0;
+  bool operator==(const EndpointRequest&) const = default;
+};
+
+// EETH.
+struct EndpointResponse {
+  uint16_t timestamp = 0;
+  EndpointOp op{};
+  bool operator==(const EndpointResponse&) const = default;
+};
+
+struct Unsupported {
+  bool operator==(const Unsupported&) const = default;
+};
+
+struct Packet {
+  Bth bth;
+  std::variant<Unsupported, Write, Ack, Sack, Nack, Probe, EndpointRequest, EndpointResponse> body;
+  bool operator==(const Packet&) const = default;
+};
+
+constexpr uint32_t kUdpSize = 8;
+constexpr uint32_t kBthSize = 12;
+constexpr uint32_t kIcrcSize = 4;
+constexpr uint32_t kMaxHeadersSize = 48;
+constexpr uint32_t kMaxWriteOverhead = 52;  // UDP to iCRC, with TSETH and ImmDt
+
+constexpr uint32_t pad_size(uint32_t payload_size) { return (0 - payload_size) & 3; }
+
+// From the start of the BTH to the start of the payload.
+constexpr uint32_t headers_size(const Bth& bth) {
+  if (is_write(bth.opcode))
+    return kBthSize + 20 + (bth.has_tseth ? 4 : 0) + (has_immediate(bth.opcode) ? 4 : 0);
+  switch (bth.opcode) {
+    case Opcode::ack: return kBthSize + 4;
+    case Opcode::sack:
+    case Opcode::endpoint_response: return kBthSize + 36;
+    case Opcode::nack: return kBthSize + 20;
+    case Opcode::probe:
+    case Opcode::endpoint_request: return kBthSize + 16;
+    default: return kBthSize;
+  }
+}
+
+constexpr uint32_t payload_size(const Packet& packet) {
+  if (const auto* write = std::get_if<Write>(&packet.body)) return write->payload_size;
+  if (const auto* request = std::get_if<EndpointRequest>(&packet.body)) return request->filler_size;
+  return 0;
+}
+
+// The true size of the whole packet, from the UDP header through the iCRC.
+constexpr uint32_t udp_size(const Bth& bth, uint32_t payload_size) {
+  return kUdpSize + headers_size(bth) + payload_size + pad_size(payload_size) + kIcrcSize;
+}
+constexpr uint32_t udp_size(const Packet& packet) { return udp_size(packet.bth, payload_size(packet)); }
+
+}  // namespace mrc::wire

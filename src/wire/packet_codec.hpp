@@ -1,0 +1,36 @@
+#pragma once
+
+// Packets to and from the bytes that follow the UDP header.
+
+#include <cstdint>
+#include <span>
+
+#include "wire/packet.hpp"
+
+namespace mrc::wire {
+
+// Writes the BTH and the opcode's headers, headers_size(packet.bth) bytes, and returns that size.
+uint32_t encode_headers(const Packet& packet, std::span<uint8_t, kMaxHeadersSize> out);
+
+enum class DecodeStatus : uint8_t {
+  ok,
+  truncated,
+  bad_length,
+  bad_header_version,
+  bad_icrc,
+  // Whole frames only:
+  not_mrc,
+  bad_ip_header,
+  bad_routing_header,
+};
+
+const char* describe(DecodeStatus status);
+
+// `bytes` runs from the BTH through the iCRC, which is not checked here. On success the payload
+// is payload_size(out) bytes at headers_size(out.bth).
+DecodeStatus decode_packet(std::span<const uint8_t> bytes, Packet& out);
+
+// The same for what a switch left of a packet whose UDP length field reads `udp_length`.
+DecodeStatus decode_trimmed_packet(std::span<const uint8_t> bytes, uint16_t udp_length, Packet& out);
+
+}  // namespace mrc::wire
