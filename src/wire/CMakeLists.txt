@@ -1,0 +1,1 @@
+mrc_layer(wire SOURCES address.cpp USES mrc_base PkgConfig::isal)
