@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "cli/options.hpp"
+#include "cli/output.hpp"
+
+namespace mrc::cli {
+
+enum class Exit : uint8_t { done = 0, failed = 1, bad_input = 2 };
+
+// One subcommand of `mrc`. It turns arguments into a call on a layer below, and prints the result.
+class Command {
+ public:
+  virtual ~Command() = default;
+
+  // Binds the arguments to members. --json and --help are added for every command.
+  virtual void declare(Options& options) = 0;
+
+  // BadInput becomes status 2 and any other exception status 1, each with its message.
+  virtual Exit run(const Output& output) = 0;
+
+  // True if standard output carries the user's data, so that results must go to standard error.
+  virtual bool stdout_is_data() const { return false; }
+};
+
+struct CommandEntry {
+  std::string_view name;
+  std::string_view summary;
+  std::unique_ptr<Command> (*make)();
+};
+
+// Parses the arguments, runs the command that they name and reports its failure, if any.
+Exit run_command_line(const std::vector<CommandEntry>& commands, int argc, const char* const* argv);
+
+}  // namespace mrc::cli

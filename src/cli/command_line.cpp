@@ -1,0 +1,119 @@
+#include <fmt/core.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <span>
+
+#include "cli/command.hpp"
+#include "cli/interruption.hpp"
+#include "softmrc/error.hpp"
+
+namespace mrc::cli {
+namespace {
+
+void add_to_parser(CLI::App& parser, const Options::Declaration& declared) {
+  const auto parse = [declared](const std::string& text) {
+    try {
+      declared.parse(text);
+    } catch (const BadInput& error) {
+      throw CLI::ValidationError(declared.name, error.what());
+    }
+  };
+  const bool positional = !declared.name.starts_with('-');
+  CLI::Option* option = positional || !declared.value.empty()
+                            ? parser.add_option_function<std::string>(declared.name, parse, declared.help)
+                            : parser.add_flag_callback(
+                                  declared.name, [parse] { parse(""); }, declared.help);
+  option->type_name(declared.value)->required(declared.required)->group(declared.section);
+  // So that stdout_is_data() is right even if a later argument is refused.
+  if (positional) option->trigger_on_parse();
+}
+
+class CommandLine {
+ public:
+  CommandLine(const std::vector<CommandEntry>& entries, std::span<const char* const> arguments)
+      : arguments_(arguments) {
+    parser_.set_version_flag("--version", "mrc " MRC_VERSION, "Print the version and exit");
+    parser_.set_help_flag("-h,--help", "Print this help and exit");
+    parser_.get_formatter()->label("SUBCOMMAND", "COMMAND");
+    parser_.get_formatter()->label("REQUIRED", "(required)");
+    parser_.footer("'mrc COMMAND --help' explains a command.");
+    parser_.require_subcommand(0, 1);
+    for (const CommandEntry& entry : entries) add(entry);
+  }
+
+  Exit run() {
+    try {
+      parser_.parse(static_cast<int>(arguments_.size()), arguments_.data());
+    } catch (const CLI::Success& help_or_version) {
+      parser_.exit(help_or_version);
+      return Exit::done;
+    } catch (const CLI::ParseError& error) {
+      output().failure(fmt::format("{} (see '{} --help')", explain(error), name()));
+      return Exit::bad_input;
+    }
+    if (chosen_ == nullptr) {
+      put(stderr, parser_.help());
+      return Exit::bad_input;
+    }
+    return run_chosen(output());
+  }
+
+ private:
+  void add(const CommandEntry& entry) {
+    Command* command = commands_.emplace_back(entry.make()).get();
+    Options options;
+    command->declare(options);
+    CLI::App* parser = parser_.add_subcommand(std::string(entry.name), std::string(entry.summary));
+    parser->group("Commands")->footer(options.footer());
+    parser->add_flag("--json", "Print the result as JSON, for a failed run too");
+    for (const Options::Declaration& declared : options.declarations()) add_to_parser(*parser, declared);
+    parser->preparse_callback([this, command, name = entry.name](size_t) {
+      chosen_ = command;
+      chosen_name_ = name;
+    });
+  }
+
+  Exit run_chosen(const Output& output) {
+    exit_on_interruption(output);
+    try {
+      return chosen_->run(output);
+    } catch (const BadInput& error) {
+      output.failure(error.what());
+      return Exit::bad_input;
+    } catch (const std::exception& error) {
+      output.failure(error.what());
+      return Exit::failed;
+    }
+  }
+
+  std::string explain(const CLI::ParseError& error) const {
+    if (chosen_ != nullptr || arguments_.size() < 2 || arguments_[1][0] == '-') return error.what();
+    return fmt::format("there is no command '{}'", arguments_[1]);
+  }
+
+  std::string name() const { return chosen_ != nullptr ? fmt::format("mrc {}", chosen_name_) : "mrc"; }
+
+  // Looks for --json itself, because the parser may have stopped before reaching it.
+  Output output() const {
+    const auto options_end = std::find(arguments_.begin(), arguments_.end(), std::string_view("--"));
+    const bool json = std::find(arguments_.begin(), options_end, std::string_view("--json")) != options_end;
+    return {name(), json, chosen_ != nullptr && chosen_->stdout_is_data() ? stderr : stdout};
+  }
+
+  std::span<const char* const> arguments_;
+  CLI::App parser_{"SoftMRC: Multipath Reliable Connection in software", "mrc"};
+  std::vector<std::unique_ptr<Command>> commands_;
+  Command* chosen_ = nullptr;
+  std::string_view chosen_name_;
+};
+
+}  // namespace
+
+Exit run_command_line(const std::vector<CommandEntry>& commands, int argc, const char* const* argv) {
+  return CommandLine(commands, {argv, static_cast<size_t>(argc)}).run();
+}
+
+}  // namespace mrc::cli

@@ -1,0 +1,16 @@
+#pragma once
+
+// Each is defined in the file of its name, and listed in main.cpp.
+
+#include <memory>
+
+#include "cli/command.hpp"
+
+namespace mrc::cli {
+
+std::unique_ptr<Command> demo_command();
+std::unique_ptr<Command> send_command();
+std::unique_ptr<Command> recv_command();
+std::unique_ptr<Command> perf_command();
+
+}  // namespace mrc::cli

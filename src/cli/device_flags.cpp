@@ -1,0 +1,43 @@
+#include "cli/device_flags.hpp"
+
+#include <fmt/core.h>
+
+#include "base/units.hpp"
+
+namespace mrc::cli {
+namespace {
+
+constexpr uint64_t kLargestDscp = 63;
+
+uint32_t parse_mtu(const std::string& text) {
+  for (uint32_t mtu = 256; mtu <= 4096; mtu *= 2) {
+    if (parse_size(text) == mtu) return mtu;
+  }
+  throw BadInput(fmt::format(
+      "'{}' is not 256, 512, 1024, 2048 or 4096; it is the payload, and a smaller path MTU is found unaided",
+      text));
+}
+
+}  // namespace
+
+void DeviceFlags::declare(Options& options) {
+  options.section("Network");
+  options.list("--planes", "A,B,...",
+               "This host's address or interface on each plane, in the same order at both ends\n"
+               "(default: one plane, the address on which the peer was met)",
+               device.planes);
+  options.number("--udp-port", "UDP port for MRC (default: 4971, or any port if that is taken)",
+                 device.udp_port, 0, UINT16_MAX);
+  options.add("--mtu", "SIZE", "Largest payload to try: 256, 512, 1024, 2048 or 4096 (default)",
+              [this](const std::string& text) { connection.mtu = parse_mtu(text); });
+  options.number("--burst", "Packets sent in a row on one path (default: 0, which follows the rate)",
+                 device.burst, 0, kMaxBurst);
+  options.flag("--no-offload", "Do without UDP segmentation and receive offload", device.offload, false);
+  options.add("--receive-buffer", "SIZE", "Socket buffer to ask for on each plane (default: 4MiB)",
+              [this](const std::string& text) { device.receive_buffer_bytes = parse_size(text); });
+  options.number("--data-dscp", "DSCP of data packets (default: 0)", device.data_dscp, 0, kLargestDscp);
+  options.number("--control-dscp", "DSCP of acknowledgements (default: 48)", device.control_dscp, 0,
+                 kLargestDscp);
+}
+
+}  // namespace mrc::cli

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "cli/options.hpp"
+#include "softmrc/device.hpp"
+
+namespace mrc::cli {
+
+// The flags of every command that opens a device.
+struct DeviceFlags {
+  void declare(Options& options);
+
+  DeviceOptions device{.planes = {}};  // no planes unless --planes names them
+  ConnectionOptions connection;
+};
+
+}  // namespace mrc::cli

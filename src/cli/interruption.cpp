@@ -1,0 +1,58 @@
+#include "cli/interruption.hpp"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <csignal>
+#include <tuple>
+
+#include "cli/command.hpp"
+
+namespace mrc::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// A signal handler can reach nothing but globals.
+Output::Prepared last_words;
+std::atomic<std::atomic<bool>*> deferred_flag{nullptr};
+std::atomic<Clock::time_point> first_signal{Clock::time_point::max()};
+
+// Signals often come in pairs: timeout(1) sends one to the child and one to its group.
+bool is_impatient() {
+  const Clock::time_point now = Clock::now();
+  Clock::time_point first = Clock::time_point::max();
+  return !first_signal.compare_exchange_strong(first, now) && now - first > 1s;
+}
+
+void on_signal(int /*number*/) {
+  if (std::atomic<bool>* flag = deferred_flag.load(); flag != nullptr && !is_impatient()) {
+    flag->store(true);
+    return;
+  }
+  std::ignore = write(STDERR_FILENO, last_words.message.data(), last_words.message.size());
+  std::ignore = write(last_words.result_descriptor, last_words.result.data(), last_words.result.size());
+  _exit(static_cast<int>(Exit::failed));
+}
+
+}  // namespace
+
+void exit_on_interruption(const Output& output) {
+  last_words = output.prepare_failure("interrupted");
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction action {};
+    sigaction(number, nullptr, &action);
+    if (action.sa_handler == SIG_IGN) continue;  // under nohup, or in a script's background
+    action.sa_handler = on_signal;
+    action.sa_flags = SA_RESTART;
+    sigaction(number, &action, nullptr);
+  }
+  std::ignore = std::signal(SIGPIPE, SIG_IGN);
+  std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+}
+
+DeferredInterruption::DeferredInterruption() { deferred_flag = &flag_; }
+
+DeferredInterruption::~DeferredInterruption() { deferred_flag = nullptr; }
+
+}  // namespace mrc::cli

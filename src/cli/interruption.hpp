@@ -1,0 +1,30 @@
+#pragma once
+
+// Ctrl-C, SIGTERM and SIGHUP.
+
+#include <atomic>
+
+#include "cli/output.hpp"
+
+namespace mrc::cli {
+
+// From now on these signals report "interrupted" and exit with status 1, and a closed pipe is an
+// error from write() and not a signal.
+void exit_on_interruption(const Output& output);
+
+// While one exists, a signal only raises a flag, so that the command can tell its peer and tidy up.
+// A signal that comes over a second after the first still exits at once.
+class DeferredInterruption {
+ public:
+  DeferredInterruption();
+  DeferredInterruption(const DeferredInterruption&) = delete;
+  DeferredInterruption& operator=(const DeferredInterruption&) = delete;
+  ~DeferredInterruption();
+
+  const std::atomic<bool>& flag() const { return flag_; }
+
+ private:
+  std::atomic<bool> flag_{false};
+};
+
+}  // namespace mrc::cli

@@ -1,0 +1,64 @@
+#pragma once
+
+// How commands declare their arguments. CLI11 is slow to compile, so only command_line.cpp sees it.
+
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/time.hpp"
+
+namespace mrc::cli {
+
+// Targets keep their value unless the argument is given. A parser that throws BadInput gets the
+// argument's name put in front of its message.
+class Options {
+ public:
+  using Parser = std::function<void(const std::string&)>;
+
+  struct Declaration {
+    std::string name;   // "--to", or "FILE" for a positional argument
+    std::string value;  // its placeholder in the help; empty for a flag
+    std::string help;
+    Parser parse;
+    std::string section;
+    bool required = false;
+  };
+
+  // The result is valid until the next declaration.
+  Declaration& add(std::string name, std::string value, std::string help, Parser parse);
+
+  void positional(std::string name, std::string help, std::string& target);
+  void flag(std::string name, std::string help, bool& target, bool value_if_given = true);
+  Declaration& text(std::string name, std::string value, std::string help, std::string& target);
+  void list(std::string name, std::string value, std::string help, std::vector<std::string>& target);
+  void size(std::string name, std::string help, uint64_t& target);
+  void duration(std::string name, std::string help, Duration& target);
+
+  template <std::unsigned_integral T>
+  void number(std::string name, std::string help, T& target, uint64_t least, uint64_t most) {
+    add(std::move(name), "N", std::move(help), [&target, least, most](const std::string& text) {
+      target = static_cast<T>(parse_number(text, least, most));
+    });
+  }
+
+  // Puts the declarations that follow under this heading in the help.
+  void section(std::string heading) { section_ = std::move(heading); }
+  // Closes the help: examples, environment variables.
+  void footer(std::string text) { footer_ = std::move(text); }
+
+  const std::vector<Declaration>& declarations() const { return declarations_; }
+  const std::string& footer() const { return footer_; }
+
+  static uint64_t parse_number(std::string_view text, uint64_t least, uint64_t most);
+
+ private:
+  std::vector<Declaration> declarations_;
+  std::string section_ = "Options";
+  std::string footer_;
+};
+
+}  // namespace mrc::cli

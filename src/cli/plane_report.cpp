@@ -1,0 +1,112 @@
+#include "cli/plane_report.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.hpp"
+#include "cli/table.hpp"
+
+namespace mrc::cli {
+namespace {
+
+PathStatistics paths_on(size_t plane, const ConnectionStatistics& connection) {
+  return plane < connection.planes.size() ? connection.planes[plane] : PathStatistics{};
+}
+
+std::string state_of(const PlaneStatistics& plane, const PathStatistics& paths) {
+  if (!plane.carrier) return "no carrier";
+  if (paths.assumed_bad == 0) return "up";
+  if (paths.good + paths.skipped == 0) return "silent";
+  return fmt::format("up, {} bad", paths.assumed_bad);
+}
+
+uint64_t total(const DeviceStatistics& device, uint64_t PlaneStatistics::*counter) {
+  uint64_t sum = 0;
+  for (const PlaneStatistics& plane : device.planes) sum += plane.*counter;
+  return sum;
+}
+
+std::string_view offloads(const DeviceStatistics& device) {
+  const bool send = std::ranges::any_of(device.planes, &PlaneStatistics::send_offload);
+  const bool receive = std::ranges::any_of(device.planes, &PlaneStatistics::receive_offload);
+  if (send) return receive ? "GSO and GRO" : "GSO";
+  return receive ? "GRO" : "no offload";
+}
+
+std::string mishaps(const DeviceStatistics& device) {
+  std::string line;
+  const auto add = [&line](uint64_t count, std::string_view what) {
+    if (count > 0) line += fmt::format("{}{} {}", line.empty() ? "datagrams: " : ", ", count, what);
+  };
+  add(device.malformed, "malformed");
+  add(device.stray, "stray");
+  add(total(device, &PlaneStatistics::receive_overflows), "dropped by a full socket");
+  add(total(device, &PlaneStatistics::send_errors), "refused by the kernel");
+  return line.empty() ? line : line + '\n';
+}
+
+Json json_of(const PlaneStatistics& plane, const PathStatistics& paths) {
+  return Json::object({{"address", plane.address},
+                       {"interface", plane.interface},
+                       {"peer_address", paths.peer_address},
+                       {"carrier", plane.carrier},
+                       {"send_offload", plane.send_offload},
+                       {"receive_offload", plane.receive_offload},
+                       {"sent_packets", plane.sent_packets},
+                       {"sent_bytes", plane.sent_bytes},
+                       {"retransmitted", plane.retransmitted},
+                       {"lost", plane.lost},
+                       {"received_packets", plane.received_packets},
+                       {"received_bytes", plane.received_bytes},
+                       {"congestion_marks", plane.congestion_marks},
+                       {"receive_overflows", plane.receive_overflows},
+                       {"send_errors", plane.send_errors},
+                       {"paths", Json::object({{"good", paths.good},
+                                               {"skipped", paths.skipped},
+                                               {"assumed_bad", paths.assumed_bad},
+                                               {"denied", paths.denied},
+                                               {"spare", paths.spare}})}});
+}
+
+}  // namespace
+
+std::string plane_table(const DeviceStatistics& device, const ConnectionStatistics& connection) {
+  std::vector<std::vector<std::string>> rows{
+      {"plane", "address", "state", "paths", "sent", "received", "lost", "resent"}};
+  for (size_t index = 0; index < device.planes.size(); ++index) {
+    const PlaneStatistics& plane = device.planes[index];
+    const PathStatistics paths = paths_on(index, connection);
+    rows.push_back({fmt::format("p{}", index), plane.address, state_of(plane, paths),
+                    std::to_string(paths.good + paths.skipped), format_size(plane.sent_bytes),
+                    format_size(plane.received_bytes), std::to_string(plane.lost),
+                    std::to_string(plane.retransmitted)});
+  }
+  return format_table(rows, 3) +
+         fmt::format("MTU {}, burst {}, {}, round trip {}\n", connection.mtu, connection.burst,
+                     offloads(device), format_duration(connection.round_trip)) +
+         mishaps(device);
+}
+
+Json plane_json(const DeviceStatistics& device, const ConnectionStatistics& connection) {
+  std::vector<Json> planes;
+  planes.reserve(device.planes.size());
+  for (size_t index = 0; index < device.planes.size(); ++index) {
+    planes.push_back(json_of(device.planes[index], paths_on(index, connection)));
+  }
+  const Json packets = Json::object({{"sent", total(device, &PlaneStatistics::sent_packets)},
+                                     {"retransmitted", total(device, &PlaneStatistics::retransmitted)},
+                                     {"received", total(device, &PlaneStatistics::received_packets)},
+                                     {"duplicates", device.duplicates},
+                                     {"malformed", device.malformed},
+                                     {"stray", device.stray},
+                                     {"probes", device.probes},
+                                     {"timeouts", device.timeouts}});
+  return Json::object({{"mtu", connection.mtu},
+                       {"burst", connection.burst},
+                       {"round_trip_us", to_seconds(connection.round_trip) * 1e6},
+                       {"packets", packets},
+                       {"planes", planes}});
+}
+
+}  // namespace mrc::cli

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "cli/json.hpp"
+#include "softmrc/statistics.hpp"
+
+namespace mrc::cli {
+
+// The closing table, one row per plane, and a line on how the device ran.
+std::string plane_table(const DeviceStatistics& device, const ConnectionStatistics& connection);
+
+// The same as an object, to be merged into a result: mtu, burst, round_trip_us, packets, planes.
+Json plane_json(const DeviceStatistics& device, const ConnectionStatistics& connection);
+
+}  // namespace mrc::cli

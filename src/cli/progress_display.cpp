@@ -1,0 +1,52 @@
+#include "cli/progress_display.hpp"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <string_view>
+
+#include "cli/output.hpp"
+
+namespace mrc::cli {
+namespace {
+
+constexpr std::string_view kEraseToEndOfLine = "\x1b[K";
+constexpr std::string_view kEraseBelow = "\x1b[J";
+
+bool is_capable_terminal() {
+  const char* kind = secure_getenv("TERM");
+  return isatty(STDERR_FILENO) == 1 && (kind == nullptr || std::string_view(kind) != "dumb");
+}
+
+// A job in the background must not draw over the shell's prompt.
+bool is_in_background() {
+  const pid_t foreground = tcgetpgrp(STDERR_FILENO);
+  return foreground > 0 && foreground != getpgrp();
+}
+
+winsize terminal_size() {
+  winsize size{};
+  const bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 && size.ws_col > 0;
+  return known ? size : winsize{.ws_row = 24, .ws_col = 80};
+}
+
+}  // namespace
+
+ProgressDisplay::ProgressDisplay() : on_terminal_(is_capable_terminal()) {}
+
+void ProgressDisplay::show(const std::vector<std::string>& lines) {
+  if (!on_terminal_ || (lines.empty() && lines_shown_ == 0) || is_in_background()) return;
+  const winsize size = terminal_size();
+  std::string frame = lines_shown_ > 1 ? fmt::format("\r\x1b[{}A", lines_shown_ - 1) : "\r";
+  lines_shown_ = std::min<size_t>(lines.size(), size.ws_row);
+  for (size_t row = 0; row < lines_shown_; ++row) {
+    if (row > 0) frame.append(kEraseToEndOfLine).push_back('\n');
+    frame.append(lines[row], 0, size.ws_col - 1U);
+  }
+  put(stderr, frame.append(kEraseBelow));
+}
+
+}  // namespace mrc::cli
