@@ -1,1 +1,1 @@
-mrc_layer(base SOURCES check.cpp USES fmt::fmt)
+mrc_layer(base SOURCES check.cpp units.cpp USES fmt::fmt)

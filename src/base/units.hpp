@@ -16,6 +16,7 @@ Duration parse_duration(std::string_view text);  // 500ns, 50us, 2s
 double parse_rate(std::string_view text);        // 100Gb/s, 12.5GB/s; in bits a second
 double parse_share(std::string_view text);       // 0.1%; from 0 to 1
 
+// Three significant digits: 1.5 MiB, 12.3 us, 100 Gb/s.
 std::string format_size(uint64_t bytes);
 std::string format_duration(Duration span);
 std::string format_rate(double bits_per_second);
