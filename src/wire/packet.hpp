@@ -189,7 +189,8 @@ constexpr uint32_t kUdpSize = 8;
 constexpr uint32_t kBthSize = 12;
 constexpr uint32_t kIcrcSize = 4;
 constexpr uint32_t kMaxHeadersSize = 48;
-constexpr uint32_t kMaxWriteOverhead = 52;  // UDP to iCRC, with TSETH and ImmDt
+constexpr uint32_t kMaxWriteOverhead = 52;   // UDP to iCRC, with TSETH and ImmDt
+constexpr uint32_t kTrimmedPacketSize = 20;  // what a switch should keep: BTH, METH and TSETH
 
 constexpr uint32_t pad_size(uint32_t payload_size) { return (0 - payload_size) & 3; }
 

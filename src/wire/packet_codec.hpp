@@ -10,6 +10,7 @@
 namespace mrc::wire {
 
 // Writes the BTH and the opcode's headers, headers_size(packet.bth) bytes, and returns that size.
+// The body has to be the opcode's.
 uint32_t encode_headers(const Packet& packet, std::span<uint8_t, kMaxHeadersSize> out);
 
 enum class DecodeStatus : uint8_t {
@@ -27,7 +28,8 @@ enum class DecodeStatus : uint8_t {
 const char* describe(DecodeStatus status);
 
 // `bytes` runs from the BTH through the iCRC, which is not checked here. On success the payload
-// is payload_size(out) bytes at headers_size(out.bth).
+// is payload_size(out) bytes at headers_size(out.bth). An unknown opcode, or a Write whose size
+// contradicts its opcode or message, is a success: the responder owes it a NAK.
 DecodeStatus decode_packet(std::span<const uint8_t> bytes, Packet& out);
 
 // The same for what a switch left of a packet whose UDP length field reads `udp_length`.
