@@ -38,6 +38,10 @@ struct DscpMap {
     return control;
   }
 
+  constexpr bool is_trimmable(uint8_t dscp) const {
+    return dscp == trimmable || dscp == trimmable_retransmit;
+  }
+
   constexpr Trim trim(uint8_t dscp) const {
     if (dscp == trimmed) return Trim::in_fabric;
     return dscp == trimmed_last_hop ? Trim::last_hop : Trim::none;
