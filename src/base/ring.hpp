@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <utility>
 
 namespace mrc {
@@ -30,6 +31,13 @@ class Ring {
   void pop_front() {
     head_ = position(1);
     --size_;
+  }
+
+  std::optional<T> take_front() {
+    if (empty()) return std::nullopt;
+    std::optional<T> item{std::move(front())};
+    pop_front();
+    return item;
   }
 
   void erase(uint32_t index) {

@@ -1,0 +1,114 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <optional>
+
+#include "transport/ev_profile.hpp"
+#include "transport/nscc.hpp"
+#include "transport/types.hpp"
+
+namespace mrc::transport {
+
+// How many packets a QP sends in a row on one EV. Hardware sends one; offloads want more.
+struct BurstLimit {
+  uint32_t packets = 1;
+  uint32_t bytes = std::numeric_limits<uint32_t>::max();
+  Duration time{};  // at one plane's share of the rate; zero for no bound
+};
+
+struct NicConfig {
+  unsigned ports = 1;
+  uint64_t seed = 1;
+  // For QPs that name none, and for endpoint responses. Left null, an automatic ECMP profile.
+  EvProfile::Pointer profile;
+  BurstLimit burst;
+
+  // How late things may run for reasons other than the network: nothing in hardware, a scheduler's
+  // time slice in software. It widens loss detection, and measured windows make room for it.
+  Duration jitter{};
+
+  uint32_t sack_threshold = 16384 - 1;  // a SACK follows once more than this has arrived
+  uint32_t min_sack_credit = 1024;      // what a smaller packet counts as
+  uint32_t max_message_size = kMaxMessageSize;
+  uint32_t max_qps_with_gaps = std::numeric_limits<uint32_t>::max();  // beyond it, NO_BITMAP
+  uint32_t max_completions = std::numeric_limits<uint32_t>::max();    // unpolled; beyond it, the QP fails
+
+  bool service_time = true;  // in endpoint responses; a QP has its own setting
+  bool nack_out_of_window = false;
+  bool port_status_from_bit_1 = false;  // where port 0 is in a port status mask
+  bool steer_by_ecn = true;
+  bool share_fate = true;
+  bool report_paths = false;  // queue PathEvents
+};
+
+// What one end can do as a responder. Peers exchange this out of band.
+struct Capabilities {
+  uint8_t mpr = 16;
+  uint8_t max_immediates = 32;
+  bool dynamic_mpr = true;
+  bool trim_nacks = true;
+  bool service_time = true;
+};
+
+struct RetryConfig {
+  static constexpr uint8_t kForever = 25;
+  uint8_t timeout = 16;  // 1.024 us x 2^timeout
+  uint8_t linear = 7;
+  uint8_t exponential = 24;
+};
+
+struct PathConfig {
+  static constexpr unsigned kMaxEvs = 512;
+  EvProfile::Pointer profile;  // null: the NIC's
+  wire::Ipv6Bytes route{};     // SRv6: the peer's part of every outer destination
+  uint16_t active = 128;       // over all planes; fewer if the profile is smaller
+  uint16_t spares = 64;
+  std::optional<uint16_t> min_active;  // stay in use however many look bad; by default up to 16
+  uint8_t locator_bytes = 4;
+};
+
+struct CongestionConfig {
+  double line_rate = 0;      // bits a second over all planes; 0: measure it, and the base RTT too
+  Duration base_rtt = 12us;  // unloaded, on the longest path; when measuring, a first guess
+  uint32_t max_window = std::numeric_limits<int32_t>::max();
+  bool nscc = true;                                  // otherwise the window stays at its maximum
+  bool trimming = true;                              // the network trims
+  std::shared_ptr<const NsccParameters> parameters;  // null: derived from the above
+};
+
+struct QpConfig {
+  uint32_t qpn = 0;
+  uint32_t peer_qpn = 0;
+  PeerId peer = 0;
+  uint32_t domain = 0;
+  wire::Psn first_sent_psn{};
+  wire::Psn first_received_psn{};
+  uint32_t send_queue = 1024;
+  uint32_t receive_queue = 1024;
+  uint16_t mtu = 4096;
+  uint16_t partition_key = wire::kDefaultPartitionKey;
+  Capabilities local;
+  Capabilities remote;
+  RetryConfig retry;
+  bool timestamps = false;   // send a TSETH with every Write
+  bool flow_control = true;  // pass the NIC's back-pressure on to the peer
+  PathConfig paths;
+  CongestionConfig congestion;
+
+  bool dynamic_mpr() const { return local.dynamic_mpr && remote.dynamic_mpr; }
+  bool service_time() const { return local.service_time && remote.service_time; }
+  const EvProfile& profile() const { return *paths.profile; }
+
+  // The BTH of a packet to the peer.
+  wire::Bth bth(wire::Opcode opcode, wire::Psn psn = {}) const {
+    return {.opcode = opcode, .partition_key = partition_key, .dqp = peer_qpn, .psn = psn};
+  }
+};
+
+// These fill in the defaults that depend on other settings, or throw BadInput.
+NicConfig checked(NicConfig config);
+QpConfig checked(QpConfig config, const NicConfig& nic);
+
+}  // namespace mrc::transport

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/ring.hpp"
+#include "transport/nic_state.hpp"
+
+namespace mrc::transport {
+
+// An EV probe or a port status update.
+struct EndpointCall {
+  PeerId peer = 0;
+  wire::EndpointOp op = wire::EndpointOp::ev_probe;
+  EvProfile::Pointer profile;  // null: the NIC's
+  uint16_t ev = 0;
+  uint16_t filler_size = 0;                                        // see wire::EndpointRequest
+  wire::TrafficClass traffic_class = wire::TrafficClass::no_trim;  // an update always goes as control
+  bool report_answer = true;
+};
+
+struct EndpointAnswer {
+  uint16_t id = 0;
+  PeerId peer = 0;
+  uint8_t port = 0;  // that the request left by
+  Duration rtt{};
+};
+
+// The operations that belong to the NIC rather than to a QP. Nothing here is resent.
+class Endpoint {
+ public:
+  explicit Endpoint(NicState& nic) : nic_(nic), next_id_(static_cast<uint16_t>(mix(nic.config.seed))) {}
+
+  // Returns the request's id, or nothing if the EV does not exist or too many calls wait.
+  std::optional<uint16_t> call(EndpointCall call);
+  std::optional<EndpointAnswer> poll_answer() { return answers_.take_front(); }
+
+  // For a port status update, returns the ports that the peer says it has.
+  std::optional<PortMask> on_packet(Time now, const Incoming& in);
+
+  bool has_packets() const { return !outbox_.empty(); }
+  bool next_packet(Time now, PortMask ready, Outgoing& out);
+
+ private:
+  struct Message {
+    EndpointCall call;
+    std::optional<Echo> echo;  // makes it a response
+    uint16_t id = 0;
+  };
+  struct Outstanding {
+    Time sent{};
+    PeerId peer = 0;
+    uint16_t id = 0;
+    uint8_t port = 0;
+  };
+
+  void on_response(Time now, const Incoming& in, const wire::EndpointResponse& response);
+  void fill(Time now, const Message& message, Outgoing& out);
+
+  NicState& nic_;
+  Ring<Message> outbox_;
+  Ring<Outstanding> outstanding_;
+  Ring<EndpointAnswer> answers_;
+  uint16_t next_id_;
+};
+
+}  // namespace mrc::transport

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "transport/flight.hpp"
+
+namespace mrc::transport {
+
+// Tells late packets from lost ones.
+//
+// A packet is lost when the peer has reported one that was sent more than a reordering window after
+// it. Time alone never declares a loss, so a descheduled peer or a lost SACK causes none: silence
+// only makes a probe due, and the probe's answer is such a report.
+class LossDetector {
+ public:
+  LossDetector(Time now, Duration base_rtt, Duration jitter);
+
+  void on_busy(Time now) { quiet_since_ = last_sent_ = now; }
+  void on_sent(Time now) { last_sent_ = now; }
+  void on_probe_sent(Time now) { last_probe_ = now; }
+
+  // Anything from the peer's responder.
+  void on_heard(Time now);
+  void on_rtt(Duration rtt);
+  void on_delivered(Time sent) { newest_delivered_ = std::max(newest_delivered_, sent); }
+  void on_probe_answered(Time sent);
+  // A packet sent at that time has only now arrived. Call it before on_delivered().
+  void on_trigger(Time now, Time sent);
+  // The peer holds packets that no SACK has told us of.
+  void set_reports_missing(bool missing) { reports_missing_ = missing; }
+
+  // A retransmission overwrites the record of its packet, so one is followed to see whether it was needed.
+  void on_declared_lost(Time now, Seq seq, Time sent);
+  // Returns whether that shows a loss to have been false.
+  bool on_original_reported(Time now, Seq seq);
+
+  // The next packet to give up.
+  std::optional<Seq> find_loss(Time now, Flight& flight) const;
+
+  // When to ask the peer. `stalled`: no data is about to be sent, which would ask just as well.
+  Time probe_time(Time now, Flight& flight, bool stalled) const;
+
+  // Losses of packets sent up to now are not their paths' fault.
+  void excuse_paths(Time now) { excused_until_ = now; }
+  bool blames_path(Time sent) const { return sent > excused_until_ && newest_delivered_ >= sent; }
+
+  Duration rtt() const { return rtt_; }
+  Duration reordering_window() const { return reordering_window_; }
+  Duration probe_timeout() const { return probe_timeout_; }
+  Time last_sent() const { return last_sent_; }
+  Time last_heard() const { return last_heard_; }
+
+ private:
+  bool is_overdue(Time now, const Flight& flight, Seq seq, Time evidence) const;
+  void derive_timeouts();
+
+  Duration rtt_;
+  Duration rtt_deviation_;
+  Duration jitter_;
+  Duration reordering_;  // the most seen in this epoch
+  Duration earlier_reordering_{};
+  Duration reordering_window_{};
+  Duration probe_timeout_{};
+  Time epoch_start_;
+  Time newest_delivered_ = -1ns;
+  Time newest_probe_answered_ = -1ns;
+  Time excused_until_ = -1us;
+  Time last_sent_;
+  Time last_probe_{};
+  Time last_heard_;
+  Time quiet_since_;
+  Time followed_sent_{};
+  Seq followed_ = -1;
+  bool reports_missing_ = false;
+  bool rtt_measured_ = false;
+};
+
+// How long to wait between probes after `silence` without an answer: long outages cost few packets,
+// and recovery is noticed within an eighth of the outage, or a tenth of a second.
+inline Duration probe_interval(Duration probe_timeout, Duration silence) {
+  return std::max(probe_timeout, std::min<Duration>(silence / 8, 100ms));
+}
+
+}  // namespace mrc::transport

@@ -1,0 +1,224 @@
+#include "transport/nic.hpp"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <set>
+
+namespace mrc::transport {
+namespace {
+
+// How far down the queue to look when the QPs at its head can use none of the ready ports.
+constexpr int kMaxQpsPassed = 8;
+// Updates are not resent, so each goes by more than one plane.
+constexpr int kPortStatusCopies = 2;
+
+// As in InfiniBand: the low 15 bits agree, and at least one side is a full member.
+bool partitions_match(uint16_t ours, uint16_t theirs) {
+  return ((ours ^ theirs) & 0x7fff) == 0 && ((ours | theirs) & 0x8000) != 0;
+}
+
+void sign(const Qp& qp, Outgoing& out) {
+  out.peer = qp.config().peer;
+  out.qpn = qp.config().qpn;
+}
+
+}  // namespace
+
+Nic::Nic(NicConfig config) : state_(checked(std::move(config))), endpoint_(state_) {}
+
+void Nic::create_qp(Time now, QpConfig config) {
+  config = checked(std::move(config), state_.config);
+  if (qps_.find(config.qpn) != nullptr) throw BadInput(fmt::format("QP number {} is in use", config.qpn));
+  qps_.add(std::make_unique<Qp>(now, std::move(config), state_));
+}
+
+void Nic::destroy_qp(uint32_t qpn) {
+  Qp* qp = qps_.find(qpn);
+  if (qp == nullptr) return;
+  scheduler_.forget(*qp);
+  state_.replies.cancel(qpn);
+  qps_.remove(*qp);
+}
+
+void Nic::fail_qp(uint32_t qpn, Status status) {
+  if (Qp* qp = qps_.find(qpn)) qp->fail(status == Status::success ? Status::flushed : status);
+}
+
+PostResult Nic::post(Time now, uint32_t qpn, const WorkRequest& request) {
+  Qp* qp = qps_.find(qpn);
+  if (qp == nullptr) return PostResult::no_such_qp;
+  const PostResult result = qp->post(now, request);
+  settle(now, *qp);
+  return result;
+}
+
+PostResult Nic::post_receive(uint32_t qpn, uint64_t id) {
+  Qp* qp = qps_.find(qpn);
+  return qp != nullptr ? qp->responder().post_receive(id) : PostResult::no_such_qp;
+}
+
+Placement Nic::on_packet(Time now, const Incoming& in) {
+  const auto drop = [&](Drop reason) {
+    state_.counters.drop(reason);
+    return Placement{};
+  };
+  const wire::Bth& bth = in.packet.bth;
+  if (in.trim != wire::Trim::none && !wire::is_write(bth.opcode)) return drop(Drop::trimmed);
+  if (bth.dqp == wire::kEndpointQpn) {
+    if (const std::optional<PortMask> up = endpoint_.on_packet(now, in)) set_peer_ports(now, in.peer, *up);
+    return {};
+  }
+  Qp* qp = qps_.find(bth.dqp);
+  if (qp == nullptr) return drop(Drop::unknown_qp);
+  if (in.peer != qp->config().peer) return drop(Drop::wrong_peer);
+  if (!partitions_match(qp->config().partition_key, bth.partition_key)) return drop(Drop::wrong_partition);
+
+  const Placement placement = qp->on_packet(now, in);
+  if (state_.completions.size() > state_.config.max_completions) qp->fail(Status::completion_overflow);
+  if (wire::is_write(bth.opcode)) {
+    qp->check_failure();  // nothing has changed for the sending half
+  } else {
+    settle(now, *qp);
+  }
+  return placement;
+}
+
+// Brings the scheduler up to date with whatever has just happened to a QP.
+void Nic::settle(Time now, Qp& qp) {
+  qp.check_failure();
+  Requester* requester = qp.requester();
+  if (requester == nullptr) return;
+  if (!qp.is_ready && requester->wants_to_send(now)) scheduler_.make_ready(qp);
+  scheduler_.wake_by(qp, requester->deadline(now));
+}
+
+void Nic::on_deadline(Time now) {
+  while (Qp* qp = scheduler_.next_due(now, qps_)) {
+    qp->requester()->on_deadline(now);
+    settle(now, *qp);
+  }
+}
+
+bool Nic::next_packet(Time now, PortMask ready, Outgoing& out) {
+  ready &= state_.usable_ports();
+  if (!state_.replies.empty() && next_reply(now, ready, out)) return true;
+  if (endpoint_.has_packets() && endpoint_.next_packet(now, ready, out)) return true;
+  return next_request(now, ready, out);
+}
+
+bool Nic::next_reply(Time now, PortMask ready, Outgoing& out) {
+  while (!state_.replies.empty()) {
+    const Reply reply = state_.replies.front();
+    Qp* qp = qps_.find(reply.qpn);
+    const PortMask planes = qp != nullptr ? qp->reverse().planes() : 0;
+    if (planes != 0 && (planes & ready) == 0) return false;
+    state_.replies.pop_front();
+    if (planes != 0 && qp->send_reply(now, reply, ready, out)) {
+      sign(*qp, out);
+      return true;
+    }
+  }
+  return false;
+}
+
+bool Nic::next_request(Time now, PortMask ready, Outgoing& out) {
+  ready &= state_.usable_ports();
+  if (ready == 0) return false;
+  Qp* before = nullptr;
+  Qp* qp = scheduler_.first_ready();
+  for (int passed = 0; qp != nullptr && passed < kMaxQpsPassed;) {
+    Qp* const after = qp->next_ready;
+    Requester& requester = *qp->requester();
+    const bool sent = requester.next_packet(now, ready, out);
+    if (sent) sign(*qp, out);
+    const bool wants_more = requester.wants_to_send(now);
+    if (sent && wants_more && requester.in_burst()) return true;
+    if (!sent && wants_more) {
+      before = std::exchange(qp, after);
+      ++passed;
+      continue;
+    }
+    requester.end_burst();
+    scheduler_.take_out(*qp, before);
+    if (wants_more) scheduler_.make_ready(*qp);
+    scheduler_.wake_by(*qp, requester.deadline(now));
+    if (sent) return true;
+    qp = after;
+  }
+  return false;
+}
+
+void Nic::set_port_up(Time now, unsigned port, bool up) {
+  if (port >= state_.config.ports) return;
+  const PortMask before = state_.usable_ports();
+  state_.ports_up = up ? state_.ports_up | port_bit(port) : state_.ports_up & ~port_bit(port);
+  on_ports_changed(now, before);
+}
+
+void Nic::set_port_denied(Time now, unsigned port, bool denied) {
+  if (port >= state_.config.ports) return;
+  const PortMask before = state_.usable_ports();
+  state_.ports_denied = denied ? state_.ports_denied | port_bit(port) : state_.ports_denied & ~port_bit(port);
+  on_ports_changed(now, before);
+}
+
+void Nic::on_ports_changed(Time now, PortMask before) {
+  const PortMask usable = state_.usable_ports();
+  if (usable == before) return;
+  const unsigned port = std::countr_zero(usable ^ before);
+  std::set<PeerId> told;
+  qps_.for_each([&](Qp& qp) {
+    qp.on_plane_status(now, port, (usable & port_bit(port)) != 0);
+    settle(now, qp);
+    if (!told.insert(qp.config().peer).second) return;
+    PortMask planes = qp.reverse().planes();
+    for (int copy = 0; copy < kPortStatusCopies && planes != 0; ++copy) {
+      const std::optional<uint16_t> ev = qp.reverse().choose(port, planes);
+      if (!ev) break;
+      endpoint_.call({.peer = qp.config().peer,
+                      .op = wire::EndpointOp::port_status,
+                      .profile = qp.config().paths.profile,
+                      .ev = *ev,
+                      .report_answer = false});
+      planes &= ~port_bit(qp.config().profile().plane(*ev));
+    }
+  });
+}
+
+// Updates can be lost or overtaken, so they only start or hasten probing. That needs no state to expire.
+void Nic::set_peer_ports(Time now, PeerId peer, PortMask up) {
+  for (unsigned plane = 0; plane < state_.config.ports; ++plane) {
+    if ((up & port_bit(plane)) == 0) state_.fate.on_plane_reported_down(peer, plane);
+  }
+  qps_.for_each([&](Qp& qp) {
+    if (qp.config().peer != peer) return;
+    for (unsigned plane = 0; plane < state_.config.ports; ++plane)
+      qp.on_plane_status(now, plane, (up & port_bit(plane)) != 0);
+    settle(now, qp);
+  });
+}
+
+void Nic::set_ev_denied(Time now, const EvProfile::Pointer& profile, unsigned ev, bool denied) {
+  if (denied) {
+    state_.denied_evs.insert({profile, ev});
+  } else {
+    state_.denied_evs.erase({profile, ev});
+  }
+  qps_.for_each([&](Qp& qp) {
+    if (qp.config().paths.profile != profile || qp.requester() == nullptr) return;
+    qp.requester()->health().set_denied(ev, denied);
+    settle(now, qp);
+  });
+}
+
+void Nic::set_back_pressure(uint8_t penalty, bool restore) {
+  state_.penalty = std::min<uint8_t>(penalty, 127);
+  state_.restore_windows = restore;
+}
+
+void Nic::advertise_mpr(uint32_t qpn, uint8_t mpr) {
+  if (Qp* qp = qps_.find(qpn)) qp->responder().advertise(mpr);
+}
+
+}  // namespace mrc::transport

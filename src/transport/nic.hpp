@@ -1,0 +1,83 @@
+#pragma once
+
+// The protocol engine: one MRC NIC, with no I/O and no clock.
+//
+// A driver hands in what arrived (on_packet), calls on_deadline once deadline() has passed, and
+// calls next_packet until it returns false, after either of those, after a post, and whenever a
+// port becomes ready. Waking early is harmless. No packet can make any of this throw or stop.
+
+#include <optional>
+
+#include "transport/endpoint.hpp"
+#include "transport/nic_state.hpp"
+#include "transport/qp_table.hpp"
+#include "transport/scheduler.hpp"
+
+namespace mrc::transport {
+
+class Nic {
+ public:
+  // This and create_qp throw BadInput.
+  explicit Nic(NicConfig config);
+  Nic(const Nic&) = delete;
+  Nic& operator=(const Nic&) = delete;
+
+  Regions& regions() { return state_.regions; }
+
+  void create_qp(Time now, QpConfig config);
+  // Abandons whatever is outstanding. To get completions for it, fail the QP first.
+  void destroy_qp(uint32_t qpn);
+  // For errors that only the driver can see. The oldest request gets the status.
+  void fail_qp(uint32_t qpn, Status status);
+
+  // On a failed QP, requests are accepted and flushed.
+  PostResult post(Time now, uint32_t qpn, const WorkRequest& request);
+  PostResult post_receive(uint32_t qpn, uint64_t id);
+
+  Placement on_packet(Time now, const Incoming& in);
+  // Chooses the packet and its path, among the ports in `ready`. The packet counts as sent.
+  bool next_packet(Time now, PortMask ready, Outgoing& out);
+  // The same without replies and endpoint operations, for a driver that wants data to go first.
+  bool next_request(Time now, PortMask ready, Outgoing& out);
+  // False means that next_packet would be, whichever ports were ready.
+  bool may_have_packets() const {
+    return scheduler_.has_ready() || !state_.replies.empty() || endpoint_.has_packets();
+  }
+  Time deadline() const { return scheduler_.deadline(); }
+  void on_deadline(Time now);
+
+  bool has_completions() const { return !state_.completions.empty(); }
+  std::optional<Completion> poll_completion() { return state_.completions.take_front(); }
+  std::optional<PathEvent> poll_path_event() { return state_.path_events.take_front(); }
+
+  // Carrier. Peers are told of each change.
+  void set_port_up(Time now, unsigned port, bool up);
+  // What a port status update says, for a driver that has learnt it another way.
+  void set_peer_ports(Time now, PeerId peer, PortMask up);
+  void set_port_denied(Time now, unsigned port, bool denied);
+  void set_ev_denied(Time now, const EvProfile::Pointer& profile, unsigned ev, bool denied);
+
+  // Makes senders shrink their windows, from 0 (not at all) to 127. When the penalty returns to 0,
+  // `restore` lets them go straight back to the windows that they had.
+  void set_back_pressure(uint8_t penalty, bool restore = false);
+  // Dynamic MPR: advertises a smaller window than was negotiated, or the whole of it again.
+  void advertise_mpr(uint32_t qpn, uint8_t mpr);
+
+  Endpoint& endpoint() { return endpoint_; }
+
+  const NicConfig& config() const { return state_.config; }
+  const Counters& counters() const { return state_.counters; }
+  const Qp* find_qp(uint32_t qpn) const { return qps_.find(qpn); }
+
+ private:
+  bool next_reply(Time now, PortMask ready, Outgoing& out);
+  void settle(Time now, Qp& qp);
+  void on_ports_changed(Time now, PortMask before);
+
+  NicState state_;
+  QpTable qps_;
+  Scheduler scheduler_;
+  Endpoint endpoint_;
+};
+
+}  // namespace mrc::transport

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <set>
+#include <utility>
+
+#include "base/random.hpp"
+#include "base/ring.hpp"
+#include "transport/config.hpp"
+#include "transport/counters.hpp"
+#include "transport/regions.hpp"
+#include "transport/replies.hpp"
+#include "transport/shared_fate.hpp"
+
+namespace mrc::transport {
+
+// What the QPs of one NIC have in common.
+struct NicState {
+  explicit NicState(NicConfig checked_config)
+      : config(std::move(checked_config)), random(config.seed), ports_up(first_ports(config.ports)) {}
+
+  PortMask usable_ports() const { return ports_up & ~ports_denied; }
+
+  bool is_denied(const EvProfile::Pointer& profile, unsigned ev) const {
+    return !denied_evs.empty() && denied_evs.contains({profile, ev});
+  }
+
+  // A random EV of the plane, unless all of them are denied.
+  std::optional<uint16_t> draw_ev(const EvProfile::Pointer& profile, unsigned plane) {
+    const unsigned count = profile->count_on(plane);
+    const unsigned start = random.below(count);
+    for (unsigned step = 0; step < count; ++step) {
+      const unsigned ev = profile->first_on(plane) + (start + step) % count;
+      if (!is_denied(profile, ev)) return static_cast<uint16_t>(ev);
+    }
+    return std::nullopt;
+  }
+
+  const NicConfig config;
+  Random random;
+  PortMask ports_up;
+  PortMask ports_denied = 0;
+  uint32_t qps_with_gaps = 0;
+  uint8_t penalty = 0;
+  bool restore_windows = false;
+  Replies replies;
+  Ring<Completion> completions;
+  Ring<PathEvent> path_events;
+  Regions regions;
+  SharedFate fate;
+  std::set<std::pair<EvProfile::Pointer, unsigned>> denied_evs;
+  Counters counters;
+};
+
+}  // namespace mrc::transport

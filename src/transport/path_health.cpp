@@ -1,0 +1,215 @@
+#include "transport/path_health.hpp"
+
+#include <algorithm>
+
+namespace mrc::transport {
+namespace {
+
+constexpr unsigned kLossesThatIndictAPlane = 3;
+constexpr uint8_t kMaxStrikes = 3;
+constexpr int kRelapseInProbeTimeouts = 4;
+constexpr int kRecordInProbeTimeouts = 1024;
+constexpr uint32_t kMaxPathEvents = 4096;
+
+unsigned answers_needed(uint8_t strikes) { return 1 + 2 * strikes; }
+int rtts_between_answers(uint8_t strikes) { return strikes == 0 ? 0 : (1 << 2 * (strikes - 1)) - 1; }
+
+}  // namespace
+
+PathHealth::PathHealth(const QpConfig& qp, NicState& nic, PathSet& paths, const LossDetector& timing)
+    : qp_(qp), nic_(nic), paths_(paths), timing_(timing), planes_(nic.config.ports) {}
+
+void PathHealth::on_loss(Time now, Slot slot, Time sent) {
+  const unsigned plane = paths_.plane(slot);
+  if (paths_.is_suspected(plane)) return;
+  retire(now, slot);
+  if (!nic_.config.share_fate) return;
+  nic_.fate.on_loss(qp_, paths_.ev(slot));
+
+  Evidence& evidence = planes_[plane];
+  if (sent < evidence.newest_delivered || slot == evidence.last_lost) return;
+  evidence.last_lost = static_cast<uint16_t>(slot);
+  if (++evidence.losses < kLossesThatIndictAPlane || !paths_.can_do_without(plane)) return;
+  suspect(now, plane);
+  nic_.fate.on_plane_lost(qp_.peer, plane);
+}
+
+void PathHealth::on_mark(Time now, Slot slot, wire::Mark mark) {
+  if (mark == wire::Mark::always_skip) retire(now, slot);
+  if (mark == wire::Mark::skip_once && nic_.config.steer_by_ecn) paths_.skip(slot);
+}
+
+void PathHealth::on_plane_status(Time now, unsigned plane, bool up) {
+  if (up) {
+    hurry(now, plane);
+  } else {
+    suspect(now, plane);
+  }
+  reschedule();
+}
+
+void PathHealth::set_denied(unsigned ev, bool denied) {
+  const Slot slot = paths_.find_ev(ev);
+  if (slot == PathSet::kNoSlot) return;
+  if (denied) {
+    paths_.deny(slot);
+    for (uint32_t at = trials_.size(); at-- > 0;) {
+      if (!trials_[at].whole_plane && trials_[at].probe.slot == slot) trials_.erase(at);
+    }
+  } else if (paths_.state(slot) == EvState::denied) {
+    paths_.restore(slot);
+  }
+  reschedule();
+}
+
+void PathHealth::apply_shared_fate(Time now) {
+  fate_epoch_ = nic_.fate.epoch();
+  for (unsigned plane = 0; plane < planes_.size(); ++plane) {
+    if (nic_.fate.condemns_plane(qp_.peer, plane) && paths_.can_do_without(plane)) suspect(now, plane);
+  }
+  if (qp_.profile().format() != EvFormat::srv6) return;
+  // In slot order, so that a spare called up on the way is looked at too.
+  for (Slot slot = 0; slot < paths_.size(); ++slot) {
+    if (paths_.is_active(slot) && nic_.fate.condemns_route(qp_, paths_.ev(slot))) retire(now, slot);
+  }
+}
+
+void PathHealth::retire(Time now, Slot slot) {
+  if (!paths_.retire(slot)) return;
+  ++nic_.counters.evs_retired;
+  open_trial(now, slot, false);
+}
+
+void PathHealth::suspect(Time now, unsigned plane) {
+  if (paths_.is_suspected(plane) || paths_.count_on(plane) == 0) return;
+  paths_.set_suspected(plane, true);
+  ++nic_.counters.planes_suspected;
+  open_trial(now, paths_.first_on(plane), true);
+}
+
+void PathHealth::open_trial(Time now, Slot slot, bool whole_plane) {
+  Trial trial{.since = now,
+              .next = now,
+              .probe = {.slot = static_cast<uint16_t>(slot)},
+              .plane = paths_.plane(slot),
+              .whole_plane = whole_plane};
+  for (uint32_t at = trials_.size(); at-- > 0;) {
+    const Trial& record = trials_[at];
+    if (!record.passed) continue;
+    const bool current = now < record.next;
+    const bool same = record.whole_plane == whole_plane &&
+                      (whole_plane ? record.plane == trial.plane : record.probe.slot == slot);
+    if (current && same) {
+      trial.strikes = record.strikes;
+      if (now - record.since < kRelapseInProbeTimeouts * timing_.probe_timeout()) strike(trial);
+    }
+    if (!current || same) trials_.erase(at);
+  }
+  report(now, trials_.push_back(trial), EvState::assumed_bad);
+  reschedule();
+}
+
+void PathHealth::strike(Trial& trial) {
+  trial.answers = 0;
+  if (!std::exchange(trial.struck, true) && trial.strikes < kMaxStrikes) ++trial.strikes;
+}
+
+bool PathHealth::is_probed(const Trial& trial) const {
+  if (trial.passed || (nic_.usable_ports() & port_bit(trial.plane)) == 0) return false;
+  return trial.whole_plane || !paths_.is_suspected(trial.plane);  // the plane's trial stands for its EVs'
+}
+
+void PathHealth::reschedule() {
+  next_probe_ = kNever;
+  for (uint32_t at = 0; at < trials_.size(); ++at) {
+    if (is_probed(trials_[at])) next_probe_ = std::min(next_probe_, trials_[at].next);
+  }
+}
+
+bool PathHealth::move_to_next_ev(Trial& trial) const {
+  const Slot first = paths_.first_on(trial.plane);
+  const unsigned count = paths_.count_on(trial.plane);
+  for (unsigned step = 0; step < count; ++step) {
+    trial.probe.slot = static_cast<uint16_t>(first + (trial.probe.slot - first + 1) % count);
+    if (paths_.state(trial.probe.slot) != EvState::denied) return true;
+  }
+  return false;
+}
+
+PathHealth::Slot PathHealth::start_probe(Time now, PortMask ready, uint16_t id) {
+  Slot slot = PathSet::kNoSlot;
+  for (uint32_t at = 0; at < trials_.size() && slot == PathSet::kNoSlot; ++at) {
+    Trial& trial = trials_[at];
+    if (trial.next > now || !is_probed(trial) || (ready & port_bit(trial.plane)) == 0) continue;
+    trial.next = now + probe_interval(timing_.probe_timeout(), now - trial.since);
+    // No answer counts against a path only if the peer was answering on others.
+    const bool unanswered = trial.probe.sent != kNever;
+    if (unanswered && timing_.last_heard() > trial.probe.sent + timing_.rtt()) strike(trial);
+    // A plane is tried on one EV after another, and then kept to the one that answers.
+    const bool keeps_ev =
+        !trial.whole_plane || (trial.answers > 0 && paths_.state(trial.probe.slot) != EvState::denied);
+    if (!keeps_ev && !move_to_next_ev(trial)) continue;
+    trial.probe.sent = now;
+    trial.probe.id = id;
+    slot = trial.probe.slot;
+  }
+  reschedule();
+  return slot;
+}
+
+std::optional<SentProbe> PathHealth::on_answer(Time now, const wire::Sack& answer) {
+  for (uint32_t at = 0; at < trials_.size(); ++at) {
+    Trial& trial = trials_[at];
+    const SentProbe probe = trial.probe;
+    if (probe.sent == kNever || probe.id != static_cast<uint16_t>(answer.trigger_offset) ||
+        !qp_.profile().is_echo(paths_.ev(probe.slot), answer.entropy)) {
+      continue;
+    }
+    if (answer.mark == wire::Mark::always_skip) return probe;  // as good as no answer
+    trial.probe.sent = kNever;
+    trial.next = now + rtts_between_answers(trial.strikes) * timing_.rtt();
+    if (++trial.answers >= answers_needed(trial.strikes)) pass(now, trial);
+    reschedule();
+    return probe;
+  }
+  return std::nullopt;
+}
+
+void PathHealth::pass(Time now, Trial& trial) {
+  trial.passed = true;
+  if (!trial.struck && trial.strikes > 0) --trial.strikes;  // or chance losses would add up to a bad record
+  trial.since = now;
+  trial.next =
+      now + (trial.strikes > 0 ? kRecordInProbeTimeouts : kRelapseInProbeTimeouts) * timing_.probe_timeout();
+  if (trial.whole_plane) {
+    paths_.set_suspected(trial.plane, false);
+    planes_[trial.plane] = {.newest_delivered = now};
+    hurry(now, trial.plane);
+  } else {
+    paths_.restore(trial.probe.slot);
+    ++nic_.counters.evs_restored;
+  }
+  report(now, trial, EvState::good);
+}
+
+void PathHealth::hurry(Time now, unsigned plane) {
+  for (uint32_t at = 0; at < trials_.size(); ++at) {
+    Trial& trial = trials_[at];
+    if (trial.passed || trial.plane != plane) continue;
+    trial.since = trial.next = now;
+    trial.probe.sent = kNever;
+  }
+}
+
+void PathHealth::report(Time now, const Trial& trial, EvState state) {
+  if (!nic_.config.report_paths) return;
+  if (nic_.path_events.size() >= kMaxPathEvents) {
+    ++nic_.counters.path_events_dropped;
+    return;
+  }
+  const auto ev =
+      trial.whole_plane ? PathEvent::kWholePlane : static_cast<uint16_t>(paths_.ev(trial.probe.slot));
+  nic_.path_events.push_back({.time = now, .qpn = qp_.qpn, .ev = ev, .plane = trial.plane, .state = state});
+}
+
+}  // namespace mrc::transport

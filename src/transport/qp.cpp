@@ -1,0 +1,131 @@
+#include "transport/qp.hpp"
+
+namespace mrc::transport {
+
+static_assert(sizeof(Qp) <= 512, "a QP that only receives should stay small");
+static_assert(sizeof(Requester) <= 1024, "most of a sender's budget is for its packets and EVs");
+
+Qp::Qp(Time now, QpConfig config, NicState& nic)
+    : config_(std::move(config)),
+      nic_(nic),
+      responder_(config_, nic),
+      reverse_(config_, nic),
+      last_heard_(now) {}
+
+PostResult Qp::post(Time now, const WorkRequest& request) {
+  if (!requester_) {
+    requester_ = std::make_unique<Requester>(now, config_, nic_, reverse_);
+    if (failure_ != Status::success) requester_->fail(Status::flushed);
+  }
+  return requester_->post(now, request);
+}
+
+Placement Qp::on_packet(Time now, const Incoming& in) {
+  const wire::Opcode opcode = in.packet.bth.opcode;
+  const bool is_feedback =
+      opcode == wire::Opcode::sack || opcode == wire::Opcode::nack || opcode == wire::Opcode::ack;
+  if (failure_ != Status::success) {
+    nic_.counters.drop(Drop::failed_qp);
+    if (!is_feedback) responder_.repeat_nak(in.port);
+    return {};
+  }
+  last_heard_ = now;
+  if (!is_feedback) return on_request(now, in);
+  on_feedback(now, in.packet);
+  return {};
+}
+
+Placement Qp::on_request(Time now, const Incoming& in) {
+  Placement placement;
+  const uint64_t duplicates = nic_.counters.duplicates;
+  const auto* probe = std::get_if<wire::Probe>(&in.packet.body);
+  if (probe != nullptr) {
+    responder_.on_probe(now, in, *probe);
+  } else {
+    placement = responder_.on_request(now, in);
+  }
+  if (reverse_.on_request(now, probe != nullptr || nic_.counters.duplicates != duplicates)) {
+    nic_.replies.push({.qpn = config_.qpn, .kind = Reply::Kind::reverse_probe});
+  }
+  return placement;
+}
+
+void Qp::on_feedback(Time now, const wire::Packet& packet) {
+  const auto* sack = std::get_if<wire::Sack>(&packet.body);
+  if (sack != nullptr && sack->answers_probe && (sack->trigger_offset & ReversePaths::kProbeIdFlag) != 0) {
+    reverse_.on_answer(now, *sack);
+    // It is a SACK like any other, and the peer will not report its bitmap again.
+    if (requester_) requester_->on_sack(now, packet.bth, *sack);
+  } else if (!requester_) {
+    nic_.counters.drop(Drop::bad_feedback);
+  } else if (sack != nullptr) {
+    requester_->on_sack(now, packet.bth, *sack);
+  } else if (const auto* nack = std::get_if<wire::Nack>(&packet.body)) {
+    requester_->on_nack(now, packet.bth, *nack);
+  } else if (const auto* ack = std::get_if<wire::Ack>(&packet.body)) {
+    requester_->on_ack(now, packet.bth, *ack);
+  }
+}
+
+void Qp::on_plane_status(Time now, unsigned plane, bool up) {
+  if (!up) reverse_.distrust(plane);
+  if (requester_) requester_->health().on_plane_status(now, plane, up);
+}
+
+bool Qp::send_reply(Time now, const Reply& reply, PortMask ready, Outgoing& out) {
+  if ((reverse_.planes() & ready) == 0) return false;
+  const bool is_probe = reply.kind == Reply::Kind::reverse_probe;
+  const std::optional<uint16_t> ev =
+      is_probe ? reverse_.start_probe(now, ready) : reverse_.choose(reply.port, ready);
+  if (!ev) return false;
+  config_.profile().direct(*ev, out);
+  if (is_probe) {
+    make_probe(now, config_, reverse_.probe_id(), out);
+    ++nic_.counters.reverse_probes;
+    return true;
+  }
+  out.traffic_class = wire::TrafficClass::control;
+  return responder_.fill(now, reply, out.packet);
+}
+
+void Qp::fail(Status status) {
+  if (failure_ != Status::success) return;
+  if (requester_) requester_->fail(status);
+  enter_error(status);
+}
+
+void Qp::enter_error(Status status) {
+  failure_ = status;
+  if (requester_) requester_->fail(Status::flushed);
+  responder_.flush();
+  nic_.completions.push_back(
+      {.connection = config_.qpn, .kind = Completion::Kind::failure, .status = status});
+}
+
+QpStatistics Qp::statistics() const {
+  QpStatistics result{.last_heard = last_heard_, .memory_bytes = sizeof(Qp) + responder_.heap_bytes()};
+  if (!requester_) return result;
+  const PathSet& paths = requester_->paths();
+  for (PathSet::Slot slot = 0; slot < paths.size(); ++slot) {
+    const unsigned plane = paths.plane(slot);
+    EvState state = paths.state(slot);
+    if ((nic_.ports_denied & port_bit(plane)) != 0) state = EvState::denied;
+    const bool plane_out = paths.is_suspected(plane) || (nic_.ports_up & port_bit(plane)) == 0;
+    if (plane_out && state != EvState::denied) state = EvState::assumed_bad;
+    ++result.evs[plane][static_cast<size_t>(state)];
+  }
+  const Congestion& congestion = requester_->congestion();
+  result.rtt = requester_->losses().rtt();
+  result.packet_gap = congestion.gap();
+  result.completed_bytes = requester_->queue().completed_bytes();
+  result.window = congestion.window();
+  result.in_flight = congestion.in_flight();
+  result.psn_window = requester_->psn_window();
+  const uint32_t full_packet =
+      nominal_size(wire::udp_size({.opcode = wire::Opcode::write_middle}, config_.mtu));
+  result.burst = std::clamp(requester_->burst_allowance() / full_packet, 1U, nic_.config.burst.packets);
+  result.memory_bytes += sizeof(Requester) + requester_->heap_bytes();
+  return result;
+}
+
+}  // namespace mrc::transport

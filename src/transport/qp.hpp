@@ -1,0 +1,77 @@
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "transport/requester.hpp"
+#include "transport/responder.hpp"
+#include "transport/reverse_paths.hpp"
+
+namespace mrc::transport {
+
+struct QpStatistics {
+  // By plane, then by EvState. A suspected plane's EVs all count as assumed bad.
+  std::array<std::array<uint16_t, 5>, kMaxPlanes> evs{};
+  Duration rtt{};
+  Duration packet_gap{};  // while the window is below one packet
+  Time last_heard{};
+  uint64_t completed_bytes = 0;
+  uint32_t window = 0;
+  int32_t in_flight = 0;
+  uint32_t psn_window = 0;
+  uint32_t burst = 0;  // full packets
+  size_t memory_bytes = 0;
+
+  unsigned count(unsigned plane, EvState state) const { return evs[plane][static_cast<size_t>(state)]; }
+};
+
+// One end of a connection. It hands each packet to the half that it is for, and keeps the two in
+// step when either fails. The sending half exists only once it is needed.
+class Qp {
+ public:
+  Qp(Time now, QpConfig config, NicState& nic);
+
+  const QpConfig& config() const { return config_; }
+  Status failure() const { return failure_; }
+  Responder& responder() { return responder_; }
+  Requester* requester() { return requester_.get(); }
+  ReversePaths& reverse() { return reverse_; }
+
+  PostResult post(Time now, const WorkRequest& request);
+  Placement on_packet(Time now, const Incoming& in);
+  void on_plane_status(Time now, unsigned plane, bool up);
+  // Returns false if the reply is no longer needed or has no path.
+  bool send_reply(Time now, const Reply& reply, PortMask ready, Outgoing& out);
+
+  // Moves to the error state: flushes both queues, then gives a completion of kind `failure`.
+  void fail(Status status);
+  // Does that if either half has failed.
+  void check_failure() {
+    if (failure_ != Status::success) return;
+    if (responder_.failure() != Status::success) return enter_error(responder_.failure());
+    if (requester_ && requester_->failure() != Status::success) enter_error(requester_->failure());
+  }
+
+  QpStatistics statistics() const;
+
+  // The NIC's lists run through its QPs.
+  std::unique_ptr<Qp> next_in_bucket;
+  Qp* next_ready = nullptr;
+  Time armed = kNever;
+  bool is_ready = false;
+
+ private:
+  Placement on_request(Time now, const Incoming& in);
+  void on_feedback(Time now, const wire::Packet& packet);
+  void enter_error(Status status);
+
+  Status failure_ = Status::success;
+  const QpConfig config_;
+  NicState& nic_;
+  std::unique_ptr<Requester> requester_;
+  Responder responder_;
+  ReversePaths reverse_;
+  Time last_heard_;
+};
+
+}  // namespace mrc::transport

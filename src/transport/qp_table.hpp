@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "transport/qp.hpp"
+
+namespace mrc::transport {
+
+// A NIC's QPs by number. Random numbers and consecutive ones both spread evenly over their low bits.
+class QpTable {
+ public:
+  Qp* find(uint32_t qpn) const {
+    Qp* qp = buckets_[bucket(qpn)].get();
+    while (qp != nullptr && qp->config().qpn != qpn) qp = qp->next_in_bucket.get();
+    return qp;
+  }
+
+  void add(std::unique_ptr<Qp> qp) {
+    if (++size_ > buckets_.size()) grow();
+    link(std::move(qp));
+  }
+
+  void remove(const Qp& qp) {
+    std::unique_ptr<Qp>* owner = &buckets_[bucket(qp.config().qpn)];
+    while (owner->get() != &qp) owner = &(*owner)->next_in_bucket;
+    *owner = std::move((*owner)->next_in_bucket);
+    --size_;
+  }
+
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (const std::unique_ptr<Qp>& first : buckets_) {
+      for (Qp* qp = first.get(); qp != nullptr; qp = qp->next_in_bucket.get()) visit(*qp);
+    }
+  }
+
+ private:
+  size_t bucket(uint32_t qpn) const { return qpn & (buckets_.size() - 1); }
+
+  void link(std::unique_ptr<Qp> qp) {
+    std::unique_ptr<Qp>& first = buckets_[bucket(qp->config().qpn)];
+    qp->next_in_bucket = std::move(first);
+    first = std::move(qp);
+  }
+
+  void grow() {
+    auto old = std::exchange(buckets_, std::vector<std::unique_ptr<Qp>>(2 * buckets_.size()));
+    for (std::unique_ptr<Qp>& chain : old) {
+      while (chain) {
+        std::unique_ptr<Qp> qp = std::exchange(chain, std::move(chain->next_in_bucket));
+        link(std::move(qp));
+      }
+    }
+  }
+
+  std::vector<std::unique_ptr<Qp>> buckets_ = std::vector<std::unique_ptr<Qp>>(2);
+  size_t size_ = 0;
+};
+
+}  // namespace mrc::transport

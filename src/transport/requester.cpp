@@ -1,0 +1,257 @@
+// The requester's sending side and its timers.
+
+#include "transport/requester.hpp"
+
+#include <bit>
+
+namespace mrc::transport {
+namespace {
+
+constexpr int kRestInProbeTimeouts = 64;
+
+}  // namespace
+
+Requester::Requester(Time now, const QpConfig& qp, NicState& nic, ReversePaths& reverse)
+    : qp_(qp),
+      nic_(nic),
+      reverse_(reverse),
+      queue_(qp, nic),
+      paths_(qp, nic),
+      congestion_(now, qp, nic.config),
+      losses_(now, qp.congestion.base_rtt, nic.config.jitter),
+      health_(qp, nic, paths_, losses_),
+      timer_(qp.retry),
+      idle_since_(now),
+      psn_window_(qp.remote.mpr * kPsnsPerMpr) {}
+
+PostResult Requester::post(Time now, const WorkRequest& request) {
+  const bool was_idle = queue_.empty();
+  const PostResult result = queue_.post(request);
+  if (failure_ != Status::success) {
+    queue_.flush(Status::flushed, std::nullopt);
+  } else if (was_idle && result == PostResult::accepted) {
+    timer_.reset(now);
+    losses_.on_busy(now);
+    congestion_.on_pause(now - idle_since_);
+    reminder_due_ = false;
+  }
+  return result;
+}
+
+void Requester::fail(Status status, std::optional<Seq> culprit) {
+  if (failure_ != Status::success) return;
+  failure_ = status;
+  queue_.flush(status, culprit);
+}
+
+bool Requester::has_packet() {
+  if (flight_.waiting() > 0) return flight_.lowest_waiting() < flight_.base() + psn_window_;
+  return flight_.end() < flight_.base() + psn_window_ && queue_.has_new_packet();
+}
+
+bool Requester::wants_to_send(Time now) {
+  if (queue_.empty()) return false;
+  if (now >= health_.next_probe()) return true;
+  if (paths_.planes() == 0) return false;
+  return (may_send_data() && now >= congestion_.next_send()) || reminder_due_ || tail_probe_due(now);
+}
+
+bool Requester::next_packet(Time now, PortMask ready, Outgoing& out) {
+  if (queue_.empty()) return false;
+  if (!in_burst()) {
+    health_.follow_shared_fate(now);
+    if (send_probe(now, ready, out) || send_reminder(now, ready, out)) return true;
+  }
+  return may_send_data() && now >= congestion_.next_send() && send_data(now, ready, out);
+}
+
+bool Requester::send_probe(Time now, PortMask ready, Outgoing& out) {
+  const auto id = static_cast<uint16_t>(probes_sent_ & ~ReversePaths::kProbeIdFlag);
+  Slot slot = now >= health_.next_probe() ? health_.start_probe(now, ready, id) : PathSet::kNoSlot;
+  if (slot != PathSet::kNoSlot) {
+    ++nic_.counters.path_probes;
+  } else {
+    if (!tail_probe_due(now)) return false;
+    slot = paths_.choose_any(ready);
+    if (slot == PathSet::kNoSlot) return false;
+    tail_probes_[tail_probes_sent_++ % tail_probes_.size()] = {now, id, static_cast<uint16_t>(slot)};
+    losses_.on_probe_sent(now);
+    ++nic_.counters.tail_probes;
+  }
+  ++probes_sent_;
+  make_probe(now, qp_, id, out);
+  qp_.profile().direct(paths_.ev(slot), out);
+  return true;
+}
+
+// Everything has arrived but the ACK has not. Only a duplicate makes every responder send another.
+// The peer does not count duplicates, so neither does the window.
+bool Requester::send_reminder(Time now, PortMask ready, Outgoing& out) {
+  if (!reminder_due_) return false;
+  const Slot slot = paths_.choose_any(ready);
+  if (slot == PathSet::kNoSlot) return false;
+  reminder_due_ = false;
+  const Seq seq = std::min(queue_.last_of_oldest(), flight_.base() - 1);
+  if (seq < queue_.first_of_oldest()) return false;
+  queue_.describe(seq, out);
+  address_write(now, slot, true, out);
+  out.packet.bth.ack_request = true;
+  timer_.restart(now);
+  return true;
+}
+
+bool Requester::send_data(Time now, PortMask ready, Outgoing& out) {
+  const bool resend = flight_.waiting() > 0;
+  const Seq seq = resend ? flight_.lowest_waiting() : flight_.end();
+  const Slot slot = continue_or_start_burst(ready, resend ? flight_[seq].slot() : PathSet::kNoSlot);
+  if (slot == PathSet::kNoSlot) return false;
+
+  if (flight_.in_flight() == 0 || seq == flight_.base()) timer_.restart(now);
+  if (resend) {
+    // Feedback led to this, so the peer is there: no backoff.
+    if (seq == flight_.base() && flight_[seq].state() == SentPacket::State::lost) timer_.reset(now);
+    queue_.describe(seq, out);
+    flight_.resend(now, seq, slot);
+  } else {
+    queue_.describe_new(seq, out);
+    flight_.add(now, slot);
+  }
+  address_write(now, slot, resend, out);
+
+  const uint32_t size = nominal_size(wire::udp_size(out.packet));
+  paths_.on_sent(out.port);
+  congestion_.on_sent(now, size, nic_.random);
+  losses_.on_sent(now);
+  out.packet.bth.ack_request = asks_for_ack(out.packet.bth, size);
+  burst_bytes_ -= static_cast<int32_t>(size);
+  burst_packets_ = burst_bytes_ < static_cast<int32_t>(size) ? 0 : burst_packets_ - 1;
+  return true;
+}
+
+uint32_t Requester::burst_allowance() const {
+  const BurstLimit& limit = nic_.config.burst;
+  double bytes = std::min(limit.bytes, uint32_t{1} << 30);
+  if (limit.time != Duration::zero()) {
+    const int planes = std::max(std::popcount(paths_.planes()), 1);
+    bytes = std::min({bytes, congestion_.bytes_per_second() / planes * to_seconds(limit.time),
+                      congestion_.window() / 2.0 / planes});
+  }
+  return static_cast<uint32_t>(bytes);
+}
+
+PathSet::Slot Requester::continue_or_start_burst(PortMask ready, Slot avoid) {
+  if (in_burst() && burst_slot_ != avoid && paths_.state(burst_slot_) == EvState::good &&
+      (ready & paths_.planes() & port_bit(paths_.plane(burst_slot_))) != 0) {
+    return burst_slot_;
+  }
+  end_burst();
+  const Slot slot = paths_.choose(ready, avoid);
+  if (slot == PathSet::kNoSlot) return slot;
+  burst_slot_ = static_cast<uint16_t>(slot);
+  burst_packets_ = static_cast<uint16_t>(nic_.config.burst.packets);
+  burst_bytes_ = burst_packets_ > 1 ? static_cast<int32_t>(burst_allowance()) : 0;
+  return slot;
+}
+
+void Requester::address_write(Time now, Slot slot, bool resend, Outgoing& out) {
+  using enum wire::TrafficClass;
+  qp_.profile().direct(paths_.ev(slot), out);
+  out.packet.bth.retransmit = resend;
+  if (qp_.timestamps)
+    std::get<wire::Write>(out.packet.body).timestamp = {.ticks = wire_timestamp(now), .present = true};
+  // A trim that nobody reports would pass for a dead path.
+  const bool trims = qp_.congestion.trimming && qp_.remote.trim_nacks;
+  const wire::TrafficClass trimmed_class = resend ? trimmable_retransmit : trimmable;
+  out.traffic_class = trims ? trimmed_class : no_trim;
+  ++(resend ? nic_.counters.retransmitted : nic_.counters.data_sent);
+}
+
+// Asking twice a window keeps it moving whatever the peer's SACK threshold is. Asking each time it
+// fills would cost a transport ACK for every SACK.
+bool Requester::asks_for_ack(const wire::Bth& bth, uint32_t size) {
+  bytes_since_request_ += size;
+  const bool asks =
+      wire::ends_message(bth.opcode) || 2 * bytes_since_request_ >= congestion_.window() || !has_packet() ||
+      (!congestion_.window_open() && congestion_.window() <= 2 * uint64_t{nic_.config.sack_threshold});
+  if (asks) bytes_since_request_ = 0;
+  return asks;
+}
+
+Time Requester::rest_time() const { return idle_since_ + kRestInProbeTimeouts * losses_.probe_timeout(); }
+
+Time Requester::deadline(Time now) {
+  if (failure_ != Status::success) return kNever;
+  if (queue_.empty()) return queue_.heap_bytes() != 0 ? rest_time() : kNever;
+  if (losses_suspected_) return now;
+  // What is already due waits for a port, not for a time.
+  Time deadline = timer_.deadline();
+  for (const Time time :
+       {losses_.probe_time(now, flight_, !may_send_data()), health_.next_probe(), congestion_.next_send()}) {
+    if (time > now) deadline = std::min(deadline, time);
+  }
+  return deadline;
+}
+
+void Requester::on_deadline(Time now) {
+  if (failure_ != Status::success) return;
+  // Not done on each SACK, so that a driver can first hand in all that it has received.
+  if (std::exchange(losses_suspected_, false)) {
+    while (failure_ == Status::success) {
+      const std::optional<Seq> seq = losses_.find_loss(now, flight_);
+      if (!seq) break;
+      declare_lost(now, *seq);
+    }
+  }
+  if (!queue_.empty()) {
+    if (now >= timer_.deadline()) on_timeout(now);
+  } else if (failure_ == Status::success && now >= rest_time()) {
+    queue_.release();
+    flight_.release();
+  }
+}
+
+void Requester::on_timeout(Time now) {
+  const bool awaits_its_turn = flight_.in_flight() == 0 && may_send_data() && paths_.planes() != 0;
+  if (awaits_its_turn) return timer_.restart(now);
+  ++nic_.counters.timeouts;
+  if (!timer_.expire(now)) return fail(Status::retry_exceeded);
+  reminder_due_ = flight_.in_flight() == 0 && flight_.waiting() == 0;
+  for (Seq seq = flight_.base(); flight_.in_flight() > 0; ++seq) {
+    if (!flight_[seq].in_flight()) continue;
+    const Time sent = flight_[seq].sent(now);
+    if (!give_up(seq, SentPacket::State::expired)) return;
+    congestion_.on_loss(now, queue_.nominal_size_of(seq), sent, false);
+  }
+}
+
+bool Requester::give_up(Seq seq, SentPacket::State state) {
+  if (!timer_.allows_another(flight_[seq].resends())) {
+    fail(Status::retry_exceeded, seq);
+    return false;
+  }
+  const unsigned plane = paths_.plane(flight_[seq].slot());
+  paths_.on_settled(plane);
+  ++nic_.counters.lost_by_plane[plane];
+  flight_.give_up(seq, state);
+  return true;
+}
+
+void Requester::declare_lost(Time now, Seq seq) {
+  const SentPacket packet = flight_[seq];
+  if (!give_up(seq, SentPacket::State::lost)) return;
+  const Time sent = packet.sent(now);
+  const bool amid_traffic = losses_.blames_path(sent);
+  const unsigned plane = paths_.plane(packet.slot());
+  congestion_.on_loss(now, queue_.nominal_size_of(seq), sent, amid_traffic && !paths_.is_suspected(plane));
+  if (amid_traffic) health_.on_loss(now, packet.slot(), sent);
+  if (paths_.is_suspected(plane)) reverse_.distrust(plane);
+  if (packet.resends() == 0) losses_.on_declared_lost(now, seq, sent);
+  ++(packet.resends() == 0 ? nic_.counters.fast_losses : nic_.counters.probed_losses);
+}
+
+size_t Requester::heap_bytes() const {
+  return queue_.heap_bytes() + flight_.heap_bytes() + paths_.heap_bytes() + congestion_.heap_bytes() +
+         health_.heap_bytes();
+}
+
+}  // namespace mrc::transport

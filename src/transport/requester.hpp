@@ -1,0 +1,112 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "transport/congestion.hpp"
+#include "transport/flight.hpp"
+#include "transport/loss_detector.hpp"
+#include "transport/path_health.hpp"
+#include "transport/path_set.hpp"
+#include "transport/retry_timer.hpp"
+#include "transport/reverse_paths.hpp"
+#include "transport/send_queue.hpp"
+
+namespace mrc::transport {
+
+// The sending half of a QP. It joins the parts: what to send, on which path, how fast, and what
+// each piece of feedback means to each of them.
+class Requester {
+ public:
+  Requester(Time now, const QpConfig& qp, NicState& nic, ReversePaths& reverse);
+  Requester(const Requester&) = delete;
+  Requester& operator=(const Requester&) = delete;
+
+  // In requester.cpp.
+  PostResult post(Time now, const WorkRequest& request);
+  bool wants_to_send(Time now);
+  // Returns false if none of the ports that it needs is ready.
+  bool next_packet(Time now, PortMask ready, Outgoing& out);
+  bool in_burst() const { return burst_packets_ > 0; }
+  void end_burst() { burst_packets_ = 0; }
+  Time deadline(Time now);
+  void on_deadline(Time now);
+
+  // In requester_feedback.cpp.
+  void on_sack(Time now, const wire::Bth& bth, const wire::Sack& sack);
+  void on_nack(Time now, const wire::Bth& bth, const wire::Nack& nack);
+  void on_ack(Time now, const wire::Bth& bth, const wire::Ack& ack);
+
+  Status failure() const { return failure_; }
+  // Ends every request: one with `status`, unless the requester has already failed, and the rest flushed.
+  void fail(Status status, std::optional<Seq> culprit = std::nullopt);
+
+  PathHealth& health() { return health_; }
+  const PathSet& paths() const { return paths_; }
+  const Congestion& congestion() const { return congestion_; }
+  const LossDetector& losses() const { return losses_; }
+  const SendQueue& queue() const { return queue_; }
+  uint32_t psn_window() const { return psn_window_; }
+  uint32_t burst_allowance() const;  // in nominal bytes
+  size_t heap_bytes() const;
+
+ private:
+  using Slot = PathSet::Slot;
+
+  bool has_packet();
+  bool may_send_data() { return congestion_.window_open() && has_packet(); }
+  bool tail_probe_due(Time now) { return now >= losses_.probe_time(now, flight_, !may_send_data()); }
+  Time rest_time() const;
+  bool send_probe(Time now, PortMask ready, Outgoing& out);
+  bool send_reminder(Time now, PortMask ready, Outgoing& out);
+  bool send_data(Time now, PortMask ready, Outgoing& out);
+  Slot continue_or_start_burst(PortMask ready, Slot avoid);
+  void address_write(Time now, Slot slot, bool resend, Outgoing& out);
+  bool asks_for_ack(const wire::Bth& bth, uint32_t size);
+  void on_timeout(Time now);
+  // Returns false, having failed, if the packet has no retries left.
+  bool give_up(Seq seq, SentPacket::State state);
+  void declare_lost(Time now, Seq seq);
+
+  Seq seq_of(wire::Psn psn) const {
+    return flight_.base() + wire::distance(qp_.first_sent_psn + flight_.base(), psn);
+  }
+  bool is_latest_attempt(Seq seq, const wire::Bth& bth, wire::Entropy echo) const;
+  bool is_plausible(const wire::Bth& bth, const wire::Sack& sack) const;
+  std::optional<Duration> measure_rtt(Time now, std::optional<Time> sent, uint16_t timestamp) const;
+  std::optional<Duration> on_trigger(Time now, const wire::Bth& bth, const wire::Sack& sack);
+  std::optional<SentProbe> on_probe_answer(Time now, const wire::Sack& sack);
+  void on_path_works(Slot slot);
+  void on_arrival(Time now, Seq seq);
+  void acknowledge_through(Time now, Seq last);
+  void find_losses_on_path(Time now, Seq trigger, const wire::Sack& sack);
+  void follow_mpr(Seq cumulative, uint8_t mpr);
+  void on_nak(Seq seq, const wire::Ack& nak);
+
+  const QpConfig& qp_;
+  NicState& nic_;
+  ReversePaths& reverse_;
+  SendQueue queue_;
+  Flight flight_;
+  PathSet paths_;
+  Congestion congestion_;
+  LossDetector losses_;
+  PathHealth health_;
+  RetryTimer timer_;
+  std::array<SentProbe, 4> tail_probes_;  // by id
+  Time idle_since_;
+  Seq sacked_through_ = -1;
+  uint32_t psn_window_;
+  uint32_t bytes_since_request_ = 0;
+  int32_t burst_bytes_ = 0;  // left
+  uint16_t burst_packets_ = 0;
+  uint16_t burst_slot_ = 0;
+  uint16_t probes_sent_ = 0;
+  uint8_t tail_probes_sent_ = 0;
+  bool losses_suspected_ = false;
+  bool reminder_due_ = false;
+  Status failure_ = Status::success;
+};
+
+}  // namespace mrc::transport

@@ -1,0 +1,255 @@
+// What SACKs, NACKs and transport ACKs mean to the requester.
+
+#include <bit>
+
+#include "transport/requester.hpp"
+
+namespace mrc::transport {
+namespace {
+
+// The specification puts the two ids both ways round.
+bool names_both(const QpConfig& qp, uint16_t first, uint16_t second) {
+  const auto ours = static_cast<uint16_t>(qp.qpn);
+  const auto theirs = static_cast<uint16_t>(qp.peer_qpn);
+  return (first == ours && second == theirs) || (first == theirs && second == ours);
+}
+
+bool is_retriable(wire::NackReason reason) {
+  using enum wire::NackReason;
+  return wire::is_trim(reason) || reason == no_bitmap || reason == no_packet_buffer ||
+         reason == no_resource || reason == out_of_window;
+}
+
+Status status_of(wire::Syndrome syndrome) {
+  switch (syndrome) {
+    case wire::Syndrome::invalid_request: return Status::remote_invalid_request;
+    case wire::Syndrome::remote_access: return Status::remote_access_error;
+    case wire::Syndrome::remote_operation: return Status::remote_operation_error;
+    default: return Status::bad_response;
+  }
+}
+
+// An AETH whose top three bits are 0 is an ACK; the rest is a credit count, which MRC does not use.
+bool is_ack(wire::Syndrome syndrome) { return static_cast<uint8_t>(syndrome) >> 5 == 0; }
+
+}  // namespace
+
+bool Requester::is_plausible(const wire::Bth& bth, const wire::Sack& sack) const {
+  const Seq cumulative = seq_of(sack.cumulative);
+  if (cumulative >= flight_.end() || sack.cc_type != 0 ||
+      !names_both(qp_, sack.requester_id, sack.responder_id))
+    return false;
+  if (sack.bitmap != 0 &&
+      cumulative + sack.bitmap_offset + static_cast<Seq>(std::bit_width(sack.bitmap)) > flight_.end())
+    return false;
+  return sack.answers_probe ||
+         (bth.psn == sack.cumulative && cumulative + sack.trigger_offset < flight_.end());
+}
+
+void Requester::on_sack(Time now, const wire::Bth& bth, const wire::Sack& sack) {
+  if (!is_plausible(bth, sack)) return nic_.counters.drop(Drop::bad_feedback);
+  losses_.on_heard(now);
+  if (sack.penalty > 0) losses_.excuse_paths(now);  // the peer itself may be dropping packets
+
+  const Seq cumulative = seq_of(sack.cumulative);
+  const Seq trigger = cumulative + sack.trigger_offset;
+  const std::optional<SentProbe> probe = sack.answers_probe ? on_probe_answer(now, sack) : std::nullopt;
+  const std::optional<Duration> rtt = sack.answers_probe ? std::nullopt : on_trigger(now, bth, sack);
+
+  acknowledge_through(now, cumulative);
+  const Seq bitmap_base = cumulative + sack.bitmap_offset;
+  for (uint64_t bits = sack.bitmap; bits != 0; bits &= bits - 1) {
+    const Seq seq = bitmap_base + std::countr_zero(bits);
+    if (seq >= flight_.base() && !flight_[seq].arrived()) on_arrival(now, seq);
+  }
+  follow_mpr(cumulative, sack.mpr);
+
+  if (congestion_.on_sack(now, sack, rtt) && cumulative + 1 == flight_.base()) {
+    losses_.set_reports_missing(sack.out_of_order > flight_.arrived());
+    if (probe && probe->sent >= losses_.last_sent() && flight_.in_flight() == 0)
+      congestion_.on_all_delivered();
+  }
+  if (rtt && trigger > flight_.base() && !bth.retransmit) find_losses_on_path(now, trigger, sack);
+  losses_suspected_ = failure_ == Status::success && losses_.find_loss(now, flight_).has_value();
+}
+
+bool Requester::is_latest_attempt(Seq seq, const wire::Bth& bth, wire::Entropy echo) const {
+  if (!flight_.contains(seq)) return false;
+  const SentPacket& packet = flight_[seq];
+  return bth.retransmit == (packet.resends() > 0) && qp_.profile().is_echo(paths_.ev(packet.slot()), echo);
+}
+
+// `sent` is the stored time, where it is certain to belong to the attempt that was answered.
+std::optional<Duration> Requester::measure_rtt(Time now, std::optional<Time> sent, uint16_t timestamp) const {
+  constexpr Duration kUnambiguous = WireTicks{0x8000};
+  if (qp_.timestamps && (sent ? now - *sent : losses_.probe_timeout()) < kUnambiguous) {
+    const Duration rtt = WireTicks{static_cast<uint16_t>(wire_timestamp(now) - timestamp)};
+    return rtt < kUnambiguous ? std::optional{rtt} : std::nullopt;
+  }
+  if (!sent) return std::nullopt;
+  const Duration service_time = WireTicks{!qp_.timestamps && qp_.service_time() ? timestamp : 0};
+  return service_time < now - *sent ? std::optional{now - *sent - service_time} : std::nullopt;
+}
+
+std::optional<Duration> Requester::on_trigger(Time now, const wire::Bth& bth, const wire::Sack& sack) {
+  const Seq seq = seq_of(sack.cumulative) + sack.trigger_offset;
+  const bool latest = is_latest_attempt(seq, bth, sack.entropy);
+  const bool news = flight_.contains(seq) && !flight_[seq].arrived();
+
+  if (sack.mark != wire::Mark::none) {
+    const Slot slot = latest ? flight_[seq].slot() : paths_.find_echo(sack.entropy);
+    if (slot != PathSet::kNoSlot) health_.on_mark(now, slot, sack.mark);
+    ++nic_.counters.marks_reported;
+  }
+  if (!latest && !bth.retransmit && losses_.on_original_reported(now, seq)) ++nic_.counters.false_losses;
+
+  std::optional<Time> sent;
+  if (latest && news) {
+    const SentPacket& packet = flight_[seq];
+    if (sack.mark != wire::Mark::always_skip) on_path_works(packet.slot());
+    if (packet.resends() <= 1) {
+      sent = packet.sent(now);
+      losses_.on_trigger(now, *sent);
+      losses_.on_delivered(*sent);
+      losses_.on_rtt(now - *sent);
+      health_.on_delivered(paths_.plane(packet.slot()), *sent);
+    }
+  }
+  if (news) on_arrival(now, seq);
+  return measure_rtt(now, sent, sack.timestamp);
+}
+
+std::optional<SentProbe> Requester::on_probe_answer(Time now, const wire::Sack& sack) {
+  std::optional<SentProbe> probe = health_.on_answer(now, sack);
+  for (SentProbe& tail : tail_probes_) {
+    if (!probe && tail.sent != kNever && tail.id == static_cast<uint16_t>(sack.trigger_offset) &&
+        qp_.profile().is_echo(paths_.ev(tail.slot), sack.entropy)) {
+      probe = std::exchange(tail, SentProbe{});
+    }
+  }
+  if (!probe) return probe;
+  losses_.on_probe_answered(probe->sent);
+  health_.on_mark(now, probe->slot, sack.mark);
+  if (sack.mark != wire::Mark::always_skip) {
+    health_.on_delivered(paths_.plane(probe->slot), probe->sent);
+    on_path_works(probe->slot);
+  }
+  return probe;
+}
+
+void Requester::on_path_works(Slot slot) {
+  reverse_.confirm(paths_.ev(slot));
+  nic_.fate.on_delivery(qp_, paths_.ev(slot));
+}
+
+void Requester::on_arrival(Time now, Seq seq) {
+  const SentPacket& packet = flight_[seq];
+  const unsigned plane = paths_.plane(packet.slot());
+  if (packet.in_flight()) {
+    paths_.on_settled(plane);
+  } else {
+    congestion_.on_found(queue_.nominal_size_of(seq));
+    ++nic_.counters.false_losses;
+  }
+  if (packet.resends() == 0) {
+    const Time sent = packet.sent(now);
+    losses_.on_delivered(sent);
+    health_.on_delivered(plane, sent);
+  }
+  flight_.mark_arrived(seq);
+}
+
+void Requester::acknowledge_through(Time now, Seq last) {
+  if (last < flight_.base()) return;
+  for (Seq seq = flight_.base(); seq <= last; ++seq) {
+    if (!flight_[seq].arrived()) on_arrival(now, seq);
+    flight_.pop();
+  }
+  timer_.reset(now);
+  reminder_due_ = false;
+}
+
+// Packets on one EV stay in order, so the trigger has settled the fate of its EV's earlier ones:
+// those of its own burst, as far as the bitmap reaches, and the one at the in-order point.
+void Requester::find_losses_on_path(Time now, Seq trigger, const wire::Sack& sack) {
+  const SentPacket& later = flight_[trigger];
+  const auto preceded_it = [&](Seq seq) {
+    return flight_[seq].slot() == later.slot() && flight_[seq].resends() == 0;
+  };
+  const Seq in_order_point = seq_of(sack.cumulative) + 1;
+  const Seq bitmap_base = in_order_point - 1 + sack.bitmap_offset;
+  if (later.resends() != 0) return;
+  if (trigger <= bitmap_base + 64) {
+    for (Seq seq = trigger - 1; seq >= std::max(bitmap_base, flight_.base()) && preceded_it(seq); --seq) {
+      if (flight_[seq].in_flight() && failure_ == Status::success) declare_lost(now, seq);
+    }
+  }
+  if (in_order_point == flight_.base() && preceded_it(in_order_point) &&
+      flight_[in_order_point].in_flight() && failure_ == Status::success) {
+    declare_lost(now, in_order_point);
+  }
+}
+
+void Requester::follow_mpr(Seq cumulative, uint8_t mpr) {
+  if (!qp_.dynamic_mpr()) return;
+  if (mpr == 0) ++nic_.counters.zero_mpr_sacks;
+  if (cumulative <= sacked_through_) return;
+  sacked_through_ = cumulative;
+  if (mpr != 0) psn_window_ = std::min(mpr, qp_.remote.mpr) * kPsnsPerMpr;
+}
+
+void Requester::on_nack(Time now, const wire::Bth& bth, const wire::Nack& nack) {
+  const Seq seq = seq_of(nack.psn);
+  const bool fatal = nack.reason == wire::NackReason::unexpected_event;
+  if (seq >= flight_.end() || !names_both(qp_, nack.requester_id, nack.responder_id) ||
+      !(fatal || is_retriable(nack.reason))) {
+    return nic_.counters.drop(Drop::bad_feedback);
+  }
+  losses_.on_heard(now);
+  ++nic_.counters.nacks_received;
+  if (fatal) return fail(Status::remote_operation_error, seq);
+  if (wire::is_trim(nack.reason)) ++nic_.counters.trims_reported;
+
+  const bool latest = is_latest_attempt(seq, bth, nack.entropy);
+  if (nack.reason == wire::NackReason::trimmed) {
+    const Slot slot = latest ? flight_[seq].slot() : paths_.find_echo(nack.entropy);
+    if (slot != PathSet::kNoSlot) health_.on_mark(now, slot, wire::Mark::skip_once);
+  }
+  if (!latest || !flight_[seq].in_flight()) return;
+
+  // The path is alive, but a trimmed header overtakes queues, so it says nothing about other packets.
+  const SentPacket packet = flight_[seq];
+  const Time sent = packet.sent(now);
+  on_path_works(packet.slot());
+  health_.on_delivered(paths_.plane(packet.slot()), sent);
+  if (!give_up(seq, SentPacket::State::lost)) return;
+  const auto rtt =
+      measure_rtt(now, packet.resends() <= 1 ? std::optional{sent} : std::nullopt, nack.timestamp);
+  congestion_.on_nack(now, queue_.nominal_size_of(seq), sent, rtt, wire::is_trim(nack.reason));
+}
+
+void Requester::on_ack(Time now, const wire::Bth& bth, const wire::Ack& ack) {
+  const Seq seq = seq_of(bth.psn);
+  if (seq >= flight_.end()) return nic_.counters.drop(Drop::bad_feedback);
+  losses_.on_heard(now);
+  if (queue_.empty()) return;
+  if (!is_ack(ack.syndrome)) return on_nak(seq, ack);
+
+  acknowledge_through(now, seq);
+  while (!queue_.empty() && queue_.last_of_oldest() <= seq) {
+    queue_.complete_oldest();
+    timer_.reset(now);
+  }
+  if (queue_.empty()) idle_since_ = now;
+}
+
+// Packets arrive in any order, so unlike RC's a NAK vouches only for the messages that it counts.
+void Requester::on_nak(Seq seq, const wire::Ack& nak) {
+  const bool about_nothing_outstanding = seq < queue_.first_of_oldest() - 1;
+  if (about_nothing_outstanding) return nic_.counters.drop(Drop::bad_feedback);
+  while (queue_.last_of_oldest() < seq && wire::distance24(queue_.completed_messages(), nak.msn) > 0)
+    queue_.complete_oldest();
+  fail(status_of(nak.syndrome), seq);
+}
+
+}  // namespace mrc::transport

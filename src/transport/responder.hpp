@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/ring.hpp"
+#include "transport/arrivals.hpp"
+#include "transport/nic_state.hpp"
+
+namespace mrc::transport {
+
+// The receiving half of a QP: checks and places packets, completes immediates, and answers.
+class Responder {
+ public:
+  Responder(const QpConfig& qp, NicState& nic) : qp_(qp), nic_(nic), advertised_mpr_(qp.local.mpr) {}
+  Responder(const Responder&) = delete;
+  Responder& operator=(const Responder&) = delete;
+  ~Responder();
+
+  PostResult post_receive(uint64_t id);
+  void advertise(uint8_t mpr) { advertised_mpr_ = std::clamp<uint8_t>(mpr, 1, qp_.local.mpr); }
+
+  // A Write, or a request that MRC does not have.
+  Placement on_request(Time now, const Incoming& in);
+  void on_probe(Time now, const Incoming& in, const wire::Probe& probe);
+  // After a failure of the peer's making, in case the first NAK was lost.
+  void repeat_nak(uint8_t port);
+
+  // Returns false if the reply has lost its purpose while it waited.
+  bool fill(Time now, const Reply& reply, wire::Packet& out);
+
+  Status failure() const { return failure_; }
+  void flush();
+
+  const Arrivals& arrivals() const { return arrivals_; }
+  size_t heap_bytes() const {
+    return arrivals_.heap_bytes() + immediates_.heap_bytes() + receives_.heap_bytes();
+  }
+
+ private:
+  struct Immediate {
+    Seq seq = 0;
+    uint32_t value = 0;
+    uint32_t message_size = 0;
+    bool solicited = false;
+  };
+
+  Reply reply_to(Time now, const Incoming& in, Reply::Kind kind, Seq trigger) const;
+  Replies::Ticket queue(const Reply& reply);
+  void queue_ack(uint8_t port);
+  void queue_sack(Time now, const Incoming& in, Seq seq);
+  void queue_nack(Time now, const Incoming& in, Seq seq, wire::NackReason reason);
+  void on_trimmed(Time now, const Incoming& in, Seq seq);
+  bool refuses(Time now, const Incoming& in, Seq seq);
+  bool has_valid_size(wire::Opcode opcode, const wire::Write& write) const;
+  std::optional<Placement> admit(const Incoming& in, Seq seq);
+  void hold_immediate(const Immediate& immediate);
+  void record(Time now, const Incoming& in, Seq seq);
+  void finish_message(uint8_t port);
+  void fail(wire::Syndrome syndrome, Seq seq, uint8_t port);
+  wire::Psn psn(Seq seq) const { return qp_.first_received_psn + seq; }
+  void fill_sack(Time now, const Reply& reply, wire::Packet& out);
+
+  const QpConfig& qp_;
+  NicState& nic_;
+  Arrivals arrivals_;
+  Ring<Immediate> immediates_;  // in order of PSN
+  Ring<uint64_t> receives_;
+  Replies::Ticket waiting_sack_ = Replies::kNoTicket;
+  Replies::Ticket waiting_ack_ = Replies::kNoTicket;
+  Seq waiting_since_ = 0;  // the first trigger that the waiting SACK stands for
+  Seq failed_at_ = 0;
+  uint32_t received_bytes_ = 0;  // nominal; wraps, as the 24 bits reported of it do
+  uint32_t sack_credit_ = 0;
+  uint32_t messages_ = 0;
+  uint8_t advertised_mpr_;
+  uint8_t restores_owed_ = 0;
+  wire::Syndrome syndrome_ = wire::Syndrome::ack;
+  Status failure_ = Status::success;
+};
+
+}  // namespace mrc::transport

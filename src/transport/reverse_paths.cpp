@@ -1,0 +1,62 @@
+#include "transport/reverse_paths.hpp"
+
+#include <bit>
+
+namespace mrc::transport {
+namespace {
+
+constexpr int kPatienceInIntervals = 4;
+
+}  // namespace
+
+ReversePaths::ReversePaths(const QpConfig& qp, NicState& nic) : qp_(qp), nic_(nic) {
+  for (unsigned plane = 0; plane < nic.config.ports; ++plane) {
+    if (const std::optional<uint16_t> ev = nic.draw_ev(qp.paths.profile, plane)) confirm(*ev);
+  }
+}
+
+unsigned ReversePaths::rotate(uint8_t& last, PortMask candidates) {
+  const PortMask later = candidates & ~first_ports(last + 1);
+  return last = static_cast<uint8_t>(std::countr_zero(later != 0 ? later : candidates));
+}
+
+std::optional<uint16_t> ReversePaths::choose(unsigned port, PortMask ready) {
+  const PortMask possible = planes() & ready;
+  const PortMask trusted = possible & trusted_;
+  // A peer that keeps repeating itself does not hear us, whatever we believe of our paths.
+  if (repeats_ > 2 && repeats_ % 2 == 1)
+    return nic_.draw_ev(qp_.paths.profile, rotate(last_answer_plane_, possible));
+
+  const PortMask candidates = trusted != 0 ? trusted : possible;
+  const unsigned plane = (candidates & port_bit(port)) != 0 ? port : rotate(last_answer_plane_, candidates);
+  if (trusted != 0 && !nic_.is_denied(qp_.paths.profile, evs_[plane])) return evs_[plane];
+  distrust(plane);
+  return nic_.draw_ev(qp_.paths.profile, plane);
+}
+
+bool ReversePaths::claim_probe(Time now) {
+  if (probed_ev_) distrust(qp_.profile().plane(*probed_ev_));
+  probed_ev_.reset();
+  unconfirmed_ = 0;
+  next_probe_ = now + interval();
+  return true;
+}
+
+std::optional<uint16_t> ReversePaths::start_probe(Time now, PortMask ready) {
+  probed_ev_ = nic_.draw_ev(qp_.paths.profile, rotate(last_probe_plane_, planes() & ready));
+  ++probe_id_;
+  next_probe_ = now + kPatienceInIntervals * interval();
+  return probed_ev_;
+}
+
+void ReversePaths::on_answer(Time now, const wire::Sack& answer) {
+  if (!probed_ev_ || static_cast<uint16_t>(answer.trigger_offset) != probe_id() ||
+      !qp_.profile().is_echo(*probed_ev_, answer.entropy) || answer.mark == wire::Mark::always_skip) {
+    return;
+  }
+  confirm(*probed_ev_);
+  probed_ev_.reset();
+  next_probe_ = std::max(now, next_probe_ - (kPatienceInIntervals - 1) * interval());
+}
+
+}  // namespace mrc::transport

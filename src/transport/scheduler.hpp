@@ -1,0 +1,69 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "transport/qp_table.hpp"
+
+namespace mrc::transport {
+
+// Whose turn it is: QPs that can send go round in a queue, a burst each, and the rest wait on a heap
+// of deadlines. Neither is kept exact. A QP that has lost its reason to be in one is found out when
+// its turn or its time comes.
+class Scheduler {
+ public:
+  bool has_ready() const { return first_ != nullptr; }
+  Qp* first_ready() const { return first_; }
+
+  void make_ready(Qp& qp) {
+    qp.is_ready = true;
+    qp.next_ready = nullptr;
+    (first_ != nullptr ? last_->next_ready : first_) = &qp;
+    last_ = &qp;
+  }
+
+  // `before` is the QP ahead of it in the queue, if any.
+  void take_out(Qp& qp, Qp* before) {
+    (before != nullptr ? before->next_ready : first_) = qp.next_ready;
+    if (last_ == &qp) last_ = before;
+    qp.is_ready = false;
+  }
+
+  void forget(Qp& qp) {
+    if (!qp.is_ready) return;
+    Qp* before = nullptr;
+    for (Qp* other = first_; other != &qp; other = other->next_ready) before = other;
+    take_out(qp, before);
+  }
+
+  Time deadline() const { return timers_.empty() ? kNever : timers_.front().first; }
+
+  void wake_by(Qp& qp, Time time) {
+    if (time >= qp.armed) return;
+    qp.armed = time;
+    timers_.emplace_back(time, qp.config().qpn);
+    std::push_heap(timers_.begin(), timers_.end(), std::greater{});
+  }
+
+  Qp* next_due(Time now, const QpTable& qps) {
+    while (deadline() <= now) {
+      const auto [time, qpn] = timers_.front();
+      std::pop_heap(timers_.begin(), timers_.end(), std::greater{});
+      timers_.pop_back();
+      Qp* qp = qps.find(qpn);
+      if (qp == nullptr || qp->armed != time) continue;
+      qp->armed = kNever;
+      return qp;
+    }
+    return nullptr;
+  }
+
+ private:
+  Qp* first_ = nullptr;
+  Qp* last_ = nullptr;
+  std::vector<std::pair<Time, uint32_t>> timers_;
+};
+
+}  // namespace mrc::transport
