@@ -102,6 +102,7 @@ void Nic::on_deadline(Time now) {
 
 bool Nic::next_packet(Time now, PortMask ready, Outgoing& out) {
   ready &= state_.usable_ports();
+  out.burst_continues = false;
   if (!state_.replies.empty() && next_reply(now, ready, out)) return true;
   if (endpoint_.has_packets() && endpoint_.next_packet(now, ready, out)) return true;
   return next_request(now, ready, out);
@@ -133,7 +134,8 @@ bool Nic::next_request(Time now, PortMask ready, Outgoing& out) {
     const bool sent = requester.next_packet(now, ready, out);
     if (sent) sign(*qp, out);
     const bool wants_more = requester.wants_to_send(now);
-    if (sent && wants_more && requester.in_burst()) return true;
+    out.burst_continues = sent && wants_more && requester.in_burst();
+    if (out.burst_continues) return true;
     if (!sent && wants_more) {
       before = std::exchange(qp, after);
       ++passed;

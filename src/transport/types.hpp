@@ -80,6 +80,7 @@ struct Outgoing {
   uint16_t ev = 0;   // in the profile
   uint8_t port = 0;
   wire::TrafficClass traffic_class = wire::TrafficClass::control;
+  bool burst_continues = false;  // the next request will take the same path
 };
 
 // A spare is GOOD, but waits until an EV of its plane retires.

@@ -1,0 +1,179 @@
+#include "host/handshake.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "host/offer.hpp"
+#include "host/secret.hpp"
+#include "host/survey.hpp"
+
+namespace mrc::host {
+namespace {
+
+constexpr uint8_t kMaxMpr = 32;
+constexpr uint8_t kMaxImmediates = 64;
+// What the kernel charges a socket for the smallest datagram, rounded up.
+constexpr uint32_t kSmallDatagramCharge = 1024;
+
+// It charges about twice a full packet's size. Half of the planes may fail and the rest still hold a window.
+uint32_t window_for(uint32_t buffer_bytes, size_t planes) {
+  return static_cast<uint32_t>(
+      std::min<uint64_t>(uint64_t{buffer_bytes} * 3 / 8 * std::max<size_t>(planes / 2, 1), 1 << 30));
+}
+
+class Handshake {
+ public:
+  Handshake(Driver& driver, Rendezvous& rendezvous, const ConnectionOptions& options, uint32_t id)
+      : driver_(driver), progress_(driver.progress()), rendezvous_(rendezvous), options_(options), id_(id) {}
+
+  void run() {
+    make_offer();
+    transport::QpConfig config = local_config();
+    const Offer theirs = decode_offer(exchange(encode(ours_)));
+    const PeerLease peer(progress_, theirs.identity, addresses_of(theirs));
+    const Survey survey = agree_on_paths(peer.id());
+
+    config.peer = peer.id();
+    config.peer_qpn = theirs.qpn;
+    config.first_received_psn = wire::Psn{theirs.first_psn};
+    config.mtu = std::min({ours_.mtu, theirs.mtu, static_cast<uint16_t>(survey.mtu)});
+    config.remote = capabilities(theirs);
+    config.congestion.base_rtt = survey.rtt;
+    config.congestion.max_window = theirs.window_bytes;
+    driver_.open(config);
+    exchange("open");  // so that no packet arrives before its QP exists
+  }
+
+ private:
+  // Kernel UDP cannot carry a trimmed packet or its NACK.
+  static transport::Capabilities capabilities(const Offer& offer) {
+    return {.mpr = offer.mpr, .max_immediates = offer.max_immediates, .trim_nacks = false};
+  }
+
+  std::string exchange(std::string_view message) {
+    rendezvous_.send(message);
+    return rendezvous_.receive();
+  }
+
+  void make_offer() {
+    const Progress::Lock datapath(progress_);
+    planes_ = datapath->planes();
+    const uint32_t buffer = datapath->receiver().buffer_bytes();
+    ours_ = {.identity = driver_.identity(),
+             .qpn = id_,
+             .first_psn = secret_number<uint32_t>() & wire::kMask24,
+             .window_bytes = window_for(buffer, planes_.size()),
+             .mtu = static_cast<uint16_t>(std::min<uint32_t>(options_.mtu, UINT16_MAX)),
+             .mpr = static_cast<uint8_t>(std::clamp<size_t>(
+                 buffer * planes_.size() / kSmallDatagramCharge / transport::kPsnsPerMpr, 1, kMaxMpr)),
+             .max_immediates = kMaxImmediates};
+    for (unsigned plane = 0; plane < planes_.size(); ++plane)
+      ours_.planes.push_back({planes_[plane].ip, datapath->receiver().port(plane)});
+  }
+
+  // Checked before the peer is involved.
+  transport::QpConfig local_config() const {
+    if (options_.send_queue == 0) throw BadInput("the send queue must hold at least one write");
+    const transport::NicConfig nic = Progress::Lock(progress_)->nic().config();
+    transport::QpConfig config{
+        .qpn = id_,
+        .peer_qpn = id_,
+        .first_sent_psn = wire::Psn{ours_.first_psn},
+        .send_queue = options_.send_queue,
+        .receive_queue = options_.receive_queue,
+        .mtu = ours_.mtu,
+        .local = capabilities(ours_),
+        .retry = {options_.ack_timeout, options_.linear_retries, options_.exponential_retries},
+        .congestion = {.trimming = false}};
+    if (nic.profile->format() ==
+        transport::EvFormat::structured) {  // whoever listed them wants them all used
+      config.paths.active = transport::PathConfig::kMaxEvs;
+      config.paths.spares = 0;
+    }
+    return transport::checked(config, nic);
+  }
+
+  std::vector<SocketAddress> addresses_of(const Offer& theirs) const {
+    if (theirs.planes.size() != planes_.size()) {
+      throw Error(fmt::format("the lists of planes do not match: this end has {} and the peer has {}",
+                              planes_.size(), theirs.planes.size()));
+    }
+    std::vector<SocketAddress> addresses;
+    for (const auto& [ip, port] : theirs.planes) {
+      const LocalPlane& plane = planes_[addresses.size()];
+      if (ip.version != plane.ip.version) {
+        throw Error(
+            fmt::format("the lists of planes do not match: plane {} is {} here and {} at the peer, and IPv4 "
+                        "cannot reach IPv6",
+                        addresses.size(), to_string(plane.ip), to_string(ip)));
+      }
+      addresses.push_back(plane.address_of(ip, port));
+    }
+    return addresses;
+  }
+
+  Survey agree_on_paths(transport::PeerId peer) {
+    const std::optional<Survey> known = Progress::Lock(progress_)->peers()[peer].survey;
+    // This also keeps our probes from arriving before the peer knows us.
+    if (exchange(known ? "known" : "new") == "known" && known) return *known;
+
+    Survey survey = survey_paths(progress_, peer);
+    const Findings theirs =
+        decode_findings(exchange(encode(Findings{survey.reachable, static_cast<uint16_t>(survey.mtu)})));
+    survey.reachable |= theirs.reachable;  // an answer has crossed the plane both ways
+    survey.mtu = std::min<uint32_t>(survey.mtu, theirs.mtu);
+
+    const transport::PortMask all = transport::first_ports(static_cast<unsigned>(planes_.size()));
+    if (std::popcount(all & ~survey.reachable) >= 2) check_order(peer, all & ~survey.reachable, survey.rtt);
+    const Progress::Lock datapath(progress_);
+    if ((survey.reachable & all) == 0) {
+      throw Error(
+          fmt::format("no plane reaches the peer: UDP from {} to {} gets no answer; check the planes, routes "
+                      "and firewalls of both ends",
+                      to_string(planes_.front().ip), datapath->peers()[peer].addresses.front().text()));
+    }
+    datapath->nic().set_peer_ports(monotonic_now(), peer, survey.reachable);
+    datapath->peers()[peer].survey = survey;
+    return survey;
+  }
+
+  void check_order(transport::PeerId peer, transport::PortMask silent, Duration rtt) {
+    probe_across(progress_, peer, silent, rtt);
+    exchange("probed");
+    const Progress::Lock datapath(progress_);
+    const Peer& record = datapath->peers()[peer];
+    if (!record.crossing_seen) return;
+    const auto [from, to] = *record.crossing_seen;
+    throw Error(
+        fmt::format("the lists of planes are in different orders: {} is plane {} at one end, but connects to "
+                    "{}, plane {} at the other",
+                    to_string(planes_[to].ip), to, to_string(record.ips[from]), from));
+  }
+
+  Driver& driver_;
+  Progress& progress_;
+  Rendezvous& rendezvous_;
+  const ConnectionOptions& options_;
+  uint32_t id_;
+  std::vector<LocalPlane> planes_;
+  Offer ours_;
+};
+
+}  // namespace
+
+uint32_t shake_hands(Driver& driver, Rendezvous& rendezvous, const ConnectionOptions& options) {
+  uint32_t id = 0;
+  try {
+    id = driver.reserve_connection();
+    Handshake(driver, rendezvous, options, id).run();
+    return id;
+  } catch (const Error& error) {
+    driver.close(id);
+    rendezvous.refuse(error.what());
+    throw;
+  }
+}
+
+}  // namespace mrc::host

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "host/socket_address.hpp"
+
+namespace mrc::host {
+
+// This host's attachment to one plane.
+struct LocalPlane {
+  wire::IpAddress ip;
+  std::string interface;
+  unsigned interface_index = 0;
+  bool carrier = true;
+  bool link_local = false;
+  // Sending is tied to the interface. Otherwise planes that share a subnet or a default route
+  // would all leave by the first.
+  bool pinned = false;
+
+  // `peer` as it is reached on this plane.
+  SocketAddress address_of(const wire::IpAddress& peer, uint16_t port) const {
+    return {peer, port, link_local ? interface_index : 0};
+  }
+  bool is_ipv6() const { return ip.version == wire::IpVersion::v6; }
+};
+
+// Each name is an address of this host, ADDRESS%INTERFACE, or an interface, which stands for its
+// IPv4 address, else its global IPv6 address, else its link-local one. Throws BadInput.
+std::vector<LocalPlane> find_planes(std::span<const std::string> names);
+
+}  // namespace mrc::host

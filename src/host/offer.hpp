@@ -1,0 +1,44 @@
+#pragma once
+
+// The messages of the handshake. Numbers are big-endian.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "wire/address.hpp"
+
+namespace mrc::host {
+
+// What one end brings to a connection.
+struct Offer {
+  struct Plane {
+    wire::IpAddress ip;
+    uint16_t port = 0;
+  };
+
+  uint64_t identity = 0;
+  uint32_t qpn = 0;
+  uint32_t first_psn = 0;
+  uint32_t window_bytes = 0;  // that its sockets can hold
+  uint16_t mtu = 0;
+  uint8_t mpr = 0;
+  uint8_t max_immediates = 0;
+  std::vector<Plane> planes;
+};
+
+// What one end has found by probing.
+struct Findings {
+  uint32_t reachable = 0;
+  uint16_t mtu = 0;
+};
+
+std::string encode(const Offer& offer);
+std::string encode(const Findings& findings);
+
+// These throw Error.
+Offer decode_offer(std::string_view message);
+Findings decode_findings(std::string_view message);
+
+}  // namespace mrc::host

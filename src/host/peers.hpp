@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "host/socket_address.hpp"
+#include "transport/endpoint.hpp"
+
+namespace mrc::host {
+
+// What probing has shown about the way to a peer.
+struct Survey {
+  // A probe from the peer's plane `from` arrived on our plane `to`.
+  struct Crossing {
+    uint8_t from = 0;
+    uint8_t to = 0;
+  };
+
+  transport::PortMask reachable = 0;
+  uint32_t mtu = 0;  // payload
+  Duration rtt{};    // of the slowest plane
+};
+
+// Another device.
+struct Peer {
+  uint64_t identity = 0;
+  std::vector<SocketAddress> addresses;  // by plane
+  std::vector<wire::IpAddress> ips;
+  std::optional<Survey> survey;
+  std::optional<Survey::Crossing> crossing_seen;
+  std::vector<transport::EndpointAnswer> answers;  // to a survey under way
+  uint32_t users = 0;
+
+  std::optional<unsigned> plane_of(const wire::IpAddress& ip, unsigned likely) const {
+    if (ips[likely] == ip) return likely;
+    for (unsigned plane = 0; plane < ips.size(); ++plane) {
+      if (ips[plane] == ip) return plane;
+    }
+    return std::nullopt;
+  }
+};
+
+// The devices that we exchange packets with. Nothing is accepted from, or sent to, any other.
+class Peers {
+ public:
+  // Finds or adds the peer. Each call needs its release().
+  transport::PeerId acquire(uint64_t identity, const std::vector<SocketAddress>& addresses) {
+    transport::PeerId id = size();
+    for (transport::PeerId other = size(); other-- > 0;) {
+      if (peers_[other].users == 0) id = other;
+      if (peers_[other].users == 0 || peers_[other].identity != identity || identity == 0) continue;
+      ++peers_[other].users;
+      return other;
+    }
+    if (id == size()) peers_.emplace_back();
+    Peer& peer = peers_[id] = {.identity = identity, .addresses = addresses, .users = 1};
+    for (const SocketAddress& address : addresses) peer.ips.push_back(address.ip());
+    return id;
+  }
+  void release(transport::PeerId id) { --peers_[id].users; }
+
+  // Released entries stay in place, with no users.
+  transport::PeerId size() const { return static_cast<transport::PeerId>(peers_.size()); }
+  Peer& operator[](transport::PeerId id) { return peers_[id]; }
+  const Peer& operator[](transport::PeerId id) const { return peers_[id]; }
+
+ private:
+  std::vector<Peer> peers_;
+};
+
+}  // namespace mrc::host

@@ -1,0 +1,130 @@
+#include "host/progress.hpp"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include <csignal>
+
+namespace mrc::host {
+namespace {
+
+// How long the program may stay away before the background thread takes over.
+constexpr Duration kStandBy = 1ms;
+constexpr Duration kPrompt = 20us;
+constexpr unsigned kFewPackets = 4;
+// Keeps far-off times from overflowing on their way to the kernel.
+constexpr Duration kMaxSleep = 1h;
+
+// Signals belong to the program's threads.
+template <class Body>
+std::thread start_without_signals(Body body) {
+  struct Mask {
+    sigset_t before{};
+    Mask() {
+      sigset_t all;
+      sigfillset(&all);
+      pthread_sigmask(SIG_SETMASK, &all, &before);
+    }
+    ~Mask() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
+  } const mask;
+  return std::thread(std::move(body));
+}
+
+}  // namespace
+
+Progress::Progress(const DeviceOptions& options)
+    : datapath_(options), wake_event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (!wake_event_) throw system_failure("creating an event descriptor");
+  thread_ = start_without_signals([this] { run_in_background(); });
+}
+
+Progress::~Progress() {
+  stopping_ = true;
+  eventfd_write(wake_event_.get(), 1);
+  thread_.join();
+}
+
+void Progress::note_return(Time now) {
+  if (completed_at_ != kNever) returns_promptly_ = now - std::exchange(completed_at_, kNever) < kPrompt;
+}
+
+bool Progress::program_turn(Time now) {
+  program_turns_.store(program_turns_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  note_return(now);
+  const bool had_completions = datapath_.nic().has_completions();
+  const unsigned packets = datapath_.receive(now);
+  if (packets != 0 && packets <= kFewPackets && !had_completions && datapath_.nic().has_completions()) {
+    // A program that answers at once is better served if its answer goes ahead of our acknowledgement.
+    completed_at_ = now;
+    if (returns_promptly_) return true;
+  }
+  return datapath_.send(now) || packets != 0;
+}
+
+void Progress::program_send(Time now) {
+  note_return(now);
+  datapath_.send(now, UdpSender::Order::data_first);
+}
+
+void Progress::program_sleep(Guard& lock, Time until) {
+  if (sleeper_ == Sleeper::none) return sleep_on_sockets(lock, Sleeper::program, until);
+  if (sleeper_ == Sleeper::background) wake();
+  ++follower_count_;
+  followers_.wait_for(lock, std::min(until - monotonic_now(), kMaxSleep));
+  --follower_count_;
+}
+
+void Progress::run_in_background() {
+  pthread_setname_np(pthread_self(), "mrc-progress");
+  for (uint64_t seen = 0; !stopping_;) {
+    if (const uint64_t turns = program_turns_.load(std::memory_order_relaxed); turns != seen) {
+      seen = turns;
+      std::this_thread::sleep_for(kStandBy);
+      continue;
+    }
+    sleeper_.wait(Sleeper::program);
+    Guard lock(mutex_);
+    if (program_turns_.load(std::memory_order_relaxed) != seen || sleeper_ != Sleeper::none) continue;
+    const Time now = monotonic_now();
+    const unsigned packets = datapath_.receive(now);
+    const bool sent = datapath_.send(now);
+    if (follower_count_ != 0) followers_.notify_all();
+    if (!sent && packets == 0) sleep_on_sockets(lock, Sleeper::background, kNever);
+  }
+}
+
+void Progress::sleep_on_sockets(Guard& lock, Sleeper who, Time until) {
+  const auto [packets, carrier] = datapath_.descriptors();
+  std::array<pollfd, 3> watched{{{packets, POLLIN}, {carrier, POLLIN}, {wake_event_.get(), POLLIN}}};
+  sleeping_until_ = std::min(until, datapath_.deadline());
+  const Duration span = std::clamp(sleeping_until_ - monotonic_now(), Duration::zero(), kMaxSleep);
+  const timespec timeout{span / 1s, (span % 1s).count()};
+  sleeper_ = who;
+
+  lock.unlock();
+  ppoll(watched.data(), watched.size(), &timeout, nullptr);
+  lock.lock();
+
+  eventfd_t ignored = 0;
+  if (std::exchange(woken_, false)) eventfd_read(wake_event_.get(), &ignored);
+  if (watched[1].revents != 0) datapath_.on_carrier_news();
+  if (who == Sleeper::program) program_turns_.fetch_add(1, std::memory_order_relaxed);
+  sleeper_ = Sleeper::none;
+  sleeper_.notify_one();
+  if (follower_count_ != 0) followers_.notify_all();
+}
+
+void Progress::wake_if_needed() {
+  const Sleeper sleeper = sleeper_.load(std::memory_order_relaxed);
+  if (sleeper == Sleeper::none) return;
+  const transport::Nic& nic = datapath_.nic();
+  if (nic.may_have_packets() || datapath_.deadline() < sleeping_until_ ||
+      (sleeper == Sleeper::program && nic.has_completions()))
+    wake();
+}
+
+void Progress::wake() {
+  if (!std::exchange(woken_, true)) eventfd_write(wake_event_.get(), 1);
+}
+
+}  // namespace mrc::host

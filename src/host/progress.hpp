@@ -1,0 +1,88 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "host/clock.hpp"
+#include "host/datapath.hpp"
+
+namespace mrc::host {
+
+// A mutex that a thread in a tight loop cannot keep from the others.
+class PoliteMutex {
+ public:
+  void lock() {
+    while (waiting_.load(std::memory_order_relaxed) != 0) std::this_thread::yield();
+    if (mutex_.try_lock()) return;
+    ++waiting_;
+    mutex_.lock();
+    --waiting_;
+  }
+  void unlock() { mutex_.unlock(); }
+
+ private:
+  std::mutex mutex_;
+  std::atomic<unsigned> waiting_{0};
+};
+
+// Decides which thread runs the datapath. The program's own do, inside their calls, so that a
+// message needs no hand-over. A background thread stands by, and takes over when those calls stop.
+// At most one thread sleeps on the sockets.
+class Progress {
+ public:
+  // Exclusive use of the datapath. On release it wakes the sleeper, if there is now something for it to do.
+  class Lock {
+   public:
+    explicit Lock(Progress& progress) : progress_(progress), lock_(progress.mutex_) {}
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
+    ~Lock() { progress_.wake_if_needed(); }
+
+    Datapath* operator->() const { return &progress_.datapath_; }
+
+    // One turn on behalf of the program. Returns whether anything happened.
+    bool turn(Time now) { return progress_.program_turn(now); }
+    // Sends what the program has just posted.
+    void send(Time now) { progress_.program_send(now); }
+    // Gives up the datapath until something may have happened, or `until`.
+    void sleep(Time until) { progress_.program_sleep(lock_, until); }
+
+   private:
+    Progress& progress_;
+    std::unique_lock<PoliteMutex> lock_;
+  };
+
+  explicit Progress(const DeviceOptions& options);
+  ~Progress();
+
+ private:
+  using Guard = std::unique_lock<PoliteMutex>;
+  enum class Sleeper : uint8_t { none, background, program };
+
+  bool program_turn(Time now);
+  void program_send(Time now);
+  void program_sleep(Guard& lock, Time until);
+  void note_return(Time now);
+  void run_in_background();
+  void sleep_on_sockets(Guard& lock, Sleeper who, Time until);
+  void wake_if_needed();
+  void wake();
+
+  Datapath datapath_;
+  FileDescriptor wake_event_;
+  PoliteMutex mutex_;
+  std::condition_variable_any followers_;  // program threads that wait while another has the sockets
+  unsigned follower_count_ = 0;
+  Time sleeping_until_{};
+  Time completed_at_ = kNever;  // when a turn last handed the program a lone small message
+  bool returns_promptly_ = false;
+  bool woken_ = false;
+  std::atomic<Sleeper> sleeper_{Sleeper::none};
+  std::atomic<uint64_t> program_turns_{0};
+  std::atomic<bool> stopping_{false};
+  std::thread thread_;
+};
+
+}  // namespace mrc::host

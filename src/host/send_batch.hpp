@@ -1,0 +1,67 @@
+#pragma once
+
+#include <sys/uio.h>
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "host/socket_address.hpp"
+#include "wire/icrc.hpp"
+#include "wire/packet.hpp"
+
+namespace mrc::host {
+
+// Packets on their way to one socket and one destination, laid out for the kernel to gather: headers
+// and trailers from here, payloads straight from user memory.
+class SendBatch {
+ public:
+  static constexpr uint32_t kMaxPackets = 64;  // also the most that every kernel will segment
+  static constexpr uint32_t kMaxRunBytes = 65000;
+
+  struct Flow {
+    wire::IpAddress source;
+    wire::IpAddress destination;
+    uint16_t source_port = 0;
+    uint16_t destination_port = 0;
+  };
+
+  // Packets that one send with segmentation offload can carry: all of one size but the last.
+  struct Run {
+    std::span<iovec> pieces;
+    uint32_t segment_size = 0;
+    uint32_t bytes = 0;
+  };
+
+  // Without `segmentation`, every packet is a run.
+  void start(const Flow& flow, bool segmentation);
+  // `payload` must stay readable until the batch is sent.
+  void add(const wire::Packet& packet, const uint8_t* payload);
+
+  bool empty() const { return packets_ == 0; }
+  bool full() const { return packets_ == kMaxPackets; }
+  std::span<const Run> runs() const { return {runs_.data(), run_count_}; }
+  void clear() { packets_ = run_count_ = piece_count_ = used_ = 0; }
+
+ private:
+  // Copying this much costs less than another piece for the kernel to walk.
+  static constexpr uint32_t kMaxCopied = 256;
+  static constexpr uint32_t kMaxOwnBytes = wire::kMaxHeadersSize + kMaxCopied + 8;
+
+  void append(const uint8_t* bytes, size_t size);
+
+  Flow flow_;
+  wire::IcrcSeed seed_{};
+  uint32_t seeded_size_ = 0;
+  uint32_t packets_ = 0;
+  uint32_t run_count_ = 0;
+  uint32_t piece_count_ = 0;
+  uint32_t used_ = 0;
+  bool segmentation_ = false;
+  bool run_closed_ = false;
+  std::array<Run, kMaxPackets> runs_;
+  std::array<iovec, 3 * kMaxPackets> pieces_;
+  std::array<uint8_t, kMaxPackets * kMaxOwnBytes> own_bytes_;
+};
+
+}  // namespace mrc::host

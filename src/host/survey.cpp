@@ -1,0 +1,162 @@
+#include "host/survey.hpp"
+
+#include <algorithm>
+#include <map>
+#include <thread>
+
+namespace mrc::host {
+namespace {
+
+using transport::PeerId;
+using transport::port_bit;
+
+constexpr uint32_t kLargestMtu = 4096;
+constexpr uint32_t kSmallestMtu = 256;
+// The first answers wait for neighbour discovery, so they say little about the round trip.
+constexpr unsigned kAnswersWanted = 2;
+constexpr Duration kPatience = 250ms;  // for some planes, once others have answered
+constexpr Duration kPatienceInSilence = 3s;
+constexpr Duration kMaxRoundTime = 50ms;
+
+uint32_t full_udp_size(uint32_t mtu) {
+  return wire::udp_size({.opcode = wire::Opcode::write_only_immediate}, mtu);
+}
+
+class Surveyor {
+ public:
+  Surveyor(Progress& progress, PeerId peer) : progress_(progress), peer_(peer) {
+    const Progress::Lock datapath(progress);
+    planes_ = datapath->planes();
+    addresses_ = datapath->peers()[peer].addresses;
+    findings_.resize(planes_.size());
+  }
+
+  Survey run() {
+    const Time start = monotonic_now();
+    for (Duration round_time = 1ms;; round_time = std::min(2 * round_time, kMaxRoundTime)) {
+      apply_route_mtus();
+      if (is_complete()) break;
+      const Survey so_far = result();
+      if (monotonic_now() - start >
+          (so_far.reachable != 0 ? std::max(kPatience, 4 * so_far.rtt) : kPatienceInSilence))
+        break;
+      send_round();
+      collect_until(monotonic_now() + round_time);
+    }
+    return result();
+  }
+
+ private:
+  struct Finding {
+    uint32_t limit = kLargestMtu;  // by the kernel's route
+    uint32_t mtu = 0;              // the largest answered
+    unsigned answers = 0;
+    Duration rtt = kNever;
+  };
+
+  // Repeated, because an ICMP message may have lowered one, after which larger probes pass as fragments.
+  void apply_route_mtus() {
+    for (size_t plane = 0; plane < planes_.size(); ++plane) {
+      const uint32_t ip_header = planes_[plane].is_ipv6() ? 40 : 20;
+      const uint32_t route = route_mtu(planes_[plane], addresses_[plane]).value_or(UINT32_MAX);
+      Finding& finding = findings_[plane];
+      while (finding.limit > kSmallestMtu && ip_header + full_udp_size(finding.limit) > route)
+        finding.limit /= 2;
+      finding.mtu = std::min(finding.mtu, finding.limit);
+    }
+  }
+
+  static bool is_settled(const Finding& finding) {
+    return finding.mtu == finding.limit && finding.answers >= kAnswersWanted;
+  }
+  bool is_complete() const { return std::all_of(findings_.begin(), findings_.end(), is_settled); }
+
+  void send_round() {
+    Progress::Lock datapath(progress_);
+    const transport::EvProfile& profile = *datapath->nic().config().profile;
+    for (unsigned plane = 0; plane < planes_.size(); ++plane) {
+      const Finding& finding = findings_[plane];
+      if (is_settled(finding)) continue;
+      // A different EV each round, since one dead path must not condemn its plane.
+      const auto ev = static_cast<uint16_t>(profile.first_on(plane) + rounds_ % profile.count_on(plane));
+      const uint32_t smallest =
+          rounds_ < kAnswersWanted ? finding.limit : std::max(finding.mtu, kSmallestMtu);
+      for (uint32_t mtu = finding.limit; mtu >= smallest; mtu /= 2) {
+        const uint32_t filler =
+            full_udp_size(mtu) - wire::udp_size({.opcode = wire::Opcode::endpoint_request}, 0);
+        const auto id = datapath->nic().endpoint().call(
+            {.peer = peer_, .ev = ev, .filler_size = static_cast<uint16_t>(filler)});
+        if (id) mtu_of_probe_[*id] = mtu;
+      }
+    }
+    ++rounds_;
+    datapath.send(monotonic_now());
+  }
+
+  void collect_until(Time end) {
+    while (!mtu_of_probe_.empty() && monotonic_now() < end) {
+      std::this_thread::sleep_for(100us);
+      Progress::Lock datapath(progress_);
+      datapath.turn(monotonic_now());
+      // Other threads may be surveying other peers.
+      while (const auto answer = datapath->nic().endpoint().poll_answer())
+        datapath->peers()[answer->peer].answers.push_back(*answer);
+      for (const transport::EndpointAnswer& answer : std::exchange(datapath->peers()[peer_].answers, {}))
+        take(answer);
+    }
+  }
+
+  void take(const transport::EndpointAnswer& answer) {
+    const auto probe = mtu_of_probe_.extract(answer.id);
+    if (probe.empty()) return;
+    Finding& finding = findings_[answer.port];
+    finding.mtu = std::max(finding.mtu, probe.mapped());
+    finding.rtt = std::min(finding.rtt, answer.rtt);
+    ++finding.answers;
+  }
+
+  Survey result() const {
+    Survey survey{.mtu = kLargestMtu, .rtt = 1us};
+    for (unsigned plane = 0; plane < planes_.size(); ++plane) {
+      const Finding& finding = findings_[plane];
+      // A plane that is down now may come back, and must then carry these packets too.
+      survey.mtu = std::min(survey.mtu, finding.answers != 0 ? finding.mtu : finding.limit);
+      if (finding.answers == 0) continue;
+      survey.reachable |= port_bit(plane);
+      survey.rtt = std::max(survey.rtt, finding.rtt);
+    }
+    return survey;
+  }
+
+  Progress& progress_;
+  PeerId peer_;
+  std::vector<LocalPlane> planes_;
+  std::vector<SocketAddress> addresses_;
+  std::vector<Finding> findings_;
+  std::map<uint16_t, uint32_t> mtu_of_probe_;  // the unanswered ones
+  unsigned rounds_ = 0;
+};
+
+}  // namespace
+
+Survey survey_paths(Progress& progress, PeerId peer) { return Surveyor(progress, peer).run(); }
+
+void probe_across(Progress& progress, PeerId peer, transport::PortMask planes, Duration rtt) {
+  std::vector<SocketAddress> addresses = Progress::Lock(progress)->peers()[peer].addresses;
+  const auto count = static_cast<unsigned>(addresses.size());
+  for (unsigned shift = 1; shift < count; ++shift) {
+    std::rotate(addresses.begin(), addresses.begin() + 1, addresses.end());
+    const PeerLease shifted(progress, 0, addresses);
+    Progress::Lock datapath(progress);
+    for (unsigned plane = 0; plane < count; ++plane) {
+      if ((planes & port_bit(plane)) == 0 || (planes & port_bit((plane + shift) % count)) == 0) continue;
+      if (addresses[plane].is_ipv6() != datapath->planes()[plane].is_ipv6()) continue;
+      const auto ev = static_cast<uint16_t>(datapath->nic().config().profile->first_on(plane));
+      datapath->nic().endpoint().call({.peer = shifted.id(), .ev = ev, .report_answer = false});
+      datapath.send(monotonic_now());
+    }
+  }
+  std::this_thread::sleep_for(kMaxRoundTime + rtt);
+}
+
+}  // namespace mrc::host

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "host/peers.hpp"
+#include "host/progress.hpp"
+
+namespace mrc::host {
+
+// Holds a place in the device's table of peers.
+class PeerLease {
+ public:
+  // Identity 0 is an address list that is only sent to.
+  PeerLease(Progress& progress, uint64_t identity, const std::vector<SocketAddress>& addresses)
+      : progress_(progress), id_(Progress::Lock(progress)->peers().acquire(identity, addresses)) {}
+  PeerLease(const PeerLease&) = delete;
+  PeerLease& operator=(const PeerLease&) = delete;
+  ~PeerLease() {
+    Progress::Lock { progress_ } -> peers().release(id_);
+  }
+
+  transport::PeerId id() const { return id_; }
+
+ private:
+  Progress& progress_;
+  transport::PeerId id_;
+};
+
+// Finds out with EV probes which planes reach a peer, the largest payload that all of those carry,
+// and the round trip. It does not rely on ICMP, which many networks filter. Takes about a
+// millisecond where all is well, and three seconds at worst.
+Survey survey_paths(Progress& progress, transport::PeerId peer);
+
+// Probes each of `planes` from each of the others. If the peer hears one, the lists are out of order.
+void probe_across(Progress& progress, transport::PeerId peer, transport::PortMask planes, Duration rtt);
+
+}  // namespace mrc::host

@@ -1,0 +1,125 @@
+#include "host/udp_port.hpp"
+
+#include <netinet/udp.h>
+
+#include <algorithm>
+#include <utility>
+#include <array>
+#include <cstring>
+
+namespace mrc::host {
+namespace {
+
+// A full interface queue cannot be waited on, so both kinds of fullness are retried by the clock.
+constexpr Duration kRetryInterval = 100us;
+// By then the engine has sent the packets another way.
+constexpr Duration kMaxHold = 50ms;
+
+struct alignas(cmsghdr) Control {
+  std::array<char, CMSG_SPACE(sizeof(int)) + CMSG_SPACE(sizeof(uint16_t))> bytes;
+};
+
+template <class Value>
+void add_option(msghdr& message, int level, int type, Value value) {
+  char* const at = static_cast<char*>(message.msg_control) + message.msg_controllen;
+  std::memset(at, 0, CMSG_SPACE(sizeof value));
+  const cmsghdr header{.cmsg_len = CMSG_LEN(sizeof value), .cmsg_level = level, .cmsg_type = type};
+  std::memcpy(at, &header, sizeof header);
+  std::memcpy(at + CMSG_LEN(0), &value, sizeof value);
+  message.msg_controllen += CMSG_SPACE(sizeof value);
+}
+
+bool is_segmented(const SendBatch::Run& run) { return run.bytes > run.segment_size; }
+
+// ICMP errors about earlier packets pile up on a socket, and each fails one send.
+void discard_errors(int socket) {
+  msghdr message{};
+  while (recvmsg(socket, &message, MSG_ERRQUEUE | MSG_DONTWAIT) >= 0) {
+  }
+}
+
+}  // namespace
+
+void UdpPort::send(Time now, const Route& route, std::span<const SendBatch::Run> runs) {
+  const size_t done = busy() ? 0 : transmit(route, runs);
+  for (const SendBatch::Run& run : runs.subspan(done)) hold(now, route, run);
+}
+
+void UdpPort::hold(Time now, const Route& route, const SendBatch::Run& run) {
+  if (!busy()) retry_time_ = segmentation_ || !is_segmented(run) ? now + kRetryInterval : now;
+  Held& held = held_.emplace_back(Held{.route = route, .segment_size = run.segment_size, .since = now});
+  for (const iovec& piece : run.pieces) {
+    const auto* bytes = static_cast<const uint8_t*>(piece.iov_base);
+    held.bytes.insert(held.bytes.end(), bytes, bytes + piece.iov_len);
+  }
+}
+
+void UdpPort::retry(Time now) {
+  while (busy()) {
+    Held& held = held_.front();
+    const bool was_segmenting = segmentation_;
+    iovec piece{held.bytes.data(),
+                was_segmenting ? held.bytes.size() : std::min<size_t>(held.bytes.size(), held.segment_size)};
+    const SendBatch::Run run{{&piece, 1}, held.segment_size, static_cast<uint32_t>(piece.iov_len)};
+    if (now - held.since > kMaxHold) {
+      ++errors_;
+    } else if (transmit(held.route, {&run, 1}) == 0) {
+      if (segmentation_ != was_segmenting) continue;
+      retry_time_ = now + std::max(kRetryInterval, (now - held.since) / 4);
+      return;
+    }
+    held.bytes.erase(held.bytes.begin(), held.bytes.begin() + run.bytes);
+    if (held.bytes.empty()) held_.pop_front();
+  }
+}
+
+size_t UdpPort::transmit(Route route, std::span<const SendBatch::Run> runs) {
+  size_t done = 0;
+  bool second_try = false;
+  while (done < runs.size()) {
+    if (!flow_labels_) route.to.set_flow_label(0);
+    const int sent = call_kernel(route, runs.subspan(done));
+    const int error = errno;
+    if (sent > 0) {
+      done += sent;
+      second_try = false;
+    } else if (error == EAGAIN || error == ENOBUFS || error == ENOMEM) {
+      break;
+    } else if (!std::exchange(second_try, true)) {
+      discard_errors(route.socket);
+    } else if (is_segmented(runs[done]) && (error == EIO || error == EINVAL || error == EMSGSIZE)) {
+      segmentation_ = false;  // the driver cannot, or the path's MTU has shrunk and needs fragments
+      break;
+    } else if (error == EINVAL && flow_labels_ && route.to.is_ipv6()) {
+      flow_labels_ = false;  // some kernels want each label leased; the source port still varies
+    } else {
+      ++errors_;
+      ++done;
+      second_try = false;
+    }
+  }
+  return done;
+}
+
+int UdpPort::call_kernel(Route& route, std::span<const SendBatch::Run> runs) const {
+  std::array<mmsghdr, SendBatch::kMaxPackets> messages;
+  std::array<Control, SendBatch::kMaxPackets> controls;
+  for (size_t at = 0; at < runs.size(); ++at) {
+    msghdr& message = messages[at].msg_hdr;
+    message = {.msg_name = route.to.get(),
+               .msg_namelen = route.to.size(),
+               .msg_iov = runs[at].pieces.data(),
+               .msg_iovlen = runs[at].pieces.size(),
+               .msg_control = &controls[at]};
+    if (route.to.is_ipv6()) {
+      add_option(message, IPPROTO_IPV6, IPV6_TCLASS, route.traffic_class);
+    } else {
+      add_option(message, IPPROTO_IP, IP_TOS, route.traffic_class);
+    }
+    if (is_segmented(runs[at]))
+      add_option(message, SOL_UDP, UDP_SEGMENT, static_cast<uint16_t>(runs[at].segment_size));
+  }
+  return call_(route.socket, messages.data(), static_cast<unsigned>(runs.size()), MSG_DONTWAIT);
+}
+
+}  // namespace mrc::host

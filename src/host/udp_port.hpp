@@ -1,0 +1,63 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <cstdint>
+#include <deque>
+#include <span>
+#include <vector>
+
+#include "base/time.hpp"
+#include "host/send_batch.hpp"
+#include "host/udp_socket.hpp"
+
+namespace mrc::host {
+
+// The sending side of one plane: gets runs of packets into the kernel, whatever it makes of them.
+// What finds no room is kept, and the port is busy until it has gone. A refused offload is switched
+// off, for this plane alone. Anything else that the kernel refuses is lost like any packet.
+class UdpPort {
+ public:
+  using SendCall = int (*)(int socket, mmsghdr* messages, unsigned count, int flags);
+
+  struct Route {
+    int socket = -1;
+    SocketAddress to;
+    int traffic_class = 0;  // DSCP and ECN
+  };
+
+  explicit UdpPort(bool segmentation, SendCall call = ::sendmmsg)
+      : call_(call), segmentation_(segmentation) {}
+
+  void send(Time now, const Route& route, std::span<const SendBatch::Run> runs);
+
+  bool busy() const { return !held_.empty(); }
+  Time retry_time() const { return busy() ? retry_time_ : kNever; }
+  void retry(Time now);
+
+  bool segmentation() const { return segmentation_; }
+  uint64_t errors() const { return errors_; }
+
+ private:
+  // A copy, because the request that it came from may complete meanwhile.
+  struct Held {
+    Route route;
+    std::vector<uint8_t> bytes;
+    uint32_t segment_size = 0;
+    Time since{};
+  };
+
+  // Returns how many runs it has dealt with.
+  size_t transmit(Route route, std::span<const SendBatch::Run> runs);
+  int call_kernel(Route& route, std::span<const SendBatch::Run> runs) const;
+  void hold(Time now, const Route& route, const SendBatch::Run& run);
+
+  SendCall call_;
+  std::deque<Held> held_;
+  Time retry_time_{};
+  uint64_t errors_ = 0;
+  bool segmentation_;
+  bool flow_labels_ = true;
+};
+
+}  // namespace mrc::host

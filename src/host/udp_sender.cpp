@@ -1,0 +1,170 @@
+#include "host/udp_sender.hpp"
+
+#include <fmt/core.h>
+#include <linux/in6.h>
+#include <netinet/udp.h>
+
+#include <algorithm>
+#include <bit>
+#include <map>
+
+namespace mrc::host {
+namespace {
+
+using transport::EvFormat;
+using transport::port_bit;
+
+// Then it is time to look at what has arrived.
+constexpr unsigned kSendsPerCall = 8;
+
+constexpr std::array<uint8_t, 4200> kFiller{};
+
+int traffic_class_byte(uint8_t dscp, wire::TrafficClass traffic_class) {
+  return dscp << 2 | static_cast<int>(wire::ecn_of(traffic_class));
+}
+
+UdpSocket open_path(const LocalPlane& plane, uint16_t port) {
+  UdpSocket socket(plane, port);
+  socket.pin_to(plane);
+  socket.set_ip(IP_RECVERR, IPV6_RECVERR, 1);  // or a full interface queue drops in silence
+  // DF is set. Only a path whose MTU shrinks under a connection makes the kernel fragment.
+  socket.set_ip(IP_MTU_DISCOVER, IPV6_MTU_DISCOVER, IP_PMTUDISC_WANT);
+  socket.set(SOL_SOCKET, SO_RCVBUF, 0);  // the least possible: nothing is read here
+  if (plane.is_ipv6()) {
+    socket.set(IPPROTO_IPV6, IPV6_AUTOFLOWLABEL, 0);
+    socket.set(IPPROTO_IPV6, IPV6_FLOWINFO_SEND, 1);
+  }
+  return socket;
+}
+
+std::vector<StructuredEv> sorted_evs(std::vector<StructuredEv> evs, size_t planes) {
+  if (evs.size() > transport::PathConfig::kMaxEvs) {
+    throw BadInput(fmt::format("{} EVs were given, but at most {} are possible", evs.size(),
+                               transport::PathConfig::kMaxEvs));
+  }
+  transport::PortMask covered = 0;
+  for (const StructuredEv& ev : evs) {
+    if (ev.plane >= planes)
+      throw BadInput(
+          fmt::format("EV {:#x} is on plane {}, but the last is {}", ev.value, ev.plane, planes - 1));
+    if ((ev.value & 0xffff) == 0) throw BadInput(fmt::format("EV {:#x} would have source port 0", ev.value));
+    covered |= port_bit(ev.plane);
+  }
+  if (static_cast<size_t>(std::countr_one(covered)) < planes)
+    throw BadInput(fmt::format("plane {} has no EV", std::countr_one(covered)));
+  std::stable_sort(evs.begin(), evs.end(), [](const auto& a, const auto& b) { return a.plane < b.plane; });
+  return evs;
+}
+
+}  // namespace
+
+UdpSender::UdpSender(const std::vector<LocalPlane>& planes, const DeviceOptions& options, const Peers& peers)
+    : peers_(peers),
+      data_class_(traffic_class_byte(options.data_dscp, wire::TrafficClass::no_trim)),
+      control_class_(traffic_class_byte(options.control_dscp, wire::TrafficClass::control)) {
+  open_paths(planes, options);
+  // Older kernels would ignore the request to segment, and send one huge datagram.
+  const bool segmentation = options.offload && sockets_.front().get(SOL_UDP, UDP_SEGMENT).has_value();
+  for (const LocalPlane& plane : planes) planes_.push_back({.ip = plane.ip, .port = UdpPort(segmentation)});
+}
+
+void UdpSender::open_paths(const std::vector<LocalPlane>& planes, const DeviceOptions& options) {
+  std::vector<transport::Ev> evs;
+  if (options.evs.empty()) {
+    const transport::PathConfig defaults;
+    const size_t per_plane = defaults.active / planes.size() + defaults.spares / planes.size();
+    for (size_t at = 0; at < per_plane * planes.size(); ++at) {
+      const auto plane = static_cast<uint8_t>(at / per_plane);
+      socket_of_ev_.push_back(static_cast<uint16_t>(at));
+      evs.push_back({transport::ecmp_ev(sockets_.emplace_back(open_path(planes[plane], 0)).port()), plane});
+    }
+    profile_ = transport::EvProfile::listed(EvFormat::ecmp, std::move(evs));
+    return;
+  }
+  std::map<std::pair<unsigned, uint16_t>, uint16_t> socket_of_port;
+  for (const StructuredEv& ev : sorted_evs(options.evs, planes.size())) {
+    const auto port = static_cast<uint16_t>(ev.value);
+    const auto [entry, is_new] =
+        socket_of_port.try_emplace({ev.plane, port}, static_cast<uint16_t>(sockets_.size()));
+    if (is_new) sockets_.push_back(open_path(planes[ev.plane], port));
+    socket_of_ev_.push_back(entry->second);
+    evs.push_back({transport::structured_ev(ev.value), static_cast<uint8_t>(ev.plane)});
+  }
+  profile_ = transport::EvProfile::listed(EvFormat::structured, std::move(evs));
+}
+
+bool UdpSender::send(Time now, transport::Nic& nic, Order order) {
+  for (transport::PortMask left = busy_; left != 0; left &= left - 1) {
+    const unsigned plane = std::countr_zero(left);
+    UdpPort& port = planes_[plane].port;
+    if (now >= port.retry_time()) port.retry(now);
+    if (!port.busy()) busy_ &= ~port_bit(plane);
+  }
+  if (!nic.may_have_packets()) return false;
+
+  sends_ = 0;
+  transport::Outgoing out;
+  if (order == Order::data_first) {
+    while (sends_ < kSendsPerCall && nic.next_request(now, ~busy_, out)) add(now, out);
+  }
+  while ((sends_ < kSendsPerCall || out.burst_continues) && nic.next_packet(now, ~busy_, out)) add(now, out);
+  flush(now);
+  return sends_ != 0;
+}
+
+void UdpSender::add(Time now, const transport::Outgoing& out) {
+  const Key key{out.peer, out.ev, out.traffic_class == wire::TrafficClass::control};
+  const bool is_write = wire::is_write(out.packet.bth.opcode);
+  // An EV probe may be testing the MTU, which would pass for a refused offload.
+  const bool goes_alone = out.packet.bth.opcode == wire::Opcode::endpoint_request;
+  if (key != key_ || goes_alone) flush(now);
+  Plane& plane = planes_[out.port];
+  if (batch_.empty()) {
+    key_ = key;
+    const Peer& peer = peers_[out.peer];
+    batch_.start(
+        {plane.ip, peer.ips[out.port], static_cast<uint16_t>(out.entropy), peer.addresses[out.port].port()},
+        plane.port.segmentation());
+  }
+  batch_.add(out.packet, is_write ? reinterpret_cast<const uint8_t*>(out.source) : kFiller.data());
+  if (is_write) {
+    ++plane.packets;
+    plane.bytes += wire::payload_size(out.packet);
+    plane.retransmitted += out.packet.bth.retransmit ? 1 : 0;
+  }
+  if (batch_.full() || (!key.control && !out.burst_continues)) flush(now);
+}
+
+void UdpSender::flush(Time now) {
+  if (batch_.empty()) return;
+  const unsigned plane = profile_->plane(key_.ev);
+  UdpPort::Route route{sockets_[socket_of_ev_[key_.ev]].get(), peers_[key_.peer].addresses[plane],
+                       key_.control ? control_class_ : data_class_};
+  route.to.set_flow_label(profile_->entropy(key_.ev) >> 16);
+  UdpPort& port = planes_[plane].port;
+  port.send(now, route, batch_.runs());
+  if (port.busy()) busy_ |= port_bit(plane);
+  batch_.clear();
+  ++sends_;
+}
+
+Time UdpSender::deadline() const {
+  Time deadline = kNever;
+  for (transport::PortMask left = busy_; left != 0; left &= left - 1) {
+    deadline = std::min(deadline, planes_[std::countr_zero(left)].port.retry_time());
+  }
+  return deadline;
+}
+
+void UdpSender::add_statistics(DeviceStatistics& statistics) const {
+  for (size_t at = 0; at < planes_.size(); ++at) {
+    PlaneStatistics& plane = statistics.planes[at];
+    plane.send_offload = planes_[at].port.segmentation();
+    plane.sent_packets = planes_[at].packets;
+    plane.sent_bytes = planes_[at].bytes;
+    plane.retransmitted = planes_[at].retransmitted;
+    plane.send_errors = planes_[at].port.errors();
+  }
+}
+
+}  // namespace mrc::host
