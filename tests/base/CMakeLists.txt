@@ -1,0 +1,1 @@
+mrc_test(base SOURCES base_test.cpp USES mrc_base)
