@@ -21,7 +21,8 @@ namespace mrc {
 
 namespace host {
 class Driver;
-}
+struct Attachment;
+}  // namespace host
 
 constexpr size_t kMaxPlanes = 16;
 constexpr unsigned kMaxBurst = 64;
@@ -48,6 +49,12 @@ struct DeviceOptions {
   uint8_t control_dscp = 48;
   // For switches that route by these bits. Left empty, source ports are picked for ECMP.
   std::vector<StructuredEv> evs;
+
+  // A node's route file. With one, the device sends whole frames, SRv6 and trims included, on the
+  // ports that the file names, and of the options above only `udp_port` and `burst` apply.
+  std::string routes;
+  // The same for a NIC of a fabric in this process.
+  std::shared_ptr<host::Attachment> attachment;
 };
 
 struct ConnectionOptions {

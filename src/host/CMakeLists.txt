@@ -1,9 +1,10 @@
 mrc_layer(host
   SOURCES
-    carrier_watch.cpp datapath.cpp device.cpp driver.cpp handshake.cpp local_plane.cpp offer.cpp progress.cpp
+    carrier_watch.cpp connect.cpp datapath.cpp device.cpp driver.cpp local_plane.cpp offer.cpp progress.cpp
     receive_batch.cpp send_batch.cpp socket_address.cpp survey.cpp udp_port.cpp udp_receiver.cpp udp_sender.cpp
     udp_socket.cpp
   USES mrc_transport PkgConfig::mnl PkgConfig::sodium Threads::Threads)
+add_subdirectory(frames)
 add_subdirectory(rendezvous)
 
 # libmrc.so: this layer and those below it, exporting only what include/ declares.

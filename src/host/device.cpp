@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "host/connect.hpp"
 #include "host/driver.hpp"
-#include "host/handshake.hpp"
 
 namespace mrc {
 namespace {
@@ -58,7 +58,7 @@ Device::Device(const DeviceOptions& options) : driver_(std::make_shared<host::Dr
 Region Device::expose(std::span<std::byte> memory) { return {driver_, driver_of(driver_).expose(memory)}; }
 
 Connection Device::connect(Rendezvous& rendezvous, const ConnectionOptions& options) {
-  return {driver_, host::shake_hands(driver_of(driver_), rendezvous, options)};
+  return {driver_, host::make_connection(driver_of(driver_), rendezvous, options)};
 }
 
 size_t Device::poll(std::span<Completion> out) { return driver_of(driver_).poll(out); }

@@ -1,6 +1,6 @@
 #pragma once
 
-// The messages of the handshake. Numbers are big-endian.
+// What two devices tell each other on connecting. Numbers are big-endian.
 
 #include <cstdint>
 #include <string>

@@ -7,6 +7,6 @@ namespace mrc::host {
 
 // Makes one connection, in step with a peer that does the same. Returns its id. A failure is told
 // to the peer and thrown.
-uint32_t shake_hands(Driver& driver, Rendezvous& rendezvous, const ConnectionOptions& options);
+uint32_t make_connection(Driver& driver, Rendezvous& rendezvous, const ConnectionOptions& options);
 
 }  // namespace mrc::host

@@ -1,4 +1,4 @@
-#include "host/handshake.hpp"
+#include "host/connect.hpp"
 
 #include <fmt/core.h>
 
@@ -23,9 +23,9 @@ uint32_t window_for(uint32_t buffer_bytes, size_t planes) {
       std::min<uint64_t>(uint64_t{buffer_bytes} * 3 / 8 * std::max<size_t>(planes / 2, 1), 1 << 30));
 }
 
-class Handshake {
+class Connector {
  public:
-  Handshake(Driver& driver, Rendezvous& rendezvous, const ConnectionOptions& options, uint32_t id)
+  Connector(Driver& driver, Rendezvous& rendezvous, const ConnectionOptions& options, uint32_t id)
       : driver_(driver), progress_(driver.progress()), rendezvous_(rendezvous), options_(options), id_(id) {}
 
   void run() {
@@ -163,11 +163,11 @@ class Handshake {
 
 }  // namespace
 
-uint32_t shake_hands(Driver& driver, Rendezvous& rendezvous, const ConnectionOptions& options) {
+uint32_t make_connection(Driver& driver, Rendezvous& rendezvous, const ConnectionOptions& options) {
   uint32_t id = 0;
   try {
     id = driver.reserve_connection();
-    Handshake(driver, rendezvous, options, id).run();
+    Connector(driver, rendezvous, options, id).run();
     return id;
   } catch (const Error& error) {
     driver.close(id);
