@@ -1,0 +1,89 @@
+#include "host/rendezvous/channel.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "host/rendezvous/endpoint.hpp"
+#include "host/rendezvous/printable.hpp"
+
+namespace mrc {
+namespace {
+
+constexpr size_t kLongestReason = 1024;
+constexpr size_t kLongestRecord = 1 + Rendezvous::kMaxMessageSize + host::Cipher::kOverhead;
+
+std::string refusal(std::string_view reason) {
+  return "it gave up: " + host::printable(reason.substr(0, kLongestReason));
+}
+
+}  // namespace
+
+Rendezvous::State::State(host::TcpStream stream, const host::KeyExchange& keys,
+                         std::chrono::milliseconds timeout)
+    : stream_(std::move(stream)), outbound_(keys.outbound()), inbound_(keys.inbound()), timeout_(timeout) {}
+
+void Rendezvous::State::send(std::string_view message) {
+  if (message.size() > kMaxMessageSize) {
+    throw BadInput(fmt::format("rendezvous: a message of {} bytes is over the limit of {}", message.size(),
+                               kMaxMessageSize));
+  }
+  if (!failure_.empty()) throw Error(failure_);
+  try {
+    write(Kind::message, message);
+  } catch (const Error& error) {
+    fail(find_refusal(error.what()));
+  }
+}
+
+std::string Rendezvous::State::receive() {
+  if (!failure_.empty()) throw Error(failure_);
+  try {
+    Record record = read(host::deadline_after(timeout_));
+    if (record.kind == Kind::refusal) throw Error(refusal(record.text));
+    return std::move(record.text);
+  } catch (const Error& error) {
+    fail(error.what());
+  }
+}
+
+void Rendezvous::State::refuse(std::string_view reason) {
+  write(Kind::refusal, reason.substr(0, kLongestReason));
+}
+
+void Rendezvous::State::write(Kind kind, std::string_view text) {
+  const std::string sealed = outbound_.seal(std::string(1, static_cast<char>(kind)).append(text));
+  const uint32_t length = htonl(static_cast<uint32_t>(sealed.size()));
+  stream_.write(std::string(reinterpret_cast<const char*>(&length), sizeof length) + sealed,
+                host::deadline_after(timeout_));
+}
+
+Rendezvous::State::Record Rendezvous::State::read(host::Deadline deadline) {
+  uint32_t length = 0;
+  std::memcpy(&length, stream_.read(sizeof length, deadline).data(), sizeof length);
+  if (ntohl(length) > kLongestRecord) throw Error("it sent a message that is too long");
+  const std::optional<std::string> plain = inbound_.open(stream_.read(ntohl(length), deadline));
+  if (!plain || plain->empty()) throw Error("a message was altered on its way");
+  const auto kind = static_cast<Kind>(plain->front());
+  if (kind != Kind::message && kind != Kind::refusal) throw Error("it sent a message of an unknown kind");
+  return {kind, plain->substr(1)};
+}
+
+// A peer that refuses and hangs up breaks our next send, but its reason has arrived.
+std::string Rendezvous::State::find_refusal(std::string_view otherwise) {
+  try {
+    for (;;) {
+      const Record record = read(host::deadline_after({}));
+      if (record.kind == Kind::refusal) return refusal(record.text);
+    }
+  } catch (const Error&) {
+    return std::string(otherwise);
+  }
+}
+
+void Rendezvous::State::fail(std::string_view cause) {
+  failure_ = fmt::format("rendezvous with {}: {}", host::host_text(stream_.peer()), cause);
+  throw Error(failure_);
+}
+
+}  // namespace mrc

@@ -1,0 +1,32 @@
+#pragma once
+
+// Rendezvous addresses between their text and their socket form.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "host/socket_address.hpp"
+
+namespace mrc::host {
+
+struct Endpoint {
+  std::string host;
+  uint16_t port = 0;
+};
+
+// HOST, HOST:PORT, IPV6, [IPV6] or [IPV6]:PORT. An empty host is loopback. Throws BadInput.
+Endpoint parse_endpoint(std::string_view text);
+
+// At least one address, in the resolver's order of preference.
+std::vector<SocketAddress> resolve(const Endpoint& endpoint);
+
+// An IPv4-mapped address as plain IPv4; any other as it is.
+SocketAddress unmapped(const SocketAddress& address);
+
+// Without and with the port. A link-local address keeps its %interface.
+std::string host_text(const SocketAddress& address);
+std::string endpoint_text(const SocketAddress& address);
+
+}  // namespace mrc::host

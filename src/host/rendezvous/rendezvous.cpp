@@ -1,0 +1,75 @@
+#include "softmrc/rendezvous.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <utility>
+
+#include "host/rendezvous/channel.hpp"
+#include "host/rendezvous/endpoint.hpp"
+
+namespace mrc {
+
+using host::KeyExchange;
+
+namespace {
+
+KeyExchange shake_hands(host::TcpStream& stream, const RendezvousOptions& options) {
+  const host::Deadline deadline = host::deadline_after(options.timeout);
+  KeyExchange keys(KeyExchange::Role::caller, options.token);
+  stream.write(keys.hello(), deadline);
+  KeyExchange::check_preamble(stream.read(KeyExchange::kPreambleSize, deadline));
+  keys.take_key(stream.read(KeyExchange::kKeySize, deadline));
+  stream.write(keys.proof(), deadline);
+  if (!keys.is_peers_proof(stream.read(KeyExchange::kProofSize, deadline))) {
+    throw Error(options.token.empty() ? "it needs a token; set MRC_TOKEN to the one that it uses"
+                                      : "wrong token; MRC_TOKEN must be the same at both ends");
+  }
+  return keys;
+}
+
+}  // namespace
+
+std::string token_from_environment() {
+  const char* token = secure_getenv("MRC_TOKEN");
+  return token != nullptr ? token : "";
+}
+
+std::string make_token() { return host::random_hex(16); }
+
+Rendezvous Rendezvous::dial(std::string_view address, const RendezvousOptions& options) {
+  const host::Endpoint endpoint = host::parse_endpoint(address);
+  if (address.empty()) throw BadInput("the address to call is empty");
+  if (endpoint.port == 0) throw BadInput(fmt::format("address '{}': port 0 cannot be called", address));
+  const std::vector<host::SocketAddress> addresses = host::resolve(endpoint);
+  try {
+    host::TcpStream stream = host::TcpStream::connect(addresses, host::deadline_after(options.timeout));
+    const KeyExchange keys = shake_hands(stream, options);
+    return Rendezvous(std::make_unique<State>(std::move(stream), keys, options.timeout));
+  } catch (const Error& error) {
+    throw Error(fmt::format("calling {} port {}: {}", endpoint.host, endpoint.port, error.what()));
+  }
+}
+
+Rendezvous::Rendezvous(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Rendezvous::Rendezvous(Rendezvous&& other) noexcept = default;
+Rendezvous& Rendezvous::operator=(Rendezvous&& other) noexcept = default;
+Rendezvous::~Rendezvous() = default;
+
+void Rendezvous::send(std::string_view message) { state_->send(message); }
+
+std::string Rendezvous::receive() { return state_->receive(); }
+
+void Rendezvous::refuse(std::string_view reason) noexcept {
+  try {
+    state_->refuse(reason);
+  } catch (const std::exception&) {
+    return;  // a peer that has gone needs no reason
+  }
+}
+
+std::string Rendezvous::local_address() const { return host::host_text(state_->stream().local()); }
+
+std::string Rendezvous::peer_address() const { return host::host_text(state_->stream().peer()); }
+
+}  // namespace mrc
