@@ -68,7 +68,7 @@ class CommandLine {
     command->declare(options);
     CLI::App* parser = parser_.add_subcommand(std::string(entry.name), std::string(entry.summary));
     parser->group("Commands")->footer(options.footer());
-    parser->add_flag("--json", "Print the result as JSON, for a failed run too");
+    parser->add_flag("--json")->description("Print the result as JSON, for a failed run too");
     for (const Options::Declaration& declared : options.declarations()) add_to_parser(*parser, declared);
     parser->preparse_callback([this, command, name = entry.name](size_t) {
       chosen_ = command;
