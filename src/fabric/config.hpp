@@ -1,0 +1,62 @@
+#pragma once
+
+// The [fabric] and [[fault]] tables of a scenario.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/setting.hpp"
+#include "fabric/faults.hpp"
+#include "fabric/port.hpp"
+#include "fabric/switch_table.hpp"
+#include "fabric/topology.hpp"
+
+namespace mrc::fabric {
+
+// What the file leaves out stays unset where the right value depends on who runs the fabric.
+struct FabricConfig {
+  Topology topology;
+  Forwarding forwarding = Forwarding::srv6;
+  bool routing_header = false;  // SRv6 packets carry a copy of their path
+  bool trimming = true;
+  bool ecn = true;
+  bool ecn_on_last_hop = false;
+  wire::DscpMap dscps;
+  std::optional<double> link_rate;  // kUnlimitedRate for unshaped links
+  std::optional<Duration> link_delay;
+  std::optional<uint32_t> mtu;  // payload bytes in a packet
+  std::optional<uint32_t> buffer;
+  std::optional<uint32_t> control_buffer;
+  std::optional<uint32_t> ecn_min;
+  std::optional<uint32_t> ecn_max;
+  std::vector<Fault> faults;
+};
+
+// These throw BadInput with the file, the line, the cause and a suggestion. The other tables of a
+// scenario may be present, and are not looked into.
+FabricConfig read_fabric(const Setting& scenario);
+FabricConfig read_fabric_file(const std::string& path);
+
+// The values for what is unset. These suit a simulation.
+struct FabricDefaults {
+  double link_rate = 100e9;
+  Duration link_delay = 500ns;
+  uint32_t mtu = 4096;
+  // Buffers and ECN thresholds follow what a link carries in a round trip. Software hosts add
+  // milliseconds to the fabric's own.
+  Duration host_delay{};
+};
+
+// Of a full packet and its acknowledgement, on the longest path of an idle fabric.
+Duration base_round_trip(const FabricConfig& config, const FabricDefaults& defaults = {});
+PortSettings port_settings(const FabricConfig& config, const FabricDefaults& defaults = {});
+
+// A fault from a command line, starting at time 0. `amount` may be empty. It is a share for loss, a share
+// or a rate for slow, the period of a flap, and for the other kinds how long they last. Throws BadInput.
+Fault parse_fault(const FabricConfig& config, std::string_view where, std::string_view kind,
+                  std::string_view amount = {});
+
+}  // namespace mrc::fabric

@@ -1,0 +1,217 @@
+#pragma once
+
+// An egress port and its link: two queues, ECN marking, trimming, serialisation and delay.
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <concepts>
+#include <cstdint>
+#include <limits>
+#include <utility>
+
+#include "base/random.hpp"
+#include "base/ring.hpp"
+#include "base/time.hpp"
+#include "fabric/link_condition.hpp"
+#include "wire/traffic_class.hpp"
+
+namespace mrc::fabric {
+
+constexpr double kUnlimitedRate = std::numeric_limits<double>::infinity();
+
+// Sizes are bytes of frames that wait, without the one being sent.
+struct PortSettings {
+  double rate = kUnlimitedRate;  // bits a second; nothing ever waits at an unlimited port
+  Duration delay{};
+  uint32_t overhead = 24;  // link time for each frame beyond its size: preamble, FCS and gap
+  uint32_t buffer = 0;
+  uint32_t control_buffer = 0;
+  uint32_t ecn_min = 0;  // the chance of a mark rises from 0 here
+  uint32_t ecn_max = 0;  // to 1 here
+  bool ecn = true;
+  bool ecn_on_last_hop = false;
+  bool trimming = true;
+  // For a real-time driver, which learns late of packets from outside: an idle port may start this far
+  // in the past, and so makes up the rate.
+  Duration catch_up{};
+};
+
+enum class PortDrop : uint8_t { overflow, no_carrier, lost };
+
+struct PortCounters {
+  uint64_t packets = 0;  // put on the link, with those that it then lost
+  uint64_t bytes = 0;
+  uint64_t marked = 0;
+  uint64_t trimmed = 0;
+  uint64_t overflowed = 0;
+  uint64_t no_carrier = 0;
+  uint64_t lost = 0;
+  uint32_t peak_queue = 0;  // of data, in bytes
+
+  uint64_t dropped() const { return overflowed + no_carrier + lost; }
+};
+
+// What a port needs done to packets. Each packet ends in exactly one call of `deliver` or `drop`, and
+// neither may call back into the same port. `deliver` comes as the first bit leaves, with the time at
+// which the last will arrive; those times never decrease.
+template <class Handler, class Packet, class Ticks>
+concept PortHandler = requires(Handler& handler, Packet& packet, Ticks arrival) {
+  { handler.size(packet) } -> std::convertible_to<uint32_t>;
+  { handler.is_control(packet) } -> std::same_as<bool>;                  // trimmed packets too
+  { handler.trim(packet, wire::Trim::last_hop) } -> std::same_as<bool>;  // false if it is not trimmable
+  { handler.mark(packet) } -> std::same_as<bool>;                        // false if it is not ECN-capable
+  handler.deliver(std::move(packet), arrival);
+  handler.drop(std::move(packet), PortDrop::overflow);
+};
+
+// A packet's departure is settled only when the link is free for it, since control packets overtake. Every
+// call first sends what was due by `now`, at the times it was due, so calling late changes no result.
+template <class Packet, class Ticks = Duration>
+class Port {
+ public:
+  // The settings are shared by many ports and must outlive them.
+  Port(const PortSettings& settings, bool last_hop, uint64_t seed)
+      : settings_(&settings), random_(seed), last_hop_(last_hop) {
+    set_rate();
+  }
+
+  template <PortHandler<Packet, Ticks> Handler>
+  void enqueue(Ticks now, Packet packet, Handler& handler) {
+    drain(now, handler);
+    if (!condition_.carrier) return drop(std::move(packet), PortDrop::no_carrier, handler);
+    if (empty() && (free_at_ <= now || byte_time_ == 0)) {
+      skip_idle_time(now);
+      return transmit(std::move(packet), handler);
+    }
+    if (!handler.is_control(packet)) {
+      if (data_.admit(packet, handler.size(packet), settings_->buffer)) {
+        counters_.peak_queue = std::max(counters_.peak_queue, data_.bytes);
+        return;
+      }
+      if (!settings_->trimming ||
+          !handler.trim(packet, last_hop_ ? wire::Trim::last_hop : wire::Trim::in_fabric))
+        return drop(std::move(packet), PortDrop::overflow, handler);
+      ++counters_.trimmed;
+    }
+    if (!control_.admit(packet, handler.size(packet), settings_->control_buffer))
+      drop(std::move(packet), PortDrop::overflow, handler);
+  }
+
+  template <PortHandler<Packet, Ticks> Handler>
+  void drain(Ticks now, Handler& handler) {
+    while (!empty() && free_at_ <= now) {
+      const bool is_data = control_.packets.empty();
+      Packet packet = (is_data ? data_ : control_).take(handler);
+      if (is_data && is_congested() && handler.mark(packet)) ++counters_.marked;
+      transmit(std::move(packet), handler);
+    }
+  }
+
+  // Losing the carrier empties the queues. Packets already on the link still arrive.
+  template <PortHandler<Packet, Ticks> Handler>
+  void set_condition(Ticks now, const LinkCondition& condition, Handler& handler) {
+    drain(now, handler);
+    condition_ = condition;
+    set_rate();
+    if (condition.carrier) return;
+    for (Queue* queue : {&control_, &data_}) {
+      while (!queue->packets.empty()) drop(queue->take(handler), PortDrop::no_carrier, handler);
+    }
+  }
+
+  // When `drain` next has work, or Ticks::max().
+  Ticks next_departure() const { return empty() ? Ticks::max() : free_at_; }
+  // When the link has sent all that has left the queues.
+  Ticks free_at() const { return free_at_; }
+  bool empty() const { return data_.packets.empty() && control_.packets.empty(); }
+  uint32_t data_bytes() const { return data_.bytes; }
+  uint32_t control_bytes() const { return control_.bytes; }
+  const LinkCondition& condition() const { return condition_; }
+  const PortCounters& counters() const { return counters_; }
+
+ private:
+  // Link time is kept to a fraction of a tick, so that rounding never adds up to a wrong rate.
+  static constexpr int kFractionBits = 20;
+  static constexpr double kLongestByteTime = 0x1p46;  // leaves 18 bits for a frame's size
+
+  struct Queue {
+    Ring<Packet> packets;
+    uint32_t bytes = 0;
+
+    bool admit(Packet& packet, uint32_t size, uint32_t limit) {
+      if (uint64_t{bytes} + size > limit) return false;
+      bytes += size;
+      packets.push_back(std::move(packet));
+      return true;
+    }
+
+    template <class Handler>
+    Packet take(Handler& handler) {
+      Packet packet = std::move(packets.front());
+      packets.pop_front();
+      bytes -= handler.size(packet);
+      return packet;
+    }
+  };
+
+  static Ticks in_ticks(Duration span) { return std::chrono::duration_cast<Ticks>(span); }
+
+  void set_rate() {
+    const auto second = static_cast<double>(in_ticks(1s).count() << kFractionBits);
+    const double byte_time = 8 * second / (settings_->rate * condition_.rate_factor);
+    byte_time_ = static_cast<uint64_t>(std::llround(std::min(byte_time, kLongestByteTime)));
+  }
+
+  void skip_idle_time(Ticks now) {
+    const Ticks earliest = now - in_ticks(settings_->catch_up);
+    if (free_at_ >= earliest) return;
+    free_at_ = earliest;
+    fraction_ = 0;
+  }
+
+  // Judged as a packet leaves, by the queue behind it, so that the news is fresh.
+  bool is_congested() {
+    const PortSettings& settings = *settings_;
+    if (data_.bytes <= settings.ecn_min || !settings.ecn || (last_hop_ && !settings.ecn_on_last_hop))
+      return false;
+    return data_.bytes >= settings.ecn_max ||
+           random_.below(settings.ecn_max - settings.ecn_min) < data_.bytes - settings.ecn_min;
+  }
+
+  template <class Handler>
+  void transmit(Packet&& packet, Handler& handler) {
+    const uint32_t size = handler.size(packet);
+    const uint64_t link_time = (size + settings_->overhead) * byte_time_ + fraction_;
+    free_at_ += Ticks{static_cast<typename Ticks::rep>(link_time >> kFractionBits)};
+    fraction_ = static_cast<uint32_t>(link_time % (1U << kFractionBits));
+    ++counters_.packets;
+    counters_.bytes += size;
+    if (condition_.drop_share > 0 && random_.chance(condition_.drop_share))
+      return drop(std::move(packet), PortDrop::lost, handler);
+    handler.deliver(std::move(packet), free_at_ + in_ticks(settings_->delay));
+  }
+
+  template <class Handler>
+  void drop(Packet&& packet, PortDrop reason, Handler& handler) {
+    switch (reason) {
+      case PortDrop::overflow: ++counters_.overflowed; break;
+      case PortDrop::no_carrier: ++counters_.no_carrier; break;
+      case PortDrop::lost: ++counters_.lost; break;
+    }
+    handler.drop(std::move(packet), reason);
+  }
+
+  const PortSettings* settings_;
+  Ticks free_at_{};
+  uint64_t byte_time_ = 0;
+  Queue data_;
+  Queue control_;
+  Random random_;
+  LinkCondition condition_;
+  uint32_t fraction_ = 0;
+  bool last_hop_;
+  PortCounters counters_;
+};
+
+}  // namespace mrc::fabric
