@@ -1,0 +1,128 @@
+#include "checked_flow.hpp"
+
+#include <cstring>
+#include <stdexcept>
+
+namespace mrc::transport::test {
+namespace {
+
+constexpr uint32_t kGuardSize = 16;
+constexpr uint32_t kOuterGuardSize = 4096;
+constexpr uint8_t kUntouched = 0xa5;
+constexpr uint32_t kPatternSize = 1 << 20;
+
+const std::vector<uint8_t>& pattern() {
+  static const std::vector<uint8_t> bytes = [] {
+    Random random(1);
+    std::vector<uint8_t> result(kPatternSize);
+    for (uint8_t& byte : result) byte = static_cast<uint8_t>(random.next());
+    return result;
+  }();
+  return bytes;
+}
+
+bool is_untouched(const uint8_t* bytes, size_t size) {
+  return bytes[0] == kUntouched && std::memcmp(bytes, bytes + 1, size - 1) == 0;
+}
+
+uint32_t draw_size(RandomSetup& setup, uint32_t mtu) {
+  if (setup.random.chance(0.25)) return setup.random.below(8 * mtu);
+  const uint32_t packets = setup.one_of({0U, 0U, 1U, 1U, 2U, 3U, 16U, 64U, 128U});
+  return std::max(packets * mtu + setup.random.below(3), 1U) - 1;
+}
+
+}  // namespace
+
+void require(bool holds, const char* otherwise) {
+  if (!holds) throw std::logic_error(otherwise);
+}
+
+CheckedFlow::CheckedFlow(Network& network, RandomSetup& setup, PeerId from, PeerId to, uint32_t qpn,
+                         uint32_t mtu)
+    : network_(network),
+      from_(from),
+      to_(to),
+      qpn_(qpn),
+      region_{.address = setup.random.next() >> 1, .key = qpn} {
+  Random& random = setup.random;
+  const double immediates = setup.one_of({0.0, 0.3, 1.0});
+  const bool small = random.chance(0.2);
+  const bool all_signalled = network.nic(from).find_qp(qpn)->config().send_queue < 1024;
+  for (int64_t packets = setup.one_of({1, 20, 150, 400}); packets > 0;) {
+    const uint32_t size = small ? random.below(16) : draw_size(setup, mtu);
+    packets -= size / mtu + 1;
+    writes_.push_back({.id = writes_.size(),
+                       .source = reinterpret_cast<uint64_t>(&pattern()[random.below(kPatternSize - size)]),
+                       .address = region_.address + region_.size,
+                       .key = region_.key,
+                       .size = size,
+                       .immediate = static_cast<uint32_t>(random.next()),
+                       .has_immediate = random.chance(immediates),
+                       .solicited = random.chance(0.5),
+                       .signalled = all_signalled || packets <= 0 || random.chance(0.6)});
+    region_.size += size + (packets > 0 ? kGuardSize : 0);
+    if (writes_.back().has_immediate) network.nic(to).post_receive(qpn, writes_.back().id);
+  }
+  memory_.assign(region_.size + 2 * kOuterGuardSize, kUntouched);
+  region_.destination = reinterpret_cast<uint64_t>(&memory_[kOuterGuardSize]);
+  network.nic(to).regions().add(region_);
+}
+
+size_t CheckedFlow::offset(const WorkRequest& write) const {
+  return write.address - region_.address + kOuterGuardSize;
+}
+
+void CheckedFlow::release(size_t count) {
+  released_ = std::min(released_ + count, writes_.size());
+  post();
+}
+
+void CheckedFlow::post() {
+  while (posted_ < released_ &&
+         network_.nic(from_).post(network_.now(), qpn_, writes_[posted_]) == PostResult::accepted)
+    ++posted_;
+  network_.wake(from_);
+}
+
+void CheckedFlow::on_sent(const wire::Write& packet) const {
+  require(packet.msn > completed_, "a write's source was read after its completion");
+}
+
+// What has been verified is wiped, as by an application that reuses it, so that a late copy would show.
+void CheckedFlow::check_memory_through(size_t index) {
+  for (; verified_ <= index; ++verified_) {
+    const WorkRequest& write = writes_[verified_];
+    require(std::memcmp(destination(write), reinterpret_cast<const void*>(write.source), write.size) == 0,
+            "memory is wrong at a completion");
+    require(is_untouched(destination(write) + write.size, kGuardSize), "a guard was overwritten");
+    std::memset(destination(write), kUntouched, write.size);
+  }
+}
+
+void CheckedFlow::on_completion(const Completion& completion) {
+  require(completion.status == Status::success, describe(completion.status));
+  const bool local = completion.kind == Completion::Kind::write;
+  size_t& next = local ? completed_ : notified_;
+  while (next < posted_ && !(local ? writes_[next].signalled : writes_[next].has_immediate)) ++next;
+  require(next < posted_ && completion.id == next, "a completion is out of order");
+  const WorkRequest& write = writes_[next];
+  require(completion.size == write.size, "a completion has the wrong size");
+  require(local || (completion.immediate == write.immediate && completion.solicited == write.solicited),
+          "an immediate is wrong");
+  check_memory_through(next++);
+  if (local) post();
+}
+
+void CheckedFlow::check_end() const {
+  for (size_t index = notified_; index < writes_.size(); ++index)
+    require(!writes_[index].has_immediate, "an immediate never came");
+  require(is_untouched(memory_.data(), memory_.size()), "memory was written after its completion");
+}
+
+void CheckedFlow::check_outer_guards() const {
+  require(is_untouched(memory_.data(), kOuterGuardSize) &&
+              is_untouched(&memory_[memory_.size() - kOuterGuardSize], kOuterGuardSize),
+          "memory outside a region was written");
+}
+
+}  // namespace mrc::transport::test

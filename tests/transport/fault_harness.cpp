@@ -1,0 +1,72 @@
+// Runs seeds of the fault harness. It exits with 1 if any fails, and with 2 for bad arguments.
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <array>
+#include <charconv>
+#include <csignal>
+#include <string_view>
+#include <vector>
+
+#include "fault_run.hpp"
+
+namespace {
+
+std::array<char, 100> last_words{};
+size_t last_words_size = 0;
+
+// Broken invariants and sanitizers abort, and the seed must not be lost with the process.
+void on_crash(int signal) {
+  [[maybe_unused]] const auto written = write(STDERR_FILENO, last_words.data(), last_words_size);
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+bool parse(std::string_view text, uint64_t& number) {
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc{} && end == text.data() + text.size();
+}
+
+bool parse_range(std::string_view text, uint64_t& first, uint64_t& last) {
+  const size_t dash = text.find('-');
+  return parse(text.substr(0, dash), first) && parse(text.substr(dash + 1), last) && first <= last;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the sanitizers look for these names
+extern "C" [[gnu::visibility("default")]] const char* __asan_default_options() { return "abort_on_error=1"; }
+extern "C" [[gnu::visibility("default")]] const char* __ubsan_default_options() { return "abort_on_error=1"; }
+// NOLINTEND(bugprone-reserved-identifier)
+
+int main(int argc, char** argv) {
+  std::vector<std::string_view> arguments(argv + 1, argv + argc);
+  const bool hostile = std::erase(arguments, "--hostile") != 0;
+  const bool trace = std::erase(arguments, "--trace") != 0;
+  uint64_t first = 0;
+  uint64_t last = 0;
+  if (arguments.size() != 2 || (arguments[0] != "--seed" && arguments[0] != "--seeds") ||
+      !parse_range(arguments[1], first, last) || (hostile && trace)) {
+    fmt::print(stderr, "usage: fault_harness [--hostile | --trace] (--seed N | --seeds FIRST-LAST)\n");
+    return 2;
+  }
+  std::signal(SIGABRT, on_crash);
+  std::signal(SIGSEGV, on_crash);
+
+  uint64_t failures = 0;
+  for (uint64_t seed = first;; ++seed) {
+    last_words_size = fmt::format_to_n(last_words.data(), last_words.size(),
+                                       "crashed; replay with: fault_harness {}--seed {}\n",
+                                       hostile ? "--hostile " : "", seed)
+                          .size;
+    using namespace mrc::transport::test;
+    if (const auto failure = hostile ? run_hostile(seed) : run_faults(seed, trace)) {
+      fmt::print(stderr, "{}\n", *failure);
+      ++failures;
+    }
+    if (seed == last) break;
+  }
+  fmt::print("{} of {} seeds failed\n", failures, last - first + 1);
+  return failures == 0 ? 0 : 1;
+}

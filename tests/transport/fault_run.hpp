@@ -1,0 +1,17 @@
+#pragma once
+
+// Whole runs that follow from one seed. Each returns what went wrong, with the command that replays it.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace mrc::transport::test {
+
+// Engines exchange writes over a wire that misbehaves and then heals. `trace` prints every packet.
+std::optional<std::string> run_faults(uint64_t seed, bool trace = false);
+
+// Arbitrary well-formed packets are aimed at both ends of a busy connection.
+std::optional<std::string> run_hostile(uint64_t seed);
+
+}  // namespace mrc::transport::test

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <initializer_list>
+
+#include "network.hpp"
+
+namespace mrc::transport::test {
+
+// Draws a network, and settings for its NICs and QPs.
+class RandomSetup {
+ public:
+  explicit RandomSetup(uint64_t seed);
+
+  const NetworkConfig& network() const { return network_; }
+  // Unloaded, for a full packet on the longest path.
+  Duration rtt() const { return rtt_; }
+  // The same with full queues and late drivers.
+  Duration slowest_rtt() const;
+
+  PeerId add_nic(Network& network);
+  // Returns the QP number, which both ends share, and the MTU.
+  std::pair<uint32_t, uint32_t> connect(Network& network, PeerId a, PeerId b);
+
+  template <class T>
+  T one_of(std::initializer_list<T> choices) {
+    return choices.begin()[random.below(static_cast<uint32_t>(choices.size()))];
+  }
+  Duration up_to(Duration span) { return scaled(span, random.fraction()); }
+
+  Random random;
+
+ private:
+  EvProfile::Pointer draw_profile();
+  QpConfig draw_qp(uint16_t mtu);
+
+  NetworkConfig network_;
+  Duration rtt_{};
+  Duration jitter_{};
+  uint32_t next_qpn_ = 0;
+};
+
+}  // namespace mrc::transport::test
