@@ -1,6 +1,9 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# Tests take longer to compile than to run.
+add_compile_options($<$<CONFIG:Release>:-O2>)
+
 # A precompiled header can be shared only by targets with the same flags, so its owner is a program too.
 if(MRC_PRECOMPILE)
   file(CONFIGURE OUTPUT empty.cpp CONTENT "")
@@ -29,6 +32,7 @@ add_subdirectory(host)
 add_subdirectory(rendezvous)
 add_subdirectory(stream)
 add_subdirectory(perf)
+add_subdirectory(network)
 add_subdirectory(fabric)
 add_subdirectory(capture)
 add_subdirectory(frames)

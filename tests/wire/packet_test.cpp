@@ -268,7 +268,7 @@ TEST(Icrc, FollowsTheRuleForAnyBytesAndPayloadSize) {
     trailer.resize(
         write_trailer(seed, std::span{bytes}.subspan(bth_at, 32), payload_elsewhere, trailer.data()));
 
-    bytes.resize(bytes.size() + pad_size(size));
+    for (uint32_t padded = size; padded % 4 != 0; ++padded) bytes.push_back(0);
     for (const uint8_t byte : plain_icrc(bytes, version)) bytes.push_back(byte);
     ASSERT_EQ(to_hex(trailer), to_hex(std::span{bytes}.subspan(payload_at + size))) << size;
     ASSERT_TRUE(icrc_matches(seed, std::span{bytes}.subspan(bth_at))) << size;

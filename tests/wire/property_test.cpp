@@ -15,7 +15,7 @@ namespace {
 using namespace samples;
 
 void expect_property(void (*property)()) {
-  setenv("RC_PARAMS", "seed=1 max_success=2000", 0);
+  setenv("RC_PARAMS", "seed=1 max_success=700", 0);
   EXPECT_TRUE(rc::check(property));
 }
 

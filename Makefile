@@ -1,0 +1,56 @@
+# Shortcuts for the CMake presets. DEVELOPERS.md describes each goal.
+
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+
+# Tests and benchmarks need more packages, so they join the build only once they have been asked for.
+TESTS = $(if $(wildcard build/release/CTestTestfile.cmake),ON,OFF)
+BENCHMARKS = $(if $(wildcard build/release/bench/cmake_install.cmake),ON,OFF)
+CONFIGURE = cmake --preset release --log-level=WARNING -DMRC_TESTS=$(TESTS) -DMRC_BENCHMARKS=$(BENCHMARKS)
+BUILD = cmake --build --preset release --parallel $(JOBS)
+
+.PHONY: all demo test sanitize bench install lint clean
+.NOTPARALLEL:
+
+all:
+	@scripts/install-packages.sh build
+	$(CONFIGURE) $(CMAKE_FLAGS)
+	$(BUILD)
+
+demo:
+	@scripts/install-packages.sh build
+	$(CONFIGURE) $(CMAKE_FLAGS)
+	$(BUILD) --target mrc
+	build/release/bin/mrc demo $(ARGS)
+
+test: TESTS = ON
+test:
+	@scripts/install-packages.sh build test
+	$(CONFIGURE) $(CMAKE_FLAGS)
+	$(BUILD)
+	ctest --preset release --parallel $(JOBS) $(ARGS)
+
+sanitize:
+	@scripts/install-packages.sh build test
+	cmake --preset sanitize --log-level=WARNING $(CMAKE_FLAGS)
+	cmake --build --preset sanitize --parallel $(JOBS)
+	ctest --preset sanitize --parallel $(JOBS) $(ARGS)
+
+bench: BENCHMARKS = ON
+bench:
+	@scripts/install-packages.sh build bench
+	$(CONFIGURE) $(CMAKE_FLAGS)
+	$(BUILD)
+	python3 bench/run.py $(ARGS)
+
+# Not every shell expands the tilde in PREFIX=~/dir. CMake reads DESTDIR from the environment.
+install: all
+	cmake --install build/release --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
+
+lint:
+	@scripts/install-packages.sh build test lint
+	cmake --preset lint --log-level=WARNING $(CMAKE_FLAGS)
+	JOBS=$(JOBS) scripts/lint.sh
+
+clean:
+	rm -rf build
