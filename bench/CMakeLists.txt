@@ -1,8 +1,7 @@
+find_package(benchmark REQUIRED)
+
 add_executable(udp_ceiling udp_ceiling.cpp)
 target_link_libraries(udp_ceiling PRIVATE PkgConfig::isal Threads::Threads)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/engine_bench.cpp)
-  find_package(benchmark REQUIRED)
-  add_executable(engine_bench engine_bench.cpp)
-  target_link_libraries(engine_bench PRIVATE mrc_transport benchmark::benchmark_main)
-endif()
+add_executable(engine_bench engine_bench.cpp)
+target_link_libraries(engine_bench PRIVATE mrc_transport benchmark::benchmark)

@@ -21,6 +21,7 @@ struct PlaneStatistics {
   uint64_t received_packets = 0;
   uint64_t received_bytes = 0;  // without duplicates
   uint64_t congestion_marks = 0;
+  uint64_t trimmed = 0;            // packets that arrived as headers alone
   uint64_t receive_overflows = 0;  // datagrams for which the socket had no room
   uint64_t send_errors = 0;        // datagrams that the kernel would not send
 };
@@ -32,6 +33,9 @@ struct DeviceStatistics {
   uint64_t duplicates = 0;
   uint64_t probes = 0;
   uint64_t timeouts = 0;
+  uint64_t trims_reported = 0;  // by peers, of packets that we sent
+  uint64_t evs_retired = 0;     // times that one became assumed bad
+  uint64_t planes_retired = 0;  // the same for all of a connection's EVs on a plane
 };
 
 // How one connection's entropy values (paths) on one plane stand.

@@ -1,7 +1,8 @@
 mrc_layer(host
   SOURCES
-    carrier_watch.cpp connect.cpp datapath.cpp device.cpp driver.cpp local_plane.cpp offer.cpp progress.cpp
-    receive_batch.cpp send_batch.cpp socket_address.cpp survey.cpp udp_port.cpp udp_receiver.cpp udp_sender.cpp
+    carrier_watch.cpp connect.cpp datapath.cpp device.cpp driver.cpp
+    intake.cpp local_plane.cpp offer.cpp progress.cpp
+    receive_batch.cpp send_batch.cpp socket_address.cpp survey.cpp udp_link.cpp udp_port.cpp udp_receiver.cpp udp_sender.cpp
     udp_socket.cpp
   USES mrc_transport PkgConfig::mnl PkgConfig::sodium Threads::Threads)
 add_subdirectory(frames)

@@ -25,6 +25,7 @@ int on_message(const nlmsghdr* message, void* listener) {
 CarrierWatch::CarrierWatch()
     : socket_(mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK), mnl_socket_close) {
   if (socket_ && mnl_socket_bind(socket_.get(), RTMGRP_LINK, MNL_SOCKET_AUTOPID) != 0) socket_.reset();
+  if (socket_) request_all();
 }
 
 int CarrierWatch::descriptor() const { return socket_ ? mnl_socket_get_fd(socket_.get()) : -1; }

@@ -7,7 +7,7 @@ struct mnl_socket;
 
 namespace mrc::host {
 
-// Hears from the kernel when interfaces gain or lose carrier. Where netlink is forbidden it hears
+// Hears from the kernel which interfaces have carrier, and of changes. Where netlink is forbidden it hears
 // nothing, and a dead port is found by its losses like any other dead path.
 class CarrierWatch {
  public:

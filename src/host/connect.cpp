@@ -14,14 +14,6 @@ namespace {
 
 constexpr uint8_t kMaxMpr = 32;
 constexpr uint8_t kMaxImmediates = 64;
-// What the kernel charges a socket for the smallest datagram, rounded up.
-constexpr uint32_t kSmallDatagramCharge = 1024;
-
-// It charges about twice a full packet's size. Half of the planes may fail and the rest still hold a window.
-uint32_t window_for(uint32_t buffer_bytes, size_t planes) {
-  return static_cast<uint32_t>(
-      std::min<uint64_t>(uint64_t{buffer_bytes} * 3 / 8 * std::max<size_t>(planes / 2, 1), 1 << 30));
-}
 
 class Connector {
  public:
@@ -33,6 +25,7 @@ class Connector {
     transport::QpConfig config = local_config();
     const Offer theirs = decode_offer(exchange(encode(ours_)));
     const PeerLease peer(progress_, theirs.identity, addresses_of(theirs));
+    config.paths = find_paths(peer.id());
     const Survey survey = agree_on_paths(peer.id());
 
     config.peer = peer.id();
@@ -47,9 +40,8 @@ class Connector {
   }
 
  private:
-  // Kernel UDP cannot carry a trimmed packet or its NACK.
   static transport::Capabilities capabilities(const Offer& offer) {
-    return {.mpr = offer.mpr, .max_immediates = offer.max_immediates, .trim_nacks = false};
+    return {.mpr = offer.mpr, .max_immediates = offer.max_immediates, .trim_nacks = offer.trim_nacks != 0};
   }
 
   std::string exchange(std::string_view message) {
@@ -60,21 +52,24 @@ class Connector {
   void make_offer() {
     const Progress::Lock datapath(progress_);
     planes_ = datapath->planes();
-    const uint32_t buffer = datapath->receiver().buffer_bytes();
-    ours_ = {.identity = driver_.identity(),
-             .qpn = id_,
-             .first_psn = secret_number<uint32_t>() & wire::kMask24,
-             .window_bytes = window_for(buffer, planes_.size()),
-             .mtu = static_cast<uint16_t>(std::min<uint32_t>(options_.mtu, UINT16_MAX)),
-             .mpr = static_cast<uint8_t>(std::clamp<size_t>(
-                 buffer * planes_.size() / kSmallDatagramCharge / transport::kPsnsPerMpr, 1, kMaxMpr)),
-             .max_immediates = kMaxImmediates};
+    const Link::Room room = datapath->link().room();
+    ours_ = {
+        .identity = driver_.identity(),
+        .qpn = id_,
+        .first_psn = secret_number<uint32_t>() & wire::kMask24,
+        .window_bytes = static_cast<uint32_t>(std::clamp<uint64_t>(room.bytes, 1, INT32_MAX)),
+        .mtu = static_cast<uint16_t>(options_.mtu),
+        .mpr = static_cast<uint8_t>(std::clamp<uint64_t>(room.packets / transport::kPsnsPerMpr, 1, kMaxMpr)),
+        .max_immediates = kMaxImmediates,
+        .trim_nacks = datapath->link().carries_trims()};
     for (unsigned plane = 0; plane < planes_.size(); ++plane)
-      ours_.planes.push_back({planes_[plane].ip, datapath->receiver().port(plane)});
+      ours_.planes.push_back({planes_[plane].ip, datapath->link().udp_port(plane)});
   }
 
   // Checked before the peer is involved.
   transport::QpConfig local_config() const {
+    if (options_.mtu != ours_.mtu)
+      throw BadInput(fmt::format("the MTU is {}, but can be at most 4096", options_.mtu));
     if (options_.send_queue == 0) throw BadInput("the send queue must hold at least one write");
     const transport::NicConfig nic = Progress::Lock(progress_)->nic().config();
     transport::QpConfig config{
@@ -86,12 +81,7 @@ class Connector {
         .mtu = ours_.mtu,
         .local = capabilities(ours_),
         .retry = {options_.ack_timeout, options_.linear_retries, options_.exponential_retries},
-        .congestion = {.trimming = false}};
-    if (nic.profile->format() ==
-        transport::EvFormat::structured) {  // whoever listed them wants them all used
-      config.paths.active = transport::PathConfig::kMaxEvs;
-      config.paths.spares = 0;
-    }
+        .congestion = {.trimming = ours_.trim_nacks != 0}};
     return transport::checked(config, nic);
   }
 
@@ -112,6 +102,12 @@ class Connector {
       addresses.push_back(plane.address_of(ip, port));
     }
     return addresses;
+  }
+
+  transport::PathConfig find_paths(transport::PeerId id) {
+    const Progress::Lock datapath(progress_);
+    Peer& peer = datapath->peers()[id];
+    return peer.paths = datapath->link().paths_to(peer);
   }
 
   Survey agree_on_paths(transport::PeerId peer) {

@@ -2,19 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <bit>
 #include <numeric>
 
-#include "host/clock.hpp"
+#include "host/frame_link.hpp"
 #include "host/secret.hpp"
+#include "host/udp_link.hpp"
 
 namespace mrc::host {
 namespace {
 
-// Half a scheduler's time slice: a window then lasts for a whole one.
-constexpr Duration kJitter = 1500us;
-// A burst holds up its plane for this long at most.
-constexpr Duration kBurstTime = 500us;
-// A SACK costs two system calls, so one for each full burst is enough.
+// A SACK costs a system call at each end, so one for each full burst is enough.
 constexpr uint32_t kSackThreshold = 60'000;
 // For a program that spins, and so never sleeps on the netlink socket.
 constexpr Duration kCarrierInterval = 1ms;
@@ -36,62 +34,71 @@ const DeviceOptions& checked(const DeviceOptions& options) {
   return options;
 }
 
-transport::NicConfig nic_config(const DeviceOptions& options, transport::EvProfile::Pointer profile) {
-  const transport::BurstLimit automatic{
-      .packets = kMaxBurst, .bytes = SendBatch::kMaxRunBytes, .time = kBurstTime};
-  return {.ports = static_cast<unsigned>(options.planes.size()),
-          .seed = secret_number<uint64_t>(),
-          .profile = std::move(profile),
-          .burst = options.burst == 0 ? automatic : transport::BurstLimit{.packets = options.burst},
-          .jitter = kJitter,
-          .sack_threshold = kSackThreshold};
+std::unique_ptr<Link> open_link(const DeviceOptions& options, const Peers& peers, Intake& intake,
+                                DeviceStatistics& statistics) {
+  return std::make_unique<UdpLink>(options, peers, intake, statistics);
+}
+
+transport::NicConfig nic_config(const DeviceOptions& options, const Link& link) {
+  transport::NicConfig config{.ports = static_cast<unsigned>(link.planes().size()),
+                              .seed = secret_number<uint64_t>(),
+                              .sack_threshold = kSackThreshold};
+  link.configure(config);
+  if (options.burst != 0) config.burst = {.packets = options.burst};
+  return config;
 }
 
 }  // namespace
 
 Datapath::Datapath(const DeviceOptions& options)
-    : planes_(find_planes(checked(options).planes)),
-      receiver_(planes_, options, peers_),
-      sender_(planes_, options, peers_),
-      nic_(nic_config(options, sender_.profile())) {
-  for (unsigned plane = 0; plane < planes_.size(); ++plane)
-    nic_.set_port_up(monotonic_now(), plane, planes_[plane].carrier);
-}
+    : link_(open_link(checked(options), peers_, intake_, statistics_)),
+      nic_(nic_config(options, *link_)),
+      interfaces_up_(transport::first_ports(nic_.config().ports)),
+      ports_up_(interfaces_up_) {}
 
 unsigned Datapath::receive(Time now) {
-  if (now >= next_carrier_check_) check_carrier(now);
-  const unsigned packets = receiver_.receive(now, nic_);
+  follow_carrier(now);
+  const unsigned packets = link_->receive(now, nic_);
   if (now >= nic_.deadline()) nic_.on_deadline(now);
   return packets;
 }
 
-void Datapath::check_carrier(Time now) {
-  next_carrier_check_ = now + kCarrierInterval;
-  carrier_.poll([&](unsigned interface_index, bool carrier) {
-    for (unsigned plane = 0; plane < planes_.size(); ++plane) {
-      if (planes_[plane].interface_index != interface_index) continue;
-      planes_[plane].carrier = carrier;
-      nic_.set_port_up(now, plane, carrier);
-    }
-  });
+void Datapath::follow_carrier(Time now) {
+  using transport::port_bit;
+  if (now >= next_carrier_check_) {
+    next_carrier_check_ = now + kCarrierInterval;
+    carrier_watch_.poll([&](unsigned interface_index, bool carrier) {
+      for (unsigned plane = 0; plane < planes().size(); ++plane) {
+        if (planes()[plane].interface_index != interface_index) continue;
+        interfaces_up_ = carrier ? interfaces_up_ | port_bit(plane) : interfaces_up_ & ~port_bit(plane);
+      }
+    });
+  }
+  const transport::PortMask up = interfaces_up_ & link_->carrier();
+  for (transport::PortMask changed = up ^ std::exchange(ports_up_, up); changed != 0;
+       changed &= changed - 1) {
+    const unsigned plane = std::countr_zero(changed);
+    nic_.set_port_up(now, plane, (up & port_bit(plane)) != 0);
+  }
 }
 
 DeviceStatistics Datapath::statistics() const {
   const transport::Counters& counters = nic_.counters();
-  DeviceStatistics statistics{
-      .stray = std::accumulate(counters.drops.begin(), counters.drops.end(), uint64_t{0}),
-      .duplicates = counters.duplicates,
-      .probes = counters.tail_probes + counters.path_probes + counters.reverse_probes,
-      .timeouts = counters.timeouts};
-  for (const LocalPlane& plane : planes_) {
-    const uint64_t lost = counters.lost_by_plane[statistics.planes.size()];
-    statistics.planes.push_back({.address = to_string(plane.ip),
-                                 .interface = plane.interface,
-                                 .carrier = plane.carrier,
-                                 .lost = lost});
+  DeviceStatistics statistics = statistics_;
+  statistics.stray += std::accumulate(counters.drops.begin(), counters.drops.end(), uint64_t{0});
+  statistics.duplicates = counters.duplicates;
+  statistics.probes = counters.tail_probes + counters.path_probes + counters.reverse_probes;
+  statistics.timeouts = counters.timeouts;
+  statistics.trims_reported = counters.trims_reported;
+  statistics.evs_retired = counters.evs_retired;
+  statistics.planes_retired = counters.planes_suspected;
+  for (unsigned number = 0; number < planes().size(); ++number) {
+    PlaneStatistics& plane = statistics.planes[number];
+    plane.address = to_string(planes()[number].ip);
+    plane.interface = planes()[number].interface;
+    plane.carrier = (ports_up_ & transport::port_bit(number)) != 0;
+    plane.lost = counters.lost_by_plane[number];
   }
-  sender_.add_statistics(statistics);
-  receiver_.add_statistics(statistics);
   return statistics;
 }
 

@@ -1,15 +1,16 @@
 #pragma once
 
-#include <array>
+#include <memory>
 #include <vector>
 
 #include "host/carrier_watch.hpp"
-#include "host/udp_receiver.hpp"
-#include "host/udp_sender.hpp"
+#include "host/intake.hpp"
+#include "host/link.hpp"
+#include "softmrc/device.hpp"
 
 namespace mrc::host {
 
-// The engine joined to its sockets. It has no thread and no lock: those are the Driver's.
+// The engine joined to a link. It has no thread and no lock: those belong to Progress.
 class Datapath {
  public:
   // Throws BadInput or Error.
@@ -18,32 +19,34 @@ class Datapath {
   // Takes in packets, carrier changes and the passing of time. Returns the number of packets.
   unsigned receive(Time now);
   // Returns whether it sent anything, in which case there may be more.
-  bool send(Time now, UdpSender::Order order = UdpSender::Order::control_first) {
-    return sender_.send(now, nic_, order);
+  bool send(Time now, Link::Order order = Link::Order::control_first) {
+    return link_->send(now, nic_, order);
   }
 
-  // After both have found nothing to do, nothing will happen until one of these.
-  Time deadline() const { return std::min(nic_.deadline(), sender_.deadline()); }
-  std::array<int, 2> descriptors() const { return {receiver_.descriptor(), carrier_.descriptor()}; }
+  // After both have found nothing to do, nothing happens until one of these, or the link's descriptor.
+  Time deadline() const { return std::min(nic_.deadline(), link_->deadline()); }
+  int carrier_descriptor() const { return carrier_watch_.descriptor(); }
   void on_carrier_news() { next_carrier_check_ = {}; }
 
   transport::Nic& nic() { return nic_; }
   Peers& peers() { return peers_; }
-  UdpReceiver& receiver() { return receiver_; }
-  // Fixed from the start, but for `carrier`.
-  const std::vector<LocalPlane>& planes() const { return planes_; }
+  Intake& intake() { return intake_; }
+  Link& link() { return *link_; }
+  const std::vector<LocalPlane>& planes() const { return link_->planes(); }
   DeviceStatistics statistics() const;
 
  private:
-  void check_carrier(Time now);
+  void follow_carrier(Time now);
 
-  CarrierWatch carrier_;  // before the planes are read, so that no change falls between the two
-  std::vector<LocalPlane> planes_;
+  DeviceStatistics statistics_;  // the part that the engine does not count
   Peers peers_;
-  UdpReceiver receiver_;
-  UdpSender sender_;
+  Intake intake_{peers_, statistics_};
+  std::unique_ptr<Link> link_;
   transport::Nic nic_;
+  CarrierWatch carrier_watch_;
   Time next_carrier_check_{};
+  transport::PortMask interfaces_up_;
+  transport::PortMask ports_up_;
 };
 
 }  // namespace mrc::host

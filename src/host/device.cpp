@@ -82,7 +82,7 @@ void Device::inject_loss(unsigned plane, double share) {
   if (plane >= datapath->planes().size())
     throw BadInput(fmt::format("there is no plane {}: the last is {}", plane, datapath->planes().size() - 1));
   if (!(share >= 0 && share <= 1)) throw BadInput(fmt::format("a loss of {} is not from 0 to 1", share));
-  datapath->receiver().inject_loss(plane, share);
+  datapath->intake().inject_loss(plane, share);
 }
 
 }  // namespace mrc

@@ -34,7 +34,6 @@ std::vector<LocalPlane> host_addresses() {
     all.push_back({.ip = ip,
                    .interface = entry->ifa_name,
                    .interface_index = if_nametoindex(entry->ifa_name),
-                   .carrier = (flags & IFF_RUNNING) != 0,
                    .link_local = is_link_local(ip),
                    .pinned = carries_packets});
   }

@@ -13,7 +13,6 @@ struct LocalPlane {
   wire::IpAddress ip;
   std::string interface;
   unsigned interface_index = 0;
-  bool carrier = true;
   bool link_local = false;
   // Sending is tied to the interface. Otherwise planes that share a subnet or a default route
   // would all leave by the first.

@@ -54,7 +54,7 @@ class Reader {
 // One list of fields serves for writing and for reading.
 void offer_fields(auto& visit, auto& offer) {
   visit(offer.identity, offer.qpn, offer.first_psn, offer.window_bytes, offer.mtu, offer.mpr,
-        offer.max_immediates);
+        offer.max_immediates, offer.trim_nacks);
 }
 
 void plane_fields(auto& visit, auto& plane) {
@@ -88,7 +88,8 @@ Offer decode_offer(std::string_view message) {
   }
   require(offer.identity != 0 && offer.qpn > wire::kEndpointQpn &&
           std::max(offer.qpn, offer.first_psn) <= wire::kMask24);
-  require(offer.window_bytes > 0 && offer.window_bytes <= INT32_MAX && offer.mpr > 0 && is_mtu(offer.mtu));
+  require(offer.window_bytes > 0 && offer.window_bytes <= INT32_MAX && offer.mpr > 0 &&
+          !offer.planes.empty() && is_mtu(offer.mtu));
   return offer;
 }
 

@@ -25,6 +25,7 @@ struct Offer {
   uint16_t mtu = 0;
   uint8_t mpr = 0;
   uint8_t max_immediates = 0;
+  uint8_t trim_nacks = 0;
   std::vector<Plane> planes;
 };
 

@@ -27,6 +27,7 @@ struct Peer {
   uint64_t identity = 0;
   std::vector<SocketAddress> addresses;  // by plane
   std::vector<wire::IpAddress> ips;
+  transport::PathConfig paths;
   std::optional<Survey> survey;
   std::optional<Survey::Crossing> crossing_seen;
   std::vector<transport::EndpointAnswer> answers;  // to a survey under way

@@ -63,7 +63,7 @@ bool Progress::program_turn(Time now) {
 
 void Progress::program_send(Time now) {
   note_return(now);
-  datapath_.send(now, UdpSender::Order::data_first);
+  datapath_.send(now, Link::Order::data_first);
 }
 
 void Progress::program_sleep(Guard& lock, Time until) {
@@ -94,8 +94,10 @@ void Progress::run_in_background() {
 }
 
 void Progress::sleep_on_sockets(Guard& lock, Sleeper who, Time until) {
-  const auto [packets, carrier] = datapath_.descriptors();
-  std::array<pollfd, 3> watched{{{packets, POLLIN}, {carrier, POLLIN}, {wake_event_.get(), POLLIN}}};
+  const std::optional<int> packets = datapath_.link().prepare_to_sleep();
+  if (!packets) return;
+  std::array<pollfd, 3> watched{
+      {{*packets, POLLIN}, {datapath_.carrier_descriptor(), POLLIN}, {wake_event_.get(), POLLIN}}};
   sleeping_until_ = std::min(until, datapath_.deadline());
   const Duration span = std::clamp(sleeping_until_ - monotonic_now(), Duration::zero(), kMaxSleep);
   const timespec timeout{span / 1s, (span % 1s).count()};

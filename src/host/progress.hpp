@@ -7,6 +7,7 @@
 
 #include "host/clock.hpp"
 #include "host/datapath.hpp"
+#include "host/file_descriptor.hpp"
 
 namespace mrc::host {
 

@@ -25,10 +25,7 @@ uint32_t full_udp_size(uint32_t mtu) {
 class Surveyor {
  public:
   Surveyor(Progress& progress, PeerId peer) : progress_(progress), peer_(peer) {
-    const Progress::Lock datapath(progress);
-    planes_ = datapath->planes();
-    addresses_ = datapath->peers()[peer].addresses;
-    findings_.resize(planes_.size());
+    findings_.resize(Progress::Lock { progress } -> planes().size());
   }
 
   Survey run() {
@@ -56,12 +53,11 @@ class Surveyor {
 
   // Repeated, because an ICMP message may have lowered one, after which larger probes pass as fragments.
   void apply_route_mtus() {
-    for (size_t plane = 0; plane < planes_.size(); ++plane) {
-      const uint32_t ip_header = planes_[plane].is_ipv6() ? 40 : 20;
-      const uint32_t route = route_mtu(planes_[plane], addresses_[plane]).value_or(UINT32_MAX);
+    const Progress::Lock datapath(progress_);
+    for (unsigned plane = 0; plane < findings_.size(); ++plane) {
+      const uint32_t limit = datapath->link().udp_size_limit(datapath->peers()[peer_], plane);
       Finding& finding = findings_[plane];
-      while (finding.limit > kSmallestMtu && ip_header + full_udp_size(finding.limit) > route)
-        finding.limit /= 2;
+      while (finding.limit > kSmallestMtu && full_udp_size(finding.limit) > limit) finding.limit /= 2;
       finding.mtu = std::min(finding.mtu, finding.limit);
     }
   }
@@ -74,7 +70,7 @@ class Surveyor {
   void send_round() {
     Progress::Lock datapath(progress_);
     const transport::EvProfile& profile = *datapath->nic().config().profile;
-    for (unsigned plane = 0; plane < planes_.size(); ++plane) {
+    for (unsigned plane = 0; plane < findings_.size(); ++plane) {
       const Finding& finding = findings_[plane];
       if (is_settled(finding)) continue;
       // A different EV each round, since one dead path must not condemn its plane.
@@ -117,7 +113,7 @@ class Surveyor {
 
   Survey result() const {
     Survey survey{.mtu = kLargestMtu, .rtt = 1us};
-    for (unsigned plane = 0; plane < planes_.size(); ++plane) {
+    for (unsigned plane = 0; plane < findings_.size(); ++plane) {
       const Finding& finding = findings_[plane];
       // A plane that is down now may come back, and must then carry these packets too.
       survey.mtu = std::min(survey.mtu, finding.answers != 0 ? finding.mtu : finding.limit);
@@ -130,8 +126,6 @@ class Surveyor {
 
   Progress& progress_;
   PeerId peer_;
-  std::vector<LocalPlane> planes_;
-  std::vector<SocketAddress> addresses_;
   std::vector<Finding> findings_;
   std::map<uint16_t, uint32_t> mtu_of_probe_;  // the unanswered ones
   unsigned rounds_ = 0;

@@ -3,9 +3,9 @@
 #include <netinet/udp.h>
 
 #include <algorithm>
-#include <utility>
 #include <array>
 #include <cstring>
+#include <utility>
 
 namespace mrc::host {
 namespace {

@@ -6,9 +6,8 @@
 #include <sys/epoll.h>
 
 #include <algorithm>
-#include <utility>
 #include <bit>
-#include <cstring>
+#include <utility>
 
 #include "wire/packet_codec.hpp"
 
@@ -26,10 +25,6 @@ constexpr unsigned kRoundsPerCall = 8;
 constexpr unsigned kLargeDatagramsPerRead = 2;
 constexpr size_t kLargeDatagram = 16384;
 
-// Takes a quarter off the senders' windows in each round trip.
-constexpr uint8_t kPenalty = 32;
-constexpr Duration kPenaltyTime = 500us;
-
 UdpSocket open_socket(const LocalPlane& plane, uint16_t port) {
   if (port != 0) return {plane, port};
   try {
@@ -41,8 +36,10 @@ UdpSocket open_socket(const LocalPlane& plane, uint16_t port) {
 
 }  // namespace
 
-UdpReceiver::UdpReceiver(const std::vector<LocalPlane>& planes, const DeviceOptions& options, Peers& peers)
-    : peers_(peers), buffer_bytes_(std::numeric_limits<uint32_t>::max()) {
+UdpReceiver::UdpReceiver(const std::vector<LocalPlane>& planes, const DeviceOptions& options, Intake& intake,
+                         DeviceStatistics& statistics)
+    : intake_(intake), statistics_(statistics), buffer_bytes_(std::numeric_limits<uint32_t>::max()) {
+  statistics.planes.resize(planes.size());
   if (planes.size() > 1) {
     epoll_ = FileDescriptor(epoll_create1(EPOLL_CLOEXEC));
     if (!epoll_) throw system_failure("creating an epoll instance");
@@ -51,9 +48,11 @@ UdpReceiver::UdpReceiver(const std::vector<LocalPlane>& planes, const DeviceOpti
     Plane& plane =
         planes_.emplace_back(Plane{.ip = local.ip, .socket = open_socket(local, options.udp_port)});
     const UdpSocket& socket = plane.socket;
-    plane.offload = options.offload && socket.set(SOL_UDP, UDP_GRO, 1);
+    statistics.planes[planes_.size() - 1].receive_offload =
+        options.offload && socket.set(SOL_UDP, UDP_GRO, 1);
     socket.set_ip(IP_RECVTOS, IPV6_FLOWINFO, 1);
     socket.set(SOL_SOCKET, SO_RXQ_OVFL, 1);
+    if (local.is_ipv6()) socket.set(SOL_UDP, UDP_NO_CHECK6_RX, 1);  // the standard sends no UDP checksum
     socket.set(SOL_SOCKET, SO_RCVBUF, static_cast<int>(options.receive_buffer_bytes));
     buffer_bytes_ = std::min<uint32_t>(buffer_bytes_, socket.get(SOL_SOCKET, SO_RCVBUF).value_or(0));
 
@@ -83,9 +82,8 @@ unsigned UdpReceiver::receive(Time now, transport::Nic& nic) {
       if (!read(now, nic, plane)) pending &= ~port_bit(plane);
     }
   }
-  if (pending != 0 && is_nearly_full(planes_[std::countr_zero(pending)]))
-    overloaded_until_ = now + kPenaltyTime;
-  nic.set_back_pressure(now < overloaded_until_ ? kPenalty : 0);
+  if (pending != 0 && is_nearly_full(planes_[std::countr_zero(pending)])) intake_.on_overload(now);
+  intake_.end_batch(now, nic);
   return packets_;
 }
 
@@ -103,8 +101,9 @@ bool UdpReceiver::read(Time now, transport::Nic& nic, unsigned number) {
   for (unsigned at = 0; at < count; ++at) {
     const ReceiveBatch::Datagram datagram = batch_[at];
     if (datagram.overflows.value_or(plane.kernel_overflows) != plane.kernel_overflows) {
-      plane.overflows += *datagram.overflows - std::exchange(plane.kernel_overflows, *datagram.overflows);
-      overloaded_until_ = now + kPenaltyTime;
+      statistics_.planes[number].receive_overflows +=
+          *datagram.overflows - std::exchange(plane.kernel_overflows, *datagram.overflows);
+      intake_.on_overload(now);
     }
     plane.batch_size =
         datagram.bytes.size() > kLargeDatagram ? kLargeDatagramsPerRead : ReceiveBatch::kMaxDatagrams;
@@ -131,71 +130,18 @@ void UdpReceiver::on_datagram(Time now, transport::Nic& nic, unsigned number,
     const std::span<const uint8_t> bytes = rest.first(std::min(datagram.segment_size, rest.size()));
     rest = rest.subspan(bytes.size());
     ++packets_;
-    if (plane.injected_loss > 0 && random_.chance(plane.injected_loss)) continue;
+    if (intake_.loses_next(number)) continue;
     if (std::exchange(seeded_size, bytes.size()) != bytes.size()) {
       seed = wire::icrc_seed(source, plane.ip, source_port, plane.socket.port(),
                              static_cast<uint16_t>(wire::kUdpSize + bytes.size()));
     }
     if (!wire::icrc_matches(seed, bytes) ||
         wire::decode_packet(bytes, in_.packet) != wire::DecodeStatus::ok) {
-      ++malformed_;
-    } else if (in_.packet.bth.dqp == wire::kEndpointQpn) {
-      deliver_to_endpoint(now, nic, source);
+      ++statistics_.malformed;
     } else {
-      deliver(now, nic, source, bytes.data() + wire::headers_size(in_.packet.bth));
+      intake_.deliver(now, nic, in_, source, bytes.data() + wire::headers_size(in_.packet.bth));
     }
   } while (!rest.empty());
-}
-
-void UdpReceiver::deliver(Time now, transport::Nic& nic, const wire::IpAddress& source,
-                          const uint8_t* payload) {
-  const transport::Qp* qp = nic.find_qp(in_.packet.bth.dqp);
-  if (qp == nullptr || !peers_[qp->config().peer].plane_of(source, in_.port)) {
-    ++stray_;
-    return;
-  }
-  in_.peer = qp->config().peer;
-  const transport::Placement placement = nic.on_packet(now, in_);
-  if (placement.size != 0)
-    std::memcpy(reinterpret_cast<void*>(placement.destination), payload, placement.size);
-  if (wire::is_write(in_.packet.bth.opcode)) {
-    Plane& plane = planes_[in_.port];
-    ++plane.packets;
-    plane.bytes += placement.size;
-    plane.marks += in_.congested ? 1 : 0;
-  }
-}
-
-// These name no QP, and devices on one host share its addresses, so each of those is taken for the
-// sender. They share its ports as well, and an answer that nobody asked for is ignored.
-void UdpReceiver::deliver_to_endpoint(Time now, transport::Nic& nic, const wire::IpAddress& source) {
-  bool known = false;
-  for (in_.peer = 0; in_.peer < peers_.size(); ++in_.peer) {
-    Peer& peer = peers_[in_.peer];
-    const std::optional<unsigned> plane =
-        peer.users != 0 && peer.identity != 0 ? peer.plane_of(source, in_.port) : std::nullopt;
-    if (!plane) continue;
-    known = true;
-    if (*plane == in_.port) {
-      nic.on_packet(now, in_);
-    } else {
-      peer.crossing_seen = {static_cast<uint8_t>(*plane), in_.port};
-    }
-  }
-  if (!known) ++stray_;
-}
-
-void UdpReceiver::add_statistics(DeviceStatistics& statistics) const {
-  statistics.malformed += malformed_;
-  statistics.stray += stray_;
-  for (size_t at = 0; at < planes_.size(); ++at) {
-    PlaneStatistics& plane = statistics.planes[at];
-    plane.receive_offload = planes_[at].offload;
-    plane.received_packets = planes_[at].packets;
-    plane.received_bytes = planes_[at].bytes;
-    plane.congestion_marks = planes_[at].marks;
-    plane.receive_overflows = planes_[at].overflows;
-  }
 }
 
 }  // namespace mrc::host

@@ -58,14 +58,17 @@ std::vector<StructuredEv> sorted_evs(std::vector<StructuredEv> evs, size_t plane
 
 }  // namespace
 
-UdpSender::UdpSender(const std::vector<LocalPlane>& planes, const DeviceOptions& options, const Peers& peers)
+UdpSender::UdpSender(const std::vector<LocalPlane>& planes, const DeviceOptions& options, const Peers& peers,
+                     DeviceStatistics& statistics)
     : peers_(peers),
+      statistics_(statistics),
       data_class_(traffic_class_byte(options.data_dscp, wire::TrafficClass::no_trim)),
       control_class_(traffic_class_byte(options.control_dscp, wire::TrafficClass::control)) {
   open_paths(planes, options);
   // Older kernels would ignore the request to segment, and send one huge datagram.
   const bool segmentation = options.offload && sockets_.front().get(SOL_UDP, UDP_SEGMENT).has_value();
   for (const LocalPlane& plane : planes) planes_.push_back({.ip = plane.ip, .port = UdpPort(segmentation)});
+  for (unsigned plane = 0; plane < planes_.size(); ++plane) on_port_used(plane);
 }
 
 void UdpSender::open_paths(const std::vector<LocalPlane>& planes, const DeviceOptions& options) {
@@ -93,18 +96,18 @@ void UdpSender::open_paths(const std::vector<LocalPlane>& planes, const DeviceOp
   profile_ = transport::EvProfile::listed(EvFormat::structured, std::move(evs));
 }
 
-bool UdpSender::send(Time now, transport::Nic& nic, Order order) {
+bool UdpSender::send(Time now, transport::Nic& nic, Link::Order order) {
   for (transport::PortMask left = busy_; left != 0; left &= left - 1) {
     const unsigned plane = std::countr_zero(left);
     UdpPort& port = planes_[plane].port;
     if (now >= port.retry_time()) port.retry(now);
-    if (!port.busy()) busy_ &= ~port_bit(plane);
+    on_port_used(plane);
   }
   if (!nic.may_have_packets()) return false;
 
   sends_ = 0;
   transport::Outgoing out;
-  if (order == Order::data_first) {
+  if (order == Link::Order::data_first) {
     while (sends_ < kSendsPerCall && nic.next_request(now, ~busy_, out)) add(now, out);
   }
   while ((sends_ < kSendsPerCall || out.burst_continues) && nic.next_packet(now, ~busy_, out)) add(now, out);
@@ -127,11 +130,7 @@ void UdpSender::add(Time now, const transport::Outgoing& out) {
         plane.port.segmentation());
   }
   batch_.add(out.packet, is_write ? reinterpret_cast<const uint8_t*>(out.source) : kFiller.data());
-  if (is_write) {
-    ++plane.packets;
-    plane.bytes += wire::payload_size(out.packet);
-    plane.retransmitted += out.packet.bth.retransmit ? 1 : 0;
-  }
+  count_sent(out, statistics_);
   if (batch_.full() || (!key.control && !out.burst_continues)) flush(now);
 }
 
@@ -141,9 +140,8 @@ void UdpSender::flush(Time now) {
   UdpPort::Route route{sockets_[socket_of_ev_[key_.ev]].get(), peers_[key_.peer].addresses[plane],
                        key_.control ? control_class_ : data_class_};
   route.to.set_flow_label(profile_->entropy(key_.ev) >> 16);
-  UdpPort& port = planes_[plane].port;
-  port.send(now, route, batch_.runs());
-  if (port.busy()) busy_ |= port_bit(plane);
+  planes_[plane].port.send(now, route, batch_.runs());
+  on_port_used(plane);
   batch_.clear();
   ++sends_;
 }
@@ -156,15 +154,11 @@ Time UdpSender::deadline() const {
   return deadline;
 }
 
-void UdpSender::add_statistics(DeviceStatistics& statistics) const {
-  for (size_t at = 0; at < planes_.size(); ++at) {
-    PlaneStatistics& plane = statistics.planes[at];
-    plane.send_offload = planes_[at].port.segmentation();
-    plane.sent_packets = planes_[at].packets;
-    plane.sent_bytes = planes_[at].bytes;
-    plane.retransmitted = planes_[at].retransmitted;
-    plane.send_errors = planes_[at].port.errors();
-  }
+void UdpSender::on_port_used(unsigned plane) {
+  const UdpPort& port = planes_[plane].port;
+  busy_ = port.busy() ? busy_ | port_bit(plane) : busy_ & ~port_bit(plane);
+  statistics_.planes[plane].send_offload = port.segmentation();
+  statistics_.planes[plane].send_errors = port.errors();
 }
 
 }  // namespace mrc::host

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "host/peers.hpp"
+#include "host/link.hpp"
 #include "host/send_batch.hpp"
 #include "host/udp_port.hpp"
 #include "softmrc/device.hpp"
@@ -13,27 +13,20 @@ namespace mrc::host {
 // Takes packets from the engine and sends them. An EV is a source port, so each has its own socket.
 class UdpSender {
  public:
-  // Control packets normally go first. A program's own reply is more urgent than they are.
-  enum class Order : uint8_t { control_first, data_first };
-
-  UdpSender(const std::vector<LocalPlane>& planes, const DeviceOptions& options, const Peers& peers);
+  UdpSender(const std::vector<LocalPlane>& planes, const DeviceOptions& options, const Peers& peers,
+            DeviceStatistics& statistics);
 
   const transport::EvProfile::Pointer& profile() const { return profile_; }
 
   // Sends for a bounded time. Returns whether it sent anything.
-  bool send(Time now, transport::Nic& nic, Order order);
+  bool send(Time now, transport::Nic& nic, Link::Order order);
   // When a busy port should be tried again.
   Time deadline() const;
-
-  void add_statistics(DeviceStatistics& statistics) const;
 
  private:
   struct Plane {
     wire::IpAddress ip;
     UdpPort port;
-    uint64_t packets = 0;
-    uint64_t bytes = 0;
-    uint64_t retransmitted = 0;
   };
 
   // What the packets of one batch have in common.
@@ -47,8 +40,10 @@ class UdpSender {
   void open_paths(const std::vector<LocalPlane>& planes, const DeviceOptions& options);
   void add(Time now, const transport::Outgoing& out);
   void flush(Time now);
+  void on_port_used(unsigned plane);
 
   const Peers& peers_;
+  DeviceStatistics& statistics_;
   std::vector<Plane> planes_;
   std::vector<UdpSocket> sockets_;
   std::vector<uint16_t> socket_of_ev_;

@@ -1,0 +1,1 @@
+mrc_test(host SOURCES device_test.cpp udp_test.cpp USES mrc_host)

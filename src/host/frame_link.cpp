@@ -1,0 +1,209 @@
+#include "host/frame_link.hpp"
+
+#include <fmt/core.h>
+#include <net/if.h>
+#include <sys/epoll.h>
+
+#include <bit>
+
+#include "host/secret.hpp"
+
+namespace mrc::host {
+namespace {
+
+using transport::port_bit;
+using transport::PortMask;
+
+// Less than over sockets. What a window holds beyond the path's own needs waits in the fabric's
+// queues, and delays every repair.
+constexpr Duration kJitter = 300us;
+constexpr Duration kRetryInterval = 50us;
+constexpr unsigned kFramesPerRead = 8;
+constexpr unsigned kRoundsPerCall = 16;
+constexpr unsigned kSendsPerCall = 128;
+constexpr uint32_t kFullPayload = 4096;
+
+}  // namespace
+
+FrameLink::FrameLink(std::shared_ptr<Attachment> attachment, const Peers& peers, Intake& intake,
+                     DeviceStatistics& statistics)
+    : attachment_(std::move(attachment)),
+      routes_(attachment_->routes),
+      peers_(peers),
+      intake_(intake),
+      statistics_(statistics),
+      epoll_(epoll_create1(EPOLL_CLOEXEC)),
+      settings_{.dscps = routes_.dscps, .udp_port = attachment_->udp_port} {
+  if (!epoll_) throw system_failure("creating an epoll instance");
+  for (const NodeRoutes::Port& own : routes_.ports) {
+    epoll_event event{.events = EPOLLIN};
+    if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, port(static_cast<unsigned>(planes_.size())).descriptor(),
+                  &event) != 0 &&
+        errno != EEXIST) {
+      throw system_failure("watching port " + own.interface);
+    }
+    const unsigned index =
+        routes_.link == NodeRoutes::Link::packet ? if_nametoindex(own.interface.c_str()) : 0;
+    planes_.push_back({.ip = own.address, .interface = own.interface, .interface_index = index});
+
+    wire::Encapsulation& headers = outgoing_.emplace_back().encapsulation;
+    headers.ethernet = {.destination = own.gateway, .source = own.mac};
+    headers.ip.source = own.address;
+    if (uses_srv6()) headers.envelope = wire::Envelope{.ip = {.source = own.address}};
+  }
+  statistics.planes.resize(planes_.size());
+}
+
+// Half of the planes may fail, and the rest still hold a window.
+Link::Room FrameLink::room() const {
+  const uint64_t frames = uint64_t{port(0).capacity()} * std::max<size_t>(planes_.size() / 2, 1);
+  // Only packets in flight take room, and the window of PSNs also spans those that have been placed.
+  return {.bytes = frames * kFullPayload * 3 / 4, .packets = 2 * frames};
+}
+
+void FrameLink::configure(transport::NicConfig& config) const {
+  config.profile = transport::EvProfile::automatic(
+      uses_srv6() ? transport::EvFormat::ecmp : routes_.forwarding, config.ports);
+  config.jitter = kJitter;
+}
+
+transport::PathConfig FrameLink::paths_to(const Peer& peer) {
+  transport::PathConfig paths;
+  if (!uses_srv6()) return paths;
+  const Route* route = find_route(routes_, peer.ips.front());
+  if (route == nullptr)
+    throw Error(fmt::format("the routes of {} have none to {}", routes_.name, to_string(peer.ips.front())));
+  transport::EvProfile::Pointer& profile = profiles_[route];
+  const auto planes = static_cast<unsigned>(planes_.size());
+  if (!profile)
+    profile = make_profile(*route, planes, (paths.active + paths.spares) / planes, secret_number<uint64_t>());
+  paths.profile = profile;
+  paths.route = route_to(*route, peer.ips.front());
+  paths.locator_bytes = static_cast<uint8_t>(wire::block_size(routes_.usid_format));
+  return paths;
+}
+
+uint32_t FrameLink::udp_size_limit(const Peer& /*peer*/, unsigned plane) const {
+  const uint32_t routing_header = routes_.routing_header ? wire::kSegmentListOffset + wire::kSegmentSize : 0;
+  const uint32_t headers = wire::kIpv6Size + (uses_srv6() ? wire::kIpv6Size + routing_header : 0);
+  return std::max(port(plane).mtu(), headers) - headers;
+}
+
+// The planes take turns, so that a backlog is not reordered by the order in which it is read.
+unsigned FrameLink::receive(Time now, transport::Nic& nic) {
+  std::array<std::span<const uint8_t>, kFramesPerRead> frames;
+  unsigned total = 0;
+  PortMask pending = transport::first_ports(static_cast<unsigned>(planes_.size()));
+  for (unsigned round = 0; pending != 0 && round < kRoundsPerCall; ++round) {
+    for (PortMask left = pending; left != 0; left &= left - 1) {
+      const unsigned plane = std::countr_zero(left);
+      const size_t count = port(plane).receive(frames);
+      for (const std::span<const uint8_t> frame : std::span{frames}.first(count))
+        on_frame(now, nic, plane, frame);
+      total += static_cast<unsigned>(count);
+      if (count == 0) pending &= ~port_bit(plane);
+    }
+  }
+  for (; pending != 0; pending &= pending - 1) note_overflows(now, std::countr_zero(pending));
+  intake_.end_batch(now, nic);
+  return total;
+}
+
+void FrameLink::note_overflows(Time now, unsigned plane) {
+  const uint64_t overflows = port(plane).overflows();
+  if (std::exchange(statistics_.planes[plane].receive_overflows, overflows) != overflows)
+    intake_.on_overload(now);
+}
+
+void FrameLink::on_frame(Time now, transport::Nic& nic, unsigned plane, std::span<const uint8_t> bytes) {
+  if (intake_.loses_next(plane)) return;
+  const wire::DecodeStatus status = wire::decode_frame(bytes, settings_, arrived_);
+  if (status != wire::DecodeStatus::ok) {
+    ++(status == wire::DecodeStatus::not_mrc ? statistics_.stray : statistics_.malformed);
+    return;
+  }
+  const wire::Encapsulation& headers = arrived_.encapsulation;
+  const bool still_on_its_way =
+      headers.envelope && headers.envelope->routing && headers.envelope->routing->segments_left != 0;
+  if (headers.ip.destination != planes_[plane].ip || still_on_its_way) {
+    ++statistics_.stray;
+    return;
+  }
+  in_.packet = arrived_.packet;
+  in_.entropy = headers.entropy();
+  in_.port = static_cast<uint8_t>(plane);
+  in_.congested = headers.congested();
+  in_.trim = arrived_.trim;
+  intake_.deliver(now, nic, in_, headers.ip.source, arrived_.payload.data());
+}
+
+bool FrameLink::send(Time now, transport::Nic& nic, Order /*order: all leave in one flush*/) {
+  unsigned sent = 0;
+  if (full_ != 0 || nic.may_have_packets()) {
+    full_ = 0;
+    for (unsigned plane = 0; plane < planes_.size(); ++plane) {
+      if (port(plane).reserve().empty()) full_ |= port_bit(plane);
+    }
+    for (transport::Outgoing out; sent < kSendsPerCall && nic.next_packet(now, ~full_, out); ++sent)
+      transmit(out);
+    if (!nic.may_have_packets()) full_ = 0;  // nobody waits for room
+  }
+  for (PortMask left = unflushed_; left != 0; left &= left - 1) {
+    const unsigned plane = std::countr_zero(left);
+    if (port(plane).flush() || !port(plane).carrier()) unflushed_ &= ~port_bit(plane);
+  }
+  retry_time_ = now + kRetryInterval;
+  return sent != 0;
+}
+
+void FrameLink::transmit(const transport::Outgoing& out) {
+  const Peer& peer = peers_[out.peer];
+  wire::Frame& frame = outgoing_[out.port];
+  wire::Encapsulation& headers = frame.encapsulation;
+  headers.ip.destination = peer.ips[out.port];
+  headers.destination_port = peer.addresses[out.port].port();
+  headers.set_entropy(out.entropy);
+  headers.set_traffic_class(out.traffic_class, routes_.dscps);
+  if (uses_srv6()) {
+    const transport::EvProfile* profile = peer.paths.profile.get();
+    if (profile == nullptr) return;
+    // Endpoint operations choose from the NIC's profile, which knows no routes.
+    const unsigned ev =
+        out.profile == profile ? out.ev : profile->first_on(out.port) + out.ev % profile->count_on(out.port);
+    wire::IpHeader& outer = headers.envelope->ip;
+    outer.destination.bytes = profile->destination(ev, peer.paths.route);
+    outer.flow_label = headers.ip.flow_label;
+    if (routes_.routing_header)
+      headers.envelope->routing = wire::RoutingHeader{.segments = outer.destination.bytes};
+  }
+  frame.packet = out.packet;
+  frame.payload = {};
+  if (wire::is_write(out.packet.bth.opcode))
+    frame.payload = {reinterpret_cast<const uint8_t*>(out.source), wire::payload_size(out.packet)};
+
+  FramePort& egress = port(out.port);
+  const std::span<uint8_t> room = egress.reserve();
+  if (wire::frame_size(frame) > room.size()) {
+    ++statistics_.planes[out.port].send_errors;
+    return;
+  }
+  egress.commit(wire::encode_frame(frame, room));
+  count_sent(out, statistics_);
+  unflushed_ |= port_bit(out.port);
+  if (egress.reserve().empty()) full_ |= port_bit(out.port);
+}
+
+PortMask FrameLink::carrier() const {
+  PortMask up = 0;
+  for (unsigned plane = 0; plane < planes_.size(); ++plane) up |= port(plane).carrier() ? port_bit(plane) : 0;
+  return up;
+}
+
+std::optional<int> FrameLink::prepare_to_sleep() {
+  for (const std::unique_ptr<FramePort>& each : attachment_->ports) {
+    if (!each->prepare_to_sleep()) return std::nullopt;
+  }
+  return epoll_.get();
+}
+
+}  // namespace mrc::host

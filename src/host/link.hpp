@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "host/local_plane.hpp"
+#include "host/peers.hpp"
+#include "softmrc/statistics.hpp"
+#include "transport/nic.hpp"
+
+namespace mrc::host {
+
+// How a device's packets get to and from the network. Calls handle whole batches, and never block.
+class Link {
+ public:
+  // Control packets normally go first. A program's own reply is more urgent than they are.
+  enum class Order : uint8_t { control_first, data_first };
+
+  // What a sender must keep to, so that this end can take in a whole window while it is descheduled.
+  struct Room {
+    uint64_t bytes = 0;
+    uint64_t packets = 0;
+  };
+
+  virtual ~Link() = default;
+
+  virtual const std::vector<LocalPlane>& planes() const = 0;
+  virtual uint16_t udp_port(unsigned plane) const = 0;
+  virtual Room room() const = 0;
+  virtual bool carries_trims() const = 0;
+  virtual void configure(transport::NicConfig& config) const = 0;
+  // Throws Error if there is no route to the peer.
+  virtual transport::PathConfig paths_to(const Peer& peer) = 0;
+  // The largest UDP length that can now go to the peer on that plane, as far as this host knows.
+  virtual uint32_t udp_size_limit(const Peer& peer, unsigned plane) const = 0;
+
+  // Each works for a bounded time. They return the number of packets, and whether there were any.
+  virtual unsigned receive(Time now, transport::Nic& nic) = 0;
+  virtual bool send(Time now, transport::Nic& nic, Order order) = 0;
+
+  // The ports that have carrier, as far as the link knows better than netlink.
+  virtual transport::PortMask carrier() const { return ~transport::PortMask{0}; }
+  // When a busy port should be tried again.
+  virtual Time deadline() const = 0;
+  // Returns a descriptor that is readable when there is something to receive, or nothing if there already is.
+  virtual std::optional<int> prepare_to_sleep() = 0;
+};
+
+inline void count_sent(const transport::Outgoing& out, DeviceStatistics& statistics) {
+  if (!wire::is_write(out.packet.bth.opcode)) return;
+  PlaneStatistics& plane = statistics.planes[out.port];
+  ++plane.sent_packets;
+  plane.sent_bytes += wire::payload_size(out.packet);
+  plane.retransmitted += out.packet.bth.retransmit ? 1 : 0;
+}
+
+}  // namespace mrc::host

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "host/link.hpp"
+#include "host/udp_receiver.hpp"
+#include "host/udp_sender.hpp"
+
+namespace mrc::host {
+
+// MRC over the kernel's UDP sockets, on any IP network and without privilege.
+class UdpLink final : public Link {
+ public:
+  UdpLink(const DeviceOptions& options, const Peers& peers, Intake& intake, DeviceStatistics& statistics);
+
+  const std::vector<LocalPlane>& planes() const override { return planes_; }
+  uint16_t udp_port(unsigned plane) const override { return receiver_.port(plane); }
+  Room room() const override;
+  // The kernel discards a datagram that is shorter than its length field, as trims and their NACKs are.
+  bool carries_trims() const override { return false; }
+  void configure(transport::NicConfig& config) const override;
+  transport::PathConfig paths_to(const Peer& peer) override;
+  uint32_t udp_size_limit(const Peer& peer, unsigned plane) const override;
+
+  unsigned receive(Time now, transport::Nic& nic) override { return receiver_.receive(now, nic); }
+  bool send(Time now, transport::Nic& nic, Order order) override { return sender_.send(now, nic, order); }
+  Time deadline() const override { return sender_.deadline(); }
+  std::optional<int> prepare_to_sleep() override { return receiver_.descriptor(); }
+
+ private:
+  std::vector<LocalPlane> planes_;
+  UdpReceiver receiver_;
+  UdpSender sender_;
+};
+
+}  // namespace mrc::host

@@ -1,0 +1,197 @@
+// What the UDP link does with a kernel that refuses, and with datagrams that nobody should have sent.
+
+#include <netinet/udp.h>
+
+#include <deque>
+
+#include "host/device_pair.hpp"
+#include "host/udp_port.hpp"
+#include "wire/packet_codec.hpp"
+
+namespace mrc::test {
+namespace {
+
+using host::SendBatch;
+using host::UdpPort;
+using Bytes = std::vector<uint8_t>;
+
+const wire::IpAddress kLoopback = *wire::parse_ip_address("127.0.0.1");
+const Bytes kPayload(4096, 0xab);
+
+// Stands in for sendmmsg: fails as it is told to, and otherwise segments as the kernel would.
+struct Kernel {
+  static inline std::deque<int> errors;
+  static inline int segmentation_error = 0;
+  static inline std::vector<Bytes> datagrams;
+  static inline int calls = 0;
+
+  static int send(int /*socket*/, mmsghdr* messages, unsigned count, int /*flags*/) {
+    ++calls;
+    errno = errors.empty() ? 0 : errors.front();
+    if (!errors.empty()) errors.pop_front();
+    unsigned sent = 0;
+    for (; errno == 0 && sent < count && take(messages[sent].msg_hdr); ++sent) {
+    }
+    return sent > 0 ? static_cast<int>(sent) : -1;
+  }
+
+  static bool take(msghdr& message) {
+    Bytes bytes;
+    for (const iovec& piece : std::span{message.msg_iov, message.msg_iovlen}) {
+      bytes.insert(bytes.end(), static_cast<uint8_t*>(piece.iov_base),
+                   static_cast<uint8_t*>(piece.iov_base) + piece.iov_len);
+    }
+    size_t segment = bytes.size();
+    for (cmsghdr* option = CMSG_FIRSTHDR(&message); option != nullptr;
+         option = CMSG_NXTHDR(&message, option)) {
+      if (option->cmsg_level != SOL_UDP) continue;
+      errno = segmentation_error;
+      if (errno != 0) return false;
+      segment = *reinterpret_cast<uint16_t*>(CMSG_DATA(option));
+    }
+    EXPECT_LE(bytes.size(), 65507U);
+    for (size_t at = 0; at < bytes.size(); at += segment)
+      datagrams.emplace_back(bytes.data() + at, bytes.data() + std::min(at + segment, bytes.size()));
+    return true;
+  }
+};
+
+wire::Packet write_packet(uint32_t psn, uint16_t size) {
+  return {{.opcode = wire::Opcode::write_only, .dqp = 5, .psn = wire::Psn{psn}},
+          wire::Write{.message_size = size, .payload_size = size}};
+}
+
+class Sending : public testing::Test {
+ protected:
+  Sending() {
+    Kernel::errors.clear();
+    Kernel::datagrams.clear();
+    Kernel::segmentation_error = Kernel::calls = 0;
+  }
+
+  void send(const std::vector<uint16_t>& sizes, Time now = 0s) {
+    batch.start({kLoopback, kLoopback, 1, 2}, port.segmentation());
+    for (const uint16_t size : sizes)
+      batch.add(expected.emplace_back(write_packet(static_cast<uint32_t>(expected.size()), size)),
+                kPayload.data());
+    port.send(now, {.to = {kLoopback, 2}}, batch.runs());
+    batch.start({}, false);
+    batch.add(write_packet(999, 200), kPayload.data());  // whatever was held must not depend on the batch
+  }
+
+  void expect_all_sent() const {
+    ASSERT_EQ(Kernel::datagrams.size(), expected.size());
+    for (size_t at = 0; at < expected.size(); ++at) {
+      const Bytes& bytes = Kernel::datagrams[at];
+      wire::Packet packet;
+      ASSERT_EQ(wire::decode_packet(bytes, packet), wire::DecodeStatus::ok);
+      EXPECT_EQ(packet, expected[at]);
+      EXPECT_TRUE(wire::icrc_matches(
+          wire::icrc_seed(kLoopback, kLoopback, 1, 2, static_cast<uint16_t>(bytes.size() + wire::kUdpSize)),
+          bytes));
+    }
+  }
+
+  UdpPort port{true, Kernel::send};
+  SendBatch batch;
+  std::vector<wire::Packet> expected;
+};
+
+TEST_F(Sending, AnyMixOfSizesComesOutAsThePacketsThatWentIn) {
+  constexpr std::array<uint16_t, 8> kSizes{0, 1, 8, 256, 257, 4095, 4096, 4096};
+  Random random(7);
+  for (int round = 0; round < 100; ++round) {
+    std::vector<uint16_t> sizes;
+    for (const uint32_t count = 1 + random.below(SendBatch::kMaxPackets); sizes.size() < count;) {
+      sizes.push_back(sizes.empty() || random.chance(0.1) ? kSizes[random.below(kSizes.size())]
+                                                          : sizes.back());
+    }
+    send(sizes);
+  }
+  expect_all_sent();
+  EXPECT_EQ(Kernel::calls, 100);
+}
+
+TEST_F(Sending, PayloadIsGatheredFromWhereItLies) {
+  batch.start({kLoopback, kLoopback, 1, 2}, true);
+  for (uint32_t psn = 0; psn < 15; ++psn) batch.add(write_packet(psn, 4096), kPayload.data());
+  ASSERT_EQ(batch.runs().size(), 1U);
+  ASSERT_EQ(batch.runs()[0].pieces.size(), 31U);
+  EXPECT_EQ(batch.runs()[0].pieces[1].iov_base, kPayload.data());
+}
+
+TEST_F(Sending, AFullSocketOrQueueMakesThePortBusyAndLosesNothing) {
+  Kernel::errors = {EAGAIN, ENOBUFS};
+  send({4096, 4096, 100, 4096});
+  for (int retry = 0; retry < 2; ++retry) {
+    ASSERT_TRUE(port.busy());
+    port.retry(port.retry_time());
+  }
+  EXPECT_FALSE(port.busy());
+  expect_all_sent();
+  EXPECT_EQ(port.errors(), 0U);
+}
+
+TEST_F(Sending, APortThatStaysFullGivesItsPacketsUp) {
+  Kernel::errors.assign(1000, EAGAIN);
+  send({4096});
+  while (port.busy()) port.retry(port.retry_time());
+  EXPECT_EQ(port.errors(), 1U);
+  EXPECT_GT(Kernel::errors.size(), 900U);
+}
+
+TEST_F(Sending, SegmentationRefusedAtSendTimeIsDoneByHand) {
+  for (const int error : {EIO, EINVAL, EMSGSIZE}) {
+    port = UdpPort(true, Kernel::send);
+    Kernel::segmentation_error = error;
+    send({8, 4096, 4096, 100});
+    EXPECT_FALSE(port.segmentation());
+    port.retry(port.retry_time());
+    send({4096, 4096});
+    expect_all_sent();
+  }
+}
+
+TEST_F(Sending, AnOldIcmpErrorCostsNoPacketAndAMissingRouteIsCounted) {
+  Kernel::errors = {ECONNREFUSED};
+  send({4096, 4096});
+  expect_all_sent();
+  Kernel::errors = {ENETUNREACH, ENETUNREACH};
+  send({8});
+  EXPECT_EQ(port.errors(), 1U);
+  EXPECT_FALSE(port.busy());
+  EXPECT_TRUE(port.segmentation());
+}
+
+TEST(Receiving, StrayAndMalformedDatagramsAreCountedAndChangeNothing) {
+  const std::vector<std::string> names{"127.0.9.2", "127.0.9.3"};
+  const std::vector<host::LocalPlane> planes = host::find_planes(names);
+  DeviceOptions options{.planes = {names[0]}, .udp_port = host::UdpSocket(planes[0], 0).port()};
+  DevicePair pair({}, options);
+  auto [connection, peer] = pair.connect();
+  const uint64_t stray_before = pair.b.statistics().stray;
+
+  const host::UdpSocket stranger(planes[1], 0);
+  const host::SocketAddress to(planes[0].ip, options.udp_port);
+  for (const size_t size : {0, 1, 11, 16, 52, 4132, 65000}) {
+    const std::vector<std::byte> noise = random_bytes(size, size);
+    ASSERT_EQ(sendto(stranger.get(), noise.data(), size, 0, to.get(), to.size()), static_cast<ssize_t>(size));
+  }
+  // Well-formed, but for no QP, for the live QP from another host, and a probe from a stranger.
+  std::array packets{write_packet(1, 8), write_packet(1, 8),
+                     wire::Packet{{.opcode = wire::Opcode::endpoint_request, .dqp = wire::kEndpointQpn},
+                                  wire::EndpointRequest{}}};
+  packets[1].bth.dqp = peer.id();
+  SendBatch batch;
+  batch.start({planes[1].ip, planes[0].ip, stranger.port(), options.udp_port}, false);
+  for (const wire::Packet& packet : packets) batch.add(packet, kPayload.data());
+  UdpPort(false).send(0s, {stranger.get(), to}, batch.runs());
+
+  pair.expect_intact(connection, 100'000);
+  EXPECT_EQ(pair.b.statistics().malformed, 7U);
+  EXPECT_EQ(pair.b.statistics().stray - stray_before, 3U);
+  EXPECT_EQ(peer.failure(), "");
+}
+
+}  // namespace
+}  // namespace mrc::test
