@@ -1,0 +1,14 @@
+mrc_layer(stream
+  SOURCES demo.cpp digest.cpp files.cpp receiver.cpp sender.cpp session.cpp staged_file.cpp
+  USES mrc_host PkgConfig::xxhash)
+
+# Some builds of xxHash choose AVX2 or AVX-512 at run time, through this header.
+include(CheckCXXSymbolExists)
+include(CMakePushCheckState)
+cmake_push_check_state(RESET)
+set(CMAKE_REQUIRED_LIBRARIES PkgConfig::xxhash)
+check_cxx_symbol_exists(XXH3_128bits_update_dispatch xxh_x86dispatch.h MRC_XXHASH_DISPATCH)
+cmake_pop_check_state()
+if(MRC_XXHASH_DISPATCH)
+  set_source_files_properties(digest.cpp PROPERTIES COMPILE_DEFINITIONS MRC_XXHASH_DISPATCH)
+endif()

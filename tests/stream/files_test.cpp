@@ -1,0 +1,146 @@
+#include "stream/files.hpp"
+
+#include <fcntl.h>
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <fstream>
+#include <set>
+#include <vector>
+
+#include "stream/descriptors.hpp"
+#include "stream/staged_file.hpp"
+
+namespace mrc::stream {
+namespace {
+
+namespace fs = std::filesystem;
+using Names = std::set<std::string>;
+
+std::span<const std::byte> bytes_of(std::string_view text) { return std::as_bytes(std::span(text)); }
+
+void finish(Sink& sink) {
+  sink.sync();
+  sink.commit();
+}
+
+class Files : public testing::Test {
+ protected:
+  Files() {
+    std::string name = fs::temp_directory_path() / "mrc-files-XXXXXX";
+    folder_ = mkdtemp(name.data());
+  }
+  ~Files() override { fs::remove_all(folder_); }
+
+  std::string path(const std::string& name) const { return folder_ / name; }
+  void create(const std::string& name, const std::string& text) const { std::ofstream(path(name)) << text; }
+
+  std::string contents(const std::string& name) const {
+    std::string text;
+    std::getline(std::ifstream(path(name)), text);
+    return text;
+  }
+
+  Names names() const {
+    Names found;
+    for (const auto& entry : fs::directory_iterator(folder_)) found.insert(entry.path().filename());
+    return found;
+  }
+
+ private:
+  fs::path folder_;
+};
+
+class Staged : public Files, public testing::WithParamInterface<StagedFile::Staging> {};
+
+INSTANTIATE_TEST_SUITE_P(Both, Staged,
+                         testing::Values(StagedFile::Staging::unnamed, StagedFile::Staging::hidden),
+                         [](const auto& test) { return test.index == 0 ? "Unnamed" : "Hidden"; });
+
+TEST_P(Staged, AppearsOnlyOnCommit) {
+  StagedFile file(path("out"), GetParam());
+  EXPECT_EQ(names(), Names{});
+  file.write(bytes_of("new"));
+  file.sync();
+  EXPECT_FALSE(fs::exists(path("out")));
+  file.commit();
+  EXPECT_EQ(names(), Names{"out"});
+  EXPECT_EQ(contents("out"), "new");
+}
+
+TEST_P(Staged, MayBeEmptyAndHaveTheLongestName) {
+  const std::string name(255, 'n');
+  StagedFile file(path(name), GetParam());
+  finish(file);
+  EXPECT_EQ(fs::file_size(path(name)), 0U);
+}
+
+TEST_P(Staged, AbandonedLeavesTheOldFileAndNothingElse) {
+  create("out", "old");
+  StagedFile(path("out"), GetParam()).write(bytes_of("new"));
+  EXPECT_EQ(names(), Names{"out"});
+  EXPECT_EQ(contents("out"), "old");
+}
+
+TEST_P(Staged, AFailedCommitLeavesNothing) {
+  {
+    StagedFile file(path("out"), GetParam());
+    fs::create_directory(path("out"));
+    EXPECT_THROW(finish(file), Error);
+  }
+  EXPECT_EQ(names(), Names{"out"});
+}
+
+TEST_P(Staged, ReplacesAFileAndKeepsItsPermissions) {
+  create("out", "older and longer");
+  fs::permissions(path("out"), fs::perms(0750));
+  StagedFile file(path("out"), GetParam());
+  file.write(bytes_of("new"));
+  finish(file);
+  EXPECT_EQ(contents("out"), "new");
+  EXPECT_EQ(fs::status(path("out")).permissions(), fs::perms(0750));
+}
+
+TEST_F(Files, ASinkWritesThroughLinksEvenToAMissingFile) {
+  fs::create_directory(path("deeper"));
+  fs::create_symlink(path("deeper/second"), path("first"));
+  fs::create_symlink("../target", path("deeper/second"));
+  const auto sink = open_sink(path("first"));
+  sink->write(bytes_of("new"));
+  finish(*sink);
+  EXPECT_TRUE(fs::is_symlink(path("first")));
+  EXPECT_EQ(contents("target"), "new");
+}
+
+TEST_F(Files, UnusablePathsAreBadInput) {
+  create("file", "");
+  fs::create_symlink("loop", path("loop"));
+  for (const std::string& bad : {path(""), path("."), path("missing/out"), path("missing/"), path("file/out"),
+                                 path("loop"), path(std::string(256, 'n')), std::string()}) {
+    EXPECT_THROW(open_sink(bad), BadInput) << bad;
+    EXPECT_THROW(open_source(bad), BadInput) << bad;
+  }
+  EXPECT_EQ(names(), (Names{"file", "loop"}));
+}
+
+TEST_F(Files, NeitherEndOfAFifoBlocks) {
+  ASSERT_EQ(mkfifo(path("fifo").c_str(), 0600), 0);
+  host::FileDescriptor both_ends(open(path("fifo").c_str(), O_RDWR));
+  const auto source = open_source(path("fifo"));
+  auto sink = open_sink(path("fifo"));
+  both_ends = {};
+
+  std::vector<std::byte> buffer(4 << 20);
+  EXPECT_EQ(source->read(buffer), std::nullopt);
+  const size_t taken = sink->write(buffer);
+  EXPECT_GT(taken, 0U);
+  EXPECT_EQ(sink->write(buffer), 0U);
+  finish(*sink);
+  sink.reset();
+  EXPECT_EQ(source->read(buffer), taken);
+  EXPECT_EQ(source->read(buffer), 0U);
+  EXPECT_TRUE(fs::is_fifo(path("fifo")));
+}
+
+}  // namespace
+}  // namespace mrc::stream
