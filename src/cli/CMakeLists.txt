@@ -2,6 +2,7 @@
 mrc_layer(cli
   SOURCES
     command_line.cpp
+    demo_report.cpp
     device_flags.cpp
     interruption.cpp
     json.cpp
@@ -11,12 +12,18 @@ mrc_layer(cli
     plane_report.cpp
     progress_display.cpp
     table.cpp
-  USES mrc_host)
+    transfer.cpp
+    transfer_report.cpp
+  USES mrc_host mrc_stream)
 target_link_libraries(mrc_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS MRC_VERSION="${PROJECT_VERSION}")
 
 add_executable(mrc
+  demo_command.cpp
   main.cpp
+  recv_command.cpp
+  send_command.cpp
+  perf_command.cpp
 )
-target_link_libraries(mrc PRIVATE mrc_cli)
+target_link_libraries(mrc PRIVATE mrc_cli mrc_perf)
 install(TARGETS mrc RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})

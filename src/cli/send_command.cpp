@@ -1,0 +1,42 @@
+#include <utility>
+
+#include "cli/commands.hpp"
+#include "cli/transfer.hpp"
+#include "stream/files.hpp"
+
+namespace mrc::cli {
+namespace {
+
+class SendCommand : public Command {
+ public:
+  void declare(Options& options) override {
+    options.positional("FILE", "What to send; - is standard input", path_);
+    options.text("--to", "HOST[:PORT]", "Where 'mrc recv' listens (default port: 4971)", to_).required = true;
+    transfer_.declare(options);
+    options.footer(
+        "MRC_TOKEN must hold the receiver's token, if it has one. MRC does not encrypt the data.\n\n"
+        "Example: tar c photos | MRC_TOKEN=... mrc send - --to node2 --planes eth1,eth2");
+  }
+
+  Exit run(const Output& output) override {
+    const auto source = stream::open_source(path_);
+    transfer_.run(
+        "sent", [this](const RendezvousOptions& options) { return Rendezvous::dial(to_, options); },
+        [&source](Device& device, Rendezvous rendezvous, const stream::Options& options) {
+          return stream::send(*source, device, std::move(rendezvous), options);
+        },
+        output);
+    return Exit::done;
+  }
+
+ private:
+  std::string path_;
+  std::string to_;
+  Transfer transfer_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> send_command() { return std::make_unique<SendCommand>(); }
+
+}  // namespace mrc::cli

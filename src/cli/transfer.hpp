@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "cli/device_flags.hpp"
+#include "cli/output.hpp"
+#include "stream/stream.hpp"
+
+namespace mrc::cli {
+
+// What `mrc send` and `mrc recv` have in common.
+class Transfer {
+ public:
+  using Meet = std::function<Rendezvous(const RendezvousOptions&)>;
+  using Move = std::function<stream::Summary(Device&, Rendezvous, const stream::Options&)>;
+
+  void declare(Options& options);
+
+  // Meets the peer, moves the stream with progress shown, and prints the result. `verb` is "sent".
+  void run(std::string_view verb, const Meet& meet, const Move& move, const Output& output) const;
+
+ private:
+  Device device_towards(Rendezvous& rendezvous) const;
+
+  DeviceFlags flags_;
+  Duration timeout_ = stream::Options{}.timeout;
+  bool quiet_ = false;
+};
+
+}  // namespace mrc::cli
