@@ -1,0 +1,6 @@
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+foreach(case Usage Transfers Failures Demo)
+  add_test(NAME Commands.${case} COMMAND Python3::Interpreter -B -m unittest -v test_commands.${case}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(Commands.${case} PROPERTIES TIMEOUT 300 ENVIRONMENT MRC=$<TARGET_FILE:mrc>)
+endforeach()
