@@ -5,6 +5,9 @@
 
 namespace mrc::host {
 
+// What a frame may have beyond its IP MTU: an Ethernet header with a VLAN tag.
+constexpr uint32_t kLinkHeaderRoom = 18;
+
 // One end of a cable that carries whole Ethernet frames. NICs and software switches both use it.
 // One thread at a time. Nothing blocks.
 class FramePort {
@@ -22,7 +25,7 @@ class FramePort {
   virtual bool flush() = 0;
 
   // Asks for descriptor() to become readable when a frame arrives or the carrier changes.
-  // Returns false if there is something to receive already.
+  // Returns false if there is something to receive already. Ends the life of received frames too.
   virtual bool prepare_to_sleep() = 0;
   virtual int descriptor() const = 0;
 
@@ -33,6 +36,10 @@ class FramePort {
   // How many frames can wait to be received, and how many were dropped for lack of that room.
   virtual uint32_t capacity() const = 0;
   virtual uint64_t overflows() = 0;
+
+  // For a switch, where no kernel tells the NIC: its link has changed, or it had no room for a frame.
+  virtual void set_carrier(bool /*up*/) {}
+  virtual void count_overflow() {}
 };
 
 }  // namespace mrc::host

@@ -1,0 +1,29 @@
+#pragma once
+
+// How a process gets the cables of a NIC from a fabric in another. It connects to the fabric's Unix
+// socket and names the NIC, and gets descriptors or a refusal. The NIC is its own until either end
+// closes the connection.
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "host/frames/memory_port.hpp"
+
+namespace mrc::host {
+
+// The NIC's ports, one for each plane. They lose carrier if the fabric ends. Throws Error or BadInput.
+std::vector<std::unique_ptr<FramePort>> borrow_nic(const std::string& socket_path, const std::string& nic);
+
+// The fabric's side. Nothing here blocks. Only the owner may connect. Throws Error or BadInput.
+FileDescriptor listen_for_borrowers(const std::string& socket_path);
+// The NIC that a readable connection asks for. Nothing, after a refusal, if it sent anything else.
+std::optional<std::string> read_nic_request(int connection);
+// Returns false if the borrower has gone.
+bool lend_cables(int connection, std::span<const MemoryCable> cables);
+void refuse_borrower(int connection, std::string_view reason);
+
+}  // namespace mrc::host
