@@ -1,0 +1,60 @@
+#pragma once
+
+// All the switches of a fabric, run in real time on one thread.
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "fabric/config.hpp"
+#include "host/frames/frame_port.hpp"
+#include "lab/fabric_status.hpp"
+
+namespace mrc::lab {
+
+// The switches' ends of one NIC's cables, one for each plane, or none at all.
+using NicCables = std::vector<std::unique_ptr<host::FramePort>>;
+
+// Every call is thread-safe, and has taken effect when it returns.
+class LiveFabric {
+ public:
+  // The functions here run on the fabric's thread. They must be quick, and not call the fabric.
+  struct Options {
+    uint64_t seed = 1;
+    // Links start with carrier, so one that is down from the start is reported, by the constructor.
+    std::function<void(uint32_t nic, uint32_t plane, bool carrier)> on_carrier;
+    // A pcap file that gets frames as they reach the end of each link, until it has the limit.
+    std::string capture_path;
+    uint64_t capture_limit = 100'000;
+    std::function<bool(std::span<const uint8_t> frame)> capture_filter;
+  };
+
+  // Starts the clock, and with it the configuration's faults. Links without a rate are unshaped.
+  // Throws BadInput for a fabric too large to run or a capture that cannot be made, or Error.
+  LiveFabric(const fabric::FabricConfig& config, Options options);
+  ~LiveFabric();
+
+  const fabric::FabricConfig& config() const { return config_; }
+
+  // Returns the cables that the NIC had before. Frames for a NIC without any are counted and dropped.
+  NicCables plug(uint32_t nic, NicCables cables);
+
+  // The fault's times count from now. Throws BadInput.
+  void inject(const fabric::Fault& fault);
+  // Returns the faults that it ended.
+  std::vector<fabric::Fault> heal(const fabric::Element& where);
+
+  // Also writes out the capture so far.
+  FabricStatus status();
+
+ private:
+  class Loop;
+
+  fabric::FabricConfig config_;
+  std::unique_ptr<Loop> loop_;
+};
+
+}  // namespace mrc::lab

@@ -1,0 +1,58 @@
+#include "lab/node_plan.hpp"
+
+#include <algorithm>
+#include <string>
+
+#include "fabric/address_plan.hpp"
+#include "host/frames/memory_port.hpp"
+
+namespace mrc::lab {
+namespace {
+
+constexpr uint32_t kHeaderRoom = 192;
+
+transport::EvFormat format_for(fabric::Forwarding forwarding) {
+  if (forwarding == fabric::Forwarding::srv6) return transport::EvFormat::srv6;
+  return forwarding == fabric::Forwarding::ecmp ? transport::EvFormat::ecmp : transport::EvFormat::structured;
+}
+
+host::Route route_from(const fabric::PathTemplate& paths) {
+  host::Route route{.prefix = paths.peers.address,
+                    .prefix_length = paths.peers.length,
+                    .base = paths.base,
+                    .plane_step = paths.plane_step};
+  for (const auto& copy : paths.copies) route.copies.push_back({copy.from, copy.to, copy.bits});
+  for (const auto& choice : paths.choices) route.choices.push_back({choice.step, choice.count});
+  return route;
+}
+
+}  // namespace
+
+uint32_t link_mtu(const fabric::FabricConfig& config) {
+  return std::max(config.mtu.value_or(fabric::FabricDefaults{}.mtu) + kHeaderRoom, host::kMinFrameMtu);
+}
+
+host::NodeRoutes plan_node(const fabric::FabricConfig& config, uint32_t nic) {
+  const fabric::Topology& topology = config.topology;
+  host::NodeRoutes routes{.name = "nic" + std::to_string(nic),
+                          .forwarding = format_for(config.forwarding),
+                          .usid_format = fabric::kUsidFormat,
+                          .routing_header = config.routing_header,
+                          .trimming = config.trimming,
+                          .dscps = config.dscps};
+  for (uint32_t plane = 0; plane < topology.planes(); ++plane) {
+    const auto mac_of = [plane](fabric::Tier tier, uint32_t index) {
+      return fabric::mac_address({tier, static_cast<uint8_t>(plane), index});
+    };
+    routes.ports.push_back({.interface = "p" + std::to_string(plane),
+                            .address = nic_address(topology, nic, plane),
+                            .mac = mac_of(fabric::Tier::nic, nic),
+                            .gateway = mac_of(fabric::Tier::leaf, topology.leaf_of(nic))});
+  }
+  if (config.forwarding != fabric::Forwarding::srv6) return routes;
+  for (const fabric::PathTemplate& paths : path_templates(topology, nic))
+    routes.routes.push_back(route_from(paths));
+  return routes;
+}
+
+}  // namespace mrc::lab
