@@ -1,0 +1,229 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "base/units.hpp"
+#include "cli/commands.hpp"
+#include "cli/device_flags.hpp"
+#include "cli/interruption.hpp"
+#include "cli/listening.hpp"
+#include "cli/plane_report.hpp"
+#include "cli/progress_display.hpp"
+#include "cli/table.hpp"
+#include "perf/perf.hpp"
+
+namespace mrc::cli {
+namespace {
+
+constexpr uint64_t kDefaultPingSize = 8;
+constexpr Duration kDefaultSweepDuration = 500ms;
+constexpr Duration kLeastPatience = 1s;
+
+using Row = std::vector<std::string>;
+
+Duration parse_seconds(const std::string& text) {
+  const bool bare = !text.empty() && text.find_first_not_of("0123456789.") == std::string::npos;
+  return parse_duration(bare ? text + "s" : text);
+}
+
+double microseconds(Duration span) { return static_cast<double>(span.count()) / 1e3; }
+
+Json json_of(const perf::Flow& flow) {
+  std::vector<Json> qps;
+  for (size_t qp = 0; qp < flow.writes_by_qp.size(); ++qp) {
+    qps.push_back(
+        Json::object({{"writes", flow.writes_by_qp[qp]}, {"gbps", flow.bits_per_second(qp) / 1e9}}));
+  }
+  return Json::object({{"writes", flow.writes()},
+                       {"seconds", to_seconds(flow.elapsed)},
+                       {"gbps", flow.bits_per_second() / 1e9},
+                       {"mpps", flow.writes_per_second() / 1e6},
+                       {"fairness", flow.fairness()},
+                       {"qps", qps}});
+}
+
+Json json_of(const perf::Latency& latency) {
+  return Json::object({{"min", microseconds(latency.min)},
+                       {"mean", microseconds(latency.mean)},
+                       {"p50", microseconds(latency.p50)},
+                       {"p90", microseconds(latency.p90)},
+                       {"p99", microseconds(latency.p99)},
+                       {"p999", microseconds(latency.p999)},
+                       {"max", microseconds(latency.max)}});
+}
+
+Json json_of(const perf::Step& step) {
+  Json object = Json::object({{"size", step.forward.size},
+                              {"gbps", step.bits_per_second() / 1e9},
+                              {"mpps", step.writes_per_second() / 1e6},
+                              {"writes", step.writes()},
+                              {"bytes", step.writes() * step.forward.size},
+                              {"depth", step.depth},
+                              {"burst", step.burst},
+                              {"mtu", step.mtu},
+                              {"intact", step.intact}});
+  if (step.latency) object = object.with(Json::object({{"latency_us", json_of(*step.latency)}}));
+  object = object.with(Json::object({{"forward", json_of(step.forward)}}));
+  return step.reverse ? object.with(Json::object({{"reverse", json_of(*step.reverse)}})) : object;
+}
+
+Json json_of(const perf::Result& result) {
+  // The step comes again so that its burst and MTU, the caller's, prevail over this end's.
+  const Json last = json_of(result.steps.back());
+  Json object = last.with(plane_json(result.device, result.connection)).with(last);
+  if (!result.plan.sweep) return object;
+  std::vector<Json> steps;
+  steps.reserve(result.steps.size());
+  for (const perf::Step& step : result.steps) steps.push_back(json_of(step));
+  return object.with(Json::object({{"sweep", steps}}));
+}
+
+// Each cell with its column's heading.
+std::vector<std::pair<std::string, std::string>> cells_of(const perf::Step& step) {
+  std::vector<std::pair<std::string, std::string>> cells{{"size", format_size(step.forward.size)}};
+  if (step.latency) {
+    const perf::Latency& one_way = *step.latency;
+    cells.insert(cells.end(), {{"round trips", std::to_string(step.writes())},
+                               {"min", format_duration(one_way.min)},
+                               {"mean", format_duration(one_way.mean)},
+                               {"p50", format_duration(one_way.p50)},
+                               {"p90", format_duration(one_way.p90)},
+                               {"p99", format_duration(one_way.p99)},
+                               {"p99.9", format_duration(one_way.p999)},
+                               {"max", format_duration(one_way.max)}});
+  } else {
+    cells.insert(cells.end(), {{"writes", std::to_string(step.writes())},
+                               {"bandwidth", format_rate(step.bits_per_second())},
+                               {"M writes/s", fmt::format("{:.3g}", step.writes_per_second() / 1e6)}});
+    if (step.reverse) {
+      cells.emplace_back("forward", format_rate(step.forward.bits_per_second()));
+      cells.emplace_back("reverse", format_rate(step.reverse->bits_per_second()));
+    }
+    if (step.forward.writes_by_qp.size() > 1) {
+      const double fairness = std::min(step.forward.fairness(), step.reverse ? step.reverse->fairness() : 1);
+      cells.emplace_back("fairness", fmt::format("{:.3f}", fairness));
+    }
+    cells.emplace_back("depth", std::to_string(step.depth));
+  }
+  cells.emplace_back("burst", std::to_string(step.burst));
+  cells.emplace_back("MTU", std::to_string(step.mtu));
+  return cells;
+}
+
+std::string text_of(const perf::Result& result) {
+  const perf::Plan& plan = result.plan;
+  std::vector<Row> rows(1);
+  for (const auto& [heading, cell] : cells_of(result.steps.front())) rows.front().push_back(heading);
+  for (const perf::Step& step : result.steps) {
+    Row& row = rows.emplace_back();
+    for (const auto& [heading, cell] : cells_of(step)) row.push_back(cell);
+  }
+  const char* const what = plan.latency         ? "One-way latency of writes"
+                           : plan.bidirectional ? "Writes in both directions"
+                                                : "Writes";
+  return fmt::format("{} on {} QP{}; memory {}\n\n{}\n{}", what, plan.qps, plan.qps == 1 ? "" : "s",
+                     result.steps.back().intact ? "checked" : "WRONG", format_table(rows, 0),
+                     plane_table(result.device, result.connection));
+}
+
+std::string_view fault_in(const perf::Result& result) {
+  if (!result.steps.back().intact) return "the target memory does not hold what was written";
+  return result.interrupted ? "interrupted; the figures cover the run so far" : "";
+}
+
+class PerfCommand : public Command {
+ public:
+  void declare(Options& options) override {
+    options.section("Measurement");
+    options.add("--size", "SIZE", "Bytes in a write, up to 1GiB (default: 1MiB, or 8 with --latency)",
+                [this](const std::string& text) { size_ = parse_size(text); });
+    options.add("--seconds", "S", "Time for each size: 2, 0.5, 100ms (default: 2, or 0.5 with --sweep)",
+                [this](const std::string& text) { duration_ = parse_seconds(text); });
+    options.flag("--latency", "Time a ping-pong of writes with immediate", plan_.latency);
+    options.flag("--sweep", "Measure 8, 16, 32, ... bytes, up to --size (default: 1MiB)", plan_.sweep);
+    options.flag("--bidirectional", "Write from both ends at once", plan_.bidirectional);
+    options.number("--qps", "Queue pairs, up to 256 (default: 1)", plan_.qps, 1, perf::kMaxQps);
+    options.number("--depth", "Writes outstanding on each QP, up to 4096 (default: follows the size)",
+                   plan_.depth, 1, perf::kMaxDepth);
+    options.section("Two hosts");
+    options.add("--listen", "ADDR[:PORT]", "Serve one run, with the caller's measurement options",
+                [this](const std::string& text) { listen_ = text; });
+    options.add("--to", "HOST[:PORT]", "Measure against the listener there",
+                [this](const std::string& text) { to_ = text; });
+    options.duration("--timeout", "Give up on a peer that is absent or silent this long (default: 10s)",
+                     patience_);
+    flags_.declare(options);
+    options.footer(
+        "Without --listen or --to it starts a second process and measures over loopback.\n"
+        "MRC_TOKEN is the secret that two hosts share.");
+  }
+
+  Exit run(const Output& output) override {
+    const perf::Result result = measure(output);
+    const std::string_view fault = fault_in(result);
+    if (fault.empty()) {
+      output.result(text_of(result), json_of(result));
+      return Exit::done;
+    }
+    output.result(text_of(result), Json::object({{"ok", false}, {"error", fault}}).with(json_of(result)));
+    output.note(fault);
+    return Exit::failed;
+  }
+
+ private:
+  perf::Plan checked_plan() const {
+    if (listen_ && to_) throw BadInput("give --listen at one end and --to at the other, not both");
+    if (listen_ && (size_ || duration_ || plan_ != perf::Plan{})) {
+      throw BadInput("the calling end chooses what to measure; give those options with --to");
+    }
+    if (patience_ < kLeastPatience || patience_ > perf::kMaxDuration)
+      throw BadInput("--timeout is from 1s to 24h");
+    perf::Plan plan = plan_;
+    plan.size = size_.value_or(plan.latency && !plan.sweep ? kDefaultPingSize : plan.size);
+    plan.duration = duration_.value_or(plan.sweep ? kDefaultSweepDuration : plan.duration);
+    plan.burst = flags_.device.burst;
+    plan.validate();
+    return plan;
+  }
+
+  std::optional<Rendezvous> meet(const Output& output) const {
+    if (!listen_ && !to_) return std::nullopt;
+    // A plane that this host lacks is refused now, and not once the peer has come.
+    if (!flags_.device.planes.empty()) const Device trial(flags_.device);
+    const RendezvousOptions options{.timeout = std::chrono::ceil<std::chrono::milliseconds>(patience_)};
+    return listen_ ? wait_for_peer(*listen_, options, output) : Rendezvous::dial(*to_, options);
+  }
+
+  perf::Result measure(const Output& output) const {
+    const perf::Plan plan = checked_plan();
+    std::optional<Rendezvous> rendezvous = meet(output);
+    const DeferredInterruption interruption;
+    ProgressDisplay display;
+    perf::Options options{flags_.device, flags_.connection, patience_, &interruption.flag()};
+    if (display.on_terminal()) {
+      options.on_progress = [&display](const perf::Progress& progress) {
+        display.show_line(fmt::format("{} writes  {:.1f} of {:.1f} s  {}", format_size(progress.size),
+                                      to_seconds(progress.elapsed), to_seconds(progress.duration),
+                                      format_rate(progress.bits_per_second)));
+      };
+    }
+    if (!rendezvous) return perf::run_locally(plan, options);
+    return listen_ ? perf::serve(std::move(*rendezvous), options)
+                   : perf::call(std::move(*rendezvous), plan, options);
+  }
+
+  perf::Plan plan_;
+  std::optional<uint64_t> size_;
+  std::optional<Duration> duration_;
+  std::optional<std::string> listen_;
+  std::optional<std::string> to_;
+  Duration patience_ = perf::Options{}.patience;
+  DeviceFlags flags_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> perf_command() { return std::make_unique<PerfCommand>(); }
+
+}  // namespace mrc::cli

@@ -1,0 +1,102 @@
+#include "perf/workloads.hpp"
+
+#include <algorithm>
+
+#include "perf/histogram.hpp"
+
+namespace mrc::perf {
+namespace {
+
+constexpr Duration kLongestWarmUp = 200ms;
+
+// Returns the QP that it took.
+uint32_t post_ping(Channel& channel, Work& work, Tally& tally) {
+  const auto qp = static_cast<uint32_t>(tally.posted++ % channel.qps());
+  const uint64_t offset = work.slots.next_offset();
+  channel.ping(qp, work.source.subspan(offset, work.slots.write_size()), offset);
+  return qp;
+}
+
+Latency one_way(const Histogram& round_trips) {
+  return {.min = round_trips.min() / 2,
+          .mean = round_trips.mean() / 2,
+          .p50 = round_trips.percentile(0.5) / 2,
+          .p90 = round_trips.percentile(0.9) / 2,
+          .p99 = round_trips.percentile(0.99) / 2,
+          .p999 = round_trips.percentile(0.999) / 2,
+          .max = round_trips.max() / 2};
+}
+
+}  // namespace
+
+Tally stream_writes(Channel& channel, Work work) {
+  Tally tally;
+  const auto post = [&](uint32_t qp) {
+    const uint64_t offset = work.slots.next_offset();
+    channel.write(qp, work.source.subspan(offset, work.slots.write_size()), offset);
+    ++tally.posted;
+  };
+
+  const Time start = now();
+  for (uint32_t round = 0; round < work.depth; ++round) {
+    for (uint32_t qp = 0; qp < channel.qps(); ++qp) post(qp);
+  }
+  for (uint64_t completed = 0; completed < tally.posted;) {
+    const std::span<const uint32_t> qps = channel.poll();
+    const bool more = channel.recently() < start + work.duration && !channel.stopping();
+    completed += qps.size();
+    for (const uint32_t qp : qps) {
+      ++tally.writes_by_qp[qp];
+      if (more) post(qp);
+    }
+  }
+  tally.elapsed = now() - start;
+  return tally;
+}
+
+Tally absorb_writes(Channel& channel) {
+  while (!channel.peer_awaits_exchange()) channel.poll();
+  return {};
+}
+
+Tally send_pings(Channel& channel, Work work) {
+  Tally tally;
+  Histogram round_trips;
+  const auto round_trip = [&] {
+    const uint32_t qp = post_ping(channel, work, tally);
+    while (!channel.take_ping()) channel.poll();
+    return qp;
+  };
+
+  const Time warm = now() + std::min(work.duration / 10, kLongestWarmUp);
+  do {
+    round_trip();
+  } while (now() < warm);
+
+  // One reading of the clock ends a round trip and starts the next, so no time goes uncounted.
+  const Time start = now();
+  Time last = start;
+  do {
+    ++tally.writes_by_qp[round_trip()];
+    const Time time = now();
+    round_trips.add(time - last);
+    last = time;
+  } while (last < start + work.duration && !channel.stopping());
+  tally.elapsed = last - start;
+  tally.latency = one_way(round_trips);
+  return tally;
+}
+
+Tally answer_pings(Channel& channel, Work work) {
+  Tally tally;
+  while (!channel.peer_awaits_exchange()) {
+    if (channel.take_ping()) {
+      post_ping(channel, work, tally);
+    } else {
+      channel.poll();
+    }
+  }
+  return tally;
+}
+
+}  // namespace mrc::perf
