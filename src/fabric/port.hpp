@@ -33,7 +33,7 @@ struct PortSettings {
   bool ecn_on_last_hop = false;
   bool trimming = true;
   // For a real-time driver, which learns late of packets from outside: an idle port may start this far
-  // in the past, and so makes up the rate.
+  // in the past, and so makes up the rate. Each packet still takes the whole delay.
   Duration catch_up{};
 };
 
@@ -82,7 +82,7 @@ class Port {
     if (!condition_.carrier) return drop(std::move(packet), PortDrop::no_carrier, handler);
     if (empty() && (free_at_ <= now || byte_time_ == 0)) {
       skip_idle_time(now);
-      return transmit(std::move(packet), handler);
+      return transmit(std::move(packet), now, handler);
     }
     if (!handler.is_control(packet)) {
       if (data_.admit(packet, handler.size(packet), settings_->buffer)) {
@@ -104,7 +104,7 @@ class Port {
       const bool is_data = control_.packets.empty();
       Packet packet = (is_data ? data_ : control_).take(handler);
       if (is_data && is_congested() && handler.mark(packet)) ++counters_.marked;
-      transmit(std::move(packet), handler);
+      transmit(std::move(packet), free_at_, handler);
     }
   }
 
@@ -180,7 +180,7 @@ class Port {
   }
 
   template <class Handler>
-  void transmit(Packet&& packet, Handler& handler) {
+  void transmit(Packet&& packet, Ticks not_before, Handler& handler) {
     const uint32_t size = handler.size(packet);
     const uint64_t link_time = (size + settings_->overhead) * byte_time_ + fraction_;
     free_at_ += Ticks{static_cast<typename Ticks::rep>(link_time >> kFractionBits)};
@@ -189,7 +189,7 @@ class Port {
     counters_.bytes += size;
     if (condition_.drop_share > 0 && random_.chance(condition_.drop_share))
       return drop(std::move(packet), PortDrop::lost, handler);
-    handler.deliver(std::move(packet), free_at_ + in_ticks(settings_->delay));
+    handler.deliver(std::move(packet), std::max(free_at_, not_before) + in_ticks(settings_->delay));
   }
 
   template <class Handler>

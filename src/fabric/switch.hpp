@@ -56,7 +56,8 @@ class Switch {
   struct Level {
     Key mask;
     std::vector<Slot> slots;
-    size_t position(Key address) const;
+    Key key_of(const uint8_t* address) const;
+    size_t position(Key key) const;  // of its slot, or of the empty one where it would go
   };
   static constexpr uint32_t kEmpty = ~0U;
 

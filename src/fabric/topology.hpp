@@ -52,6 +52,8 @@ struct Shape {
   std::optional<uint32_t> links_per_optic;  // as many as planes: a transceiver has a NIC's whole rate
 };
 
+uint32_t default_nics_per_leaf(const Shape& shape);
+
 class Topology {
  public:
   static constexpr uint32_t kMaxPlanes = 16;

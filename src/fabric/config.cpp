@@ -1,0 +1,279 @@
+#include "fabric/config.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <cmath>
+
+#include "base/units.hpp"
+
+namespace mrc::fabric {
+namespace {
+
+constexpr uint32_t kLargestCount = 1 << 20;
+constexpr uint32_t kLargestBuffer = 1 << 30;
+constexpr uint32_t kHeadersSize = 200;  // at most, around a packet's payload
+constexpr uint32_t kAcknowledgementSize = 160;
+
+// With trimming a full queue costs little, so one round trip of buffer is enough. Without, UET advises five.
+constexpr double kRoundTripsWithoutTrimming = 5;
+constexpr double kEcnMinShare = 0.2;
+constexpr double kEcnMaxShare = 0.8;
+constexpr uint32_t kFewestFrames = 8;
+constexpr uint32_t kLeastControlBuffer = 1 << 20;
+
+std::optional<uint32_t> read_count(const Setting& table, std::string_view key,
+                                   uint32_t most = kLargestCount) {
+  const auto setting = table.find(key);
+  if (!setting) return std::nullopt;
+  return setting->integer<uint32_t>(1, most);
+}
+
+// 2, or "2:1".
+double read_ratio(const Setting& setting) {
+  if (!setting.is_text()) return setting.number();
+  const std::string text = setting.text();
+  double down = 0;
+  double up = 0;
+  const char* end = text.data() + text.size();
+  const auto first = std::from_chars(text.data(), end, down);
+  const bool has_colon = first.ec == std::errc{} && *first.ptr == ':';
+  if (!has_colon || std::from_chars(first.ptr + 1, end, up).ptr != end || !(up > 0))
+    setting.fail("expected a ratio such as 2 or \"2:1\"");
+  return down / up;
+}
+
+uint32_t oversubscribed_uplinks(const Setting& setting, uint32_t nics_per_leaf) {
+  const double uplinks = nics_per_leaf / read_ratio(setting);
+  if (!(uplinks >= 1 && uplinks <= kLargestCount) || std::abs(uplinks - std::round(uplinks)) > 1e-6) {
+    setting.fail(fmt::format("a leaf with {} NICs would have {:.3g} uplinks; set uplinks instead",
+                             nics_per_leaf, uplinks));
+  }
+  return static_cast<uint32_t>(std::lround(uplinks));
+}
+
+Topology read_topology(const Setting& table) {
+  Shape shape{.nics = table.get("nics").integer<uint32_t>(1, kLargestCount),
+              .planes = read_count(table, "planes", Topology::kMaxPlanes),
+              .nics_per_leaf = read_count(table, "nics_per_leaf"),
+              .uplinks = read_count(table, "uplinks"),
+              .bundle = read_count(table, "bundle").value_or(1),
+              .leaves_per_pod = read_count(table, "leaves_per_pod"),
+              .spine_uplinks = read_count(table, "spine_uplinks"),
+              .links_per_optic = read_count(table, "links_per_optic")};
+  if (const auto tiers = table.find("tiers")) shape.tiers = tiers->integer<uint32_t>(2, 3);
+  if (const auto ratio = table.find("oversubscription")) {
+    if (shape.uplinks) ratio->fail("uplinks says the same; give only one of them");
+    shape.uplinks =
+        oversubscribed_uplinks(*ratio, shape.nics_per_leaf.value_or(default_nics_per_leaf(shape)));
+  }
+  return table.blame([&] { return Topology{shape}; });
+}
+
+void read_links(const Setting& table, FabricConfig& config) {
+  if (const auto rate = table.find("link_rate")) {
+    config.link_rate = rate->is_text() && rate->text() == "unlimited" ? kUnlimitedRate : rate->rate();
+    if (config.link_rate != kUnlimitedRate && (config.link_rate < 1e6 || config.link_rate > 100e12))
+      rate->fail("out of range; write 1Mb/s to 100Tb/s, or \"unlimited\"");
+  }
+  if (const auto delay = table.find("link_delay")) {
+    config.link_delay = delay->duration();
+    if (config.link_delay > 1s) delay->fail("out of range; the most is 1s");
+  }
+  if (const auto mtu = table.find("mtu")) {
+    const uint64_t size = mtu->size();
+    if (size < 256 || size > 4096 || !std::has_single_bit(size))
+      mtu->fail("this is a packet's payload, without headers; write 256, 512, 1024, 2048 or 4096");
+    config.mtu = static_cast<uint32_t>(size);
+  }
+}
+
+void read_queues(const Setting& table, FabricConfig& config) {
+  const auto read_size = [&](std::string_view key, uint32_t least, uint32_t most) -> std::optional<uint32_t> {
+    const auto setting = table.find(key);
+    if (!setting) return std::nullopt;
+    const uint64_t size = setting->size();
+    if (size < least || size > most)
+      setting->fail(fmt::format("{} bytes is out of range; here it can be {} to {}", size, least, most));
+    return static_cast<uint32_t>(size);
+  };
+  config.buffer = read_size("buffer", config.mtu.value_or(4096) + kHeadersSize, kLargestBuffer);
+  config.control_buffer = read_size("control_buffer", kHeadersSize, kLargestBuffer);
+  config.ecn_min = read_size("ecn_min", 0, config.buffer.value_or(kLargestBuffer));
+  config.ecn_max = read_size("ecn_max", config.ecn_min.value_or(0), config.buffer.value_or(kLargestBuffer));
+}
+
+void read_forwarding(const Setting& table, FabricConfig& config) {
+  const auto read_flag = [&](std::string_view key, bool& flag) {
+    if (const auto setting = table.find(key)) flag = setting->boolean();
+  };
+  if (const auto mode = table.find("forwarding"))
+    config.forwarding = static_cast<Forwarding>(mode->choice({"srv6", "ecmp", "structured"}));
+  read_flag("routing_header", config.routing_header);
+  read_flag("trimming", config.trimming);
+  read_flag("ecn", config.ecn);
+  read_flag("ecn_on_last_hop", config.ecn_on_last_hop);
+  if (config.routing_header && config.forwarding != Forwarding::srv6)
+    table.get("routing_header").fail("needs forwarding = \"srv6\"");
+}
+
+wire::DscpMap read_dscps(const Setting& table) {
+  table.allow_only(
+      {"no_trim", "trimmable", "trimmable_retransmit", "control", "trimmed", "trimmed_last_hop"});
+  wire::DscpMap dscps;
+  const auto read = [&](std::string_view key, uint8_t& dscp) {
+    if (const auto setting = table.find(key)) dscp = setting->integer<uint8_t>(0, 63);
+    return uint64_t{1} << dscp;
+  };
+  const std::array classes{
+      read("no_trim", dscps.no_trim), read("control", dscps.control),
+      read("trimmable", dscps.trimmable) | read("trimmable_retransmit", dscps.trimmable_retransmit),
+      read("trimmed", dscps.trimmed) | read("trimmed_last_hop", dscps.trimmed_last_hop)};
+  uint64_t taken = 0;
+  for (const uint64_t numbers : classes) {
+    if ((taken & numbers) != 0)
+      table.fail(fmt::format("{} stands for two classes that switches must tell apart",
+                             std::countr_zero(taken & numbers)));
+    taken |= numbers;
+  }
+  return dscps;
+}
+
+double share_of_link(const FabricConfig& config, double rate) {
+  if (!config.link_rate)
+    throw BadInput("a rate needs link_rate in [fabric]; set that, or give a speed such as 25%");
+  return rate / *config.link_rate;
+}
+
+void check_fault_in(const FabricConfig& config, const Fault& fault) {
+  if (fault.kind == FaultKind::slow && config.link_rate == kUnlimitedRate)
+    throw BadInput("an unlimited link cannot be slowed; give the fabric a link_rate");
+  check_fault(fault);
+}
+
+Fault read_fault(const Setting& table, const FabricConfig& config) {
+  table.allow_only({"where", "kind", "at", "until", "loss", "speed", "rate", "period", "down_for"});
+  const auto parse_text = [](const Setting& setting, auto parse) {
+    return setting.blame([&, text = setting.text()] { return parse(text); });
+  };
+  Fault fault{
+      parse_text(table.get("where"), [&](const auto& name) { return parse_element(name, config.topology); }),
+      parse_text(table.get("kind"), parse_fault_kind)};
+  const auto find_for = [&](FaultKind kind, std::string_view key) {
+    auto setting = table.find(key);
+    if (setting && fault.kind != kind) setting->fail(fmt::format("needs kind = \"{}\"", to_string(kind)));
+    return setting;
+  };
+  if (const auto at = table.find("at")) fault.at = at->duration();
+  if (const auto until = table.find("until")) fault.until = until->duration();
+  if (const auto loss = find_for(FaultKind::loss, "loss")) fault.loss = loss->share();
+  if (const auto period = find_for(FaultKind::flap, "period")) fault.period = period->duration();
+  if (const auto down_for = find_for(FaultKind::flap, "down_for")) fault.down_for = down_for->duration();
+  if (const auto speed = find_for(FaultKind::slow, "speed")) fault.speed = speed->share();
+  if (const auto rate = find_for(FaultKind::slow, "rate")) {
+    if (table.find("speed")) rate->fail("speed says the same; give only one of them");
+    fault.speed = rate->blame([&, bits = rate->rate()] { return share_of_link(config, bits); });
+  }
+  table.blame([&] { check_fault_in(config, fault); });
+  return fault;
+}
+
+uint32_t frame_size(const FabricConfig& config, const FabricDefaults& defaults) {
+  return config.mtu.value_or(defaults.mtu) + kHeadersSize;
+}
+
+}  // namespace
+
+FabricConfig read_fabric(const Setting& scenario) {
+  scenario.allow_only({"seed", "duration", "fabric", "transport", "traffic", "fault", "mapper"});
+  if (!scenario.find("fabric")) scenario.fail("there is no [fabric] table; add one, with at least nics = N");
+  const Setting table = scenario.get("fabric");
+  table.allow_only({"nics",
+                    "planes",
+                    "nics_per_leaf",
+                    "tiers",
+                    "uplinks",
+                    "oversubscription",
+                    "bundle",
+                    "leaves_per_pod",
+                    "spine_uplinks",
+                    "links_per_optic",
+                    "link_rate",
+                    "link_delay",
+                    "mtu",
+                    "buffer",
+                    "control_buffer",
+                    "ecn",
+                    "ecn_min",
+                    "ecn_max",
+                    "ecn_on_last_hop",
+                    "trimming",
+                    "forwarding",
+                    "routing_header",
+                    "dscp"});
+  FabricConfig config{read_topology(table)};
+  read_links(table, config);
+  read_queues(table, config);
+  read_forwarding(table, config);
+  if (const auto dscps = table.find("dscp")) config.dscps = read_dscps(*dscps);
+  for (const Setting& fault : scenario.all("fault")) config.faults.push_back(read_fault(fault, config));
+  return config;
+}
+
+FabricConfig read_fabric_file(const std::string& path) { return read_fabric(Setting::read_file(path)); }
+
+Duration base_round_trip(const FabricConfig& config, const FabricDefaults& defaults) {
+  const uint32_t links = config.topology.longest_path() + 1;
+  const double bits = 8.0 * (frame_size(config, defaults) + kAcknowledgementSize);
+  const Duration sending = scaled(1s, links * bits / config.link_rate.value_or(defaults.link_rate));
+  return sending + 2 * links * config.link_delay.value_or(defaults.link_delay) + defaults.host_delay;
+}
+
+PortSettings port_settings(const FabricConfig& config, const FabricDefaults& defaults) {
+  PortSettings settings{.rate = config.link_rate.value_or(defaults.link_rate),
+                        .delay = config.link_delay.value_or(defaults.link_delay),
+                        .ecn = config.ecn,
+                        .ecn_on_last_hop = config.ecn_on_last_hop,
+                        .trimming = config.trimming};
+  const auto bytes = [](double size) {
+    return static_cast<uint32_t>(std::min<double>(size, kLargestBuffer));
+  };
+  const double round_trip = settings.rate == kUnlimitedRate
+                                ? kLargestBuffer
+                                : settings.rate / 8 * to_seconds(base_round_trip(config, defaults));
+  const double round_trips = config.trimming ? 1 : kRoundTripsWithoutTrimming;
+
+  // Whichever of the three sizes are given, the others keep their proportions to them.
+  double unit = std::max<double>(round_trip, kFewestFrames * frame_size(config, defaults));
+  unit =
+      std::max({unit, config.ecn_min.value_or(0) / kEcnMaxShare, config.ecn_max.value_or(0) / kEcnMaxShare});
+  settings.buffer = config.buffer.value_or(bytes(unit * round_trips));
+  if (config.buffer) unit = *config.buffer / round_trips;
+  settings.ecn_max =
+      config.ecn_max.value_or(std::max(bytes(unit * kEcnMaxShare), config.ecn_min.value_or(0)));
+  settings.ecn_min = config.ecn_min.value_or(bytes(settings.ecn_max * (kEcnMinShare / kEcnMaxShare)));
+  settings.control_buffer = config.control_buffer.value_or(std::max(settings.buffer, kLeastControlBuffer));
+  return settings;
+}
+
+Fault parse_fault(const FabricConfig& config, std::string_view where, std::string_view kind,
+                  std::string_view amount) {
+  Fault fault{parse_element(where, config.topology), parse_fault_kind(kind)};
+  if (!amount.empty()) {
+    switch (fault.kind) {
+      case FaultKind::loss: fault.loss = parse_share(amount); break;
+      case FaultKind::slow:
+        fault.speed = amount.ends_with('%') ? parse_share(amount) : share_of_link(config, parse_rate(amount));
+        break;
+      case FaultKind::flap: fault.period = parse_duration(amount); break;
+      default: fault.until = parse_duration(amount);
+    }
+  }
+  check_fault_in(config, fault);
+  return fault;
+}
+
+}  // namespace mrc::fabric
