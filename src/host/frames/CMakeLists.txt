@@ -5,4 +5,5 @@ target_sources(mrc_host PRIVATE
   memory_ring.cpp
   node_routes.cpp
   packet_port.cpp
-  port_claim.cpp)
+  port_claim.cpp
+  route_file.cpp)

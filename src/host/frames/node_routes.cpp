@@ -5,6 +5,7 @@
 
 #include "base/check.hpp"
 #include "base/random.hpp"
+#include "softmrc/error.hpp"
 
 namespace mrc::host {
 namespace {
@@ -22,12 +23,34 @@ bool covers(const Route& route, const Ipv6Bytes& address) {
   return true;
 }
 
-void add_steps(transport::EvValue& sum, const Ipv6Bytes& step, uint32_t count) {
+void set_bit(Ipv6Bytes& address, unsigned bit) { address[bit / 8] |= static_cast<uint8_t>(0x80 >> bit % 8); }
+
+// Returns whether the sum fits.
+bool add_steps(Ipv6Bytes& sum, const Ipv6Bytes& step, uint32_t count) {
   uint64_t carry = 0;
   for (size_t at = step.size(); at-- > 0; carry >>= 8) {
     carry += sum[at] + uint64_t{step[at]} * count;
     sum[at] = static_cast<uint8_t>(carry);
   }
+  return carry == 0;
+}
+
+Ipv6Bytes bits_used_by(const Route::Choice& choice) {
+  Ipv6Bytes used{};
+  Ipv6Bytes sum{};
+  for (uint32_t n = 1; n < choice.count; ++n) {
+    if (!add_steps(sum, choice.step, 1)) throw BadInput("a step times its count does not fit in an address");
+    for (size_t at = 0; at < used.size(); ++at) used[at] |= sum[at];
+  }
+  return used;
+}
+
+Ipv6Bytes bits_used_by(const Route::Copy& copy) {
+  if (std::max(copy.from, copy.to) + copy.bits > 128)
+    throw BadInput("a copy goes past the end of an address");
+  Ipv6Bytes used{};
+  for (unsigned bit = 0; bit < copy.bits; ++bit) set_bit(used, copy.to + bit);
+  return used;
 }
 
 uint64_t path_count(const Route& route) {
@@ -46,16 +69,32 @@ std::vector<uint32_t> choose_paths(uint32_t paths, Random& random) {
 }
 
 transport::Ev make_ev(const Route& route, unsigned plane, uint32_t path) {
-  transport::Ev ev{.plane = static_cast<uint8_t>(plane)};
-  add_steps(ev.value, route.plane_step, plane);
+  Ipv6Bytes sum{};
+  add_steps(sum, route.plane_step, plane);
   for (const Route::Choice& choice : route.choices) {
-    add_steps(ev.value, choice.step, path % choice.count);
+    add_steps(sum, choice.step, path % choice.count);
     path /= choice.count;
   }
+  transport::Ev ev{.plane = static_cast<uint8_t>(plane)};
+  std::copy(sum.begin(), sum.end(), ev.value.begin());
   return ev;
 }
 
 }  // namespace
+
+void check_route(const Route& route, unsigned planes) {
+  Ipv6Bytes taken = route.base;
+  const auto take = [&taken](const Ipv6Bytes& used, const char* part) {
+    for (size_t at = 0; at < taken.size(); ++at) {
+      if ((taken[at] & used[at]) != 0)
+        throw BadInput(std::string(part) + " sets bits that another part sets too");
+      taken[at] |= used[at];
+    }
+  };
+  for (const Route::Copy& copy : route.copies) take(bits_used_by(copy), "a copy");
+  take(bits_used_by(Route::Choice{route.plane_step, planes}), "the plane's step");
+  for (const Route::Choice& choice : route.choices) take(bits_used_by(choice), "a choice");
+}
 
 const Route* find_route(const NodeRoutes& routes, const wire::IpAddress& peer) {
   if (peer.version != wire::IpVersion::v6) return nullptr;
@@ -70,10 +109,8 @@ Ipv6Bytes route_to(const Route& route, const wire::IpAddress& peer) {
   Ipv6Bytes destination = route.base;
   for (const Route::Copy& copy : route.copies) {
     MRC_CHECK(std::max(copy.from, copy.to) + copy.bits <= 128);
-    for (unsigned bit = 0; bit < copy.bits; ++bit) {
-      const unsigned to = copy.to + bit;
-      if (bit_of(peer.bytes, copy.from + bit)) destination[to / 8] |= static_cast<uint8_t>(0x80 >> to % 8);
-    }
+    for (unsigned bit = 0; bit < copy.bits; ++bit)
+      if (bit_of(peer.bytes, copy.from + bit)) set_bit(destination, copy.to + bit);
   }
   return destination;
 }

@@ -63,6 +63,8 @@ struct NodeRoutes {
 NodeRoutes read_node_routes(const std::string& path);
 std::string format_node_routes(const NodeRoutes& routes);
 
+// Throws BadInput unless the route's parts fit in an address and share no bits.
+void check_route(const Route& route, unsigned planes);
 // The route to a peer, or null.
 const Route* find_route(const NodeRoutes& routes, const wire::IpAddress& peer);
 // The peer's part of every outer destination.
