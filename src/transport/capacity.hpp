@@ -8,16 +8,16 @@ namespace mrc::transport {
 
 // NSCC needs a line rate and a base RTT. Where nobody knows them, this measures them, in rounds.
 //
-// The RTT that it reports is the shortest seen plus a slack, so that the window outlasts a
-// descheduled process. That slack stands in some queue, so it shrinks where queues prove shallow.
+// The window that it grants is what the path holds, plus headroom to find more rate and to outlast
+// a descheduled process. The headroom stands in some queue, so less is used where queues prove shallow.
 class Capacity {
  public:
-  // `floor` is the window, in bytes, that is granted on top of the measured one.
-  Capacity(Time now, Duration rtt_guess, Duration max_slack, uint32_t floor);
+  // `floor` is the window to start with, in bytes, and part of the headroom from then on.
+  Capacity(Time now, Duration rtt_guess, Duration slack, uint32_t floor, uint32_t packet_size);
 
-  void on_window_full() { window_limited_ = true; }
-  void on_delivered(uint32_t bytes) { delivered_ += bytes; }
-  void on_congestion(uint32_t bytes) { congested_ += bytes; }
+  void on_window_full() { round_.window_limited = true; }
+  void on_delivered(uint32_t bytes) { round_.delivered += bytes; }
+  void on_congestion(uint32_t bytes) { round_.congested += bytes; }
 
   // Leaves a pause in sending out of the round.
   void skip(Duration pause);
@@ -26,23 +26,34 @@ class Capacity {
   bool on_rtt(Time now, Duration rtt);
 
   double bytes_per_second() const { return rate_; }
+  Duration min_rtt() const { return min_rtt_; }
   Duration rtt() const { return min_rtt_ + slack_; }
-  double window() const { return 1.5 * rate_ * to_seconds(rtt()) + floor_; }
+  double window() const;
 
  private:
-  void end_round(Duration elapsed);
+  struct Round {
+    Time start{};
+    Time first_sent{};
+    Duration min_rtt = kNever;
+    Duration total_rtt{};
+    uint64_t delivered = 0;
+    uint64_t congested = 0;
+    uint32_t samples = 0;
+    bool window_limited = false;
+  };
 
-  double rate_;
+  void end_round(Duration elapsed);
+  bool was_congested() const;
+
+  Round round_;
+  double rate_ = 0;
+  double headroom_share_ = 1;
   Duration min_rtt_;
-  Duration max_slack_;
   Duration slack_;
-  Time round_start_;
-  Time round_first_sent_;
-  Duration round_min_rtt_ = kNever;
-  uint64_t delivered_ = 0;
-  uint64_t congested_ = 0;
   uint32_t floor_;
-  bool window_limited_ = false;
+  uint32_t packet_size_;
+  bool measured_ = false;
+  bool just_cut_ = false;
 };
 
 }  // namespace mrc::transport

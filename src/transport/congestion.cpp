@@ -1,25 +1,36 @@
 #include "transport/congestion.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace mrc::transport {
 namespace {
 
-constexpr int kMaxGapInRtts = 1024;
+// In packets a round trip. NSCC's steps are several packets, so it returns only once one is clearly too few.
+constexpr double kMinTrickle = 1.0 / 64;
+constexpr float kTrickleStep = 1.0F / 16;
+constexpr float kTrickleThatEndsIt = 2;
+// A measured window is spread over this much of the shortest RTT.
+constexpr double kPacedShare = 0.875;
 constexpr int kSlackInJitters = 2;
 
 uint32_t full_packet(const QpConfig& qp) { return nominal_size(qp.mtu + wire::kMaxWriteOverhead); }
 
 std::unique_ptr<Capacity> make_capacity(Time now, const QpConfig& qp, const NicConfig& nic) {
   if (qp.congestion.line_rate > 0) return nullptr;
-  const uint32_t floor = (4 + 2 * nic.ports) * full_packet(qp);
-  return std::make_unique<Capacity>(now, qp.congestion.base_rtt, kSlackInJitters * nic.jitter, floor);
+  const uint32_t floor = (2 + 2 * nic.ports) * full_packet(qp);
+  return std::make_unique<Capacity>(now, qp.congestion.base_rtt, kSlackInJitters * nic.jitter, floor,
+                                    full_packet(qp));
 }
 
 }  // namespace
 
 Congestion::Congestion(Time now, const QpConfig& qp, const NicConfig& nic)
-    : qp_(qp), capacity_(make_capacity(now, qp, nic)), nscc_(now, parameters()) {}
+    : qp_(qp),
+      capacity_(make_capacity(now, qp, nic)),
+      nscc_(now, parameters()),
+      pacing_credit_(nic.jitter / 8),
+      mean_rtt_(nscc_.base_rtt()) {}
 
 NsccParameters Congestion::parameters() const {
   const CongestionConfig& config = qp_.congestion;
@@ -40,43 +51,78 @@ NsccParameters Congestion::parameters() const {
   return result;
 }
 
+void Congestion::pace(Time now, uint32_t size, Random& random) {
+  if (capacity_ && !window_open()) capacity_->on_window_full();
+  if (is_trickling()) {
+    // Uneven gaps keep the senders of an incast from moving in step.
+    next_send_ = now + scaled(gap(), 0.5 + random.fraction());
+  } else {
+    next_send_ = std::max(next_send_, now - pacing_credit_) +
+                 scaled(capacity_->min_rtt(), kPacedShare * size / window());
+  }
+}
+
+Duration Congestion::gap() const {
+  return is_trickling() && trickle_ < 1
+             ? scaled(nscc_.base_rtt() + nscc_.parameters().target_delay, 1 / trickle_)
+             : Duration::zero();
+}
+
+// Returns the bytes that the peer's count has newly reported.
+uint32_t Congestion::credit(uint32_t received_units) {
+  const int32_t units = wire::distance24(received_units_, received_units);
+  if (units <= 0) return 0;
+  received_units_ = received_units;
+  const uint32_t bytes = static_cast<uint32_t>(units) * 256;
+  const uint32_t early = std::min(bytes, credited_early_);
+  credited_early_ -= early;
+  // The bound only stops a lying peer from overflowing the count.
+  in_flight_ = static_cast<int32_t>(std::max<int64_t>(int64_t{in_flight_} - (bytes - early), -(1 << 30)));
+  return bytes;
+}
+
+void Congestion::on_all_acknowledged() {
+  if (in_flight_ > 0) credited_early_ += static_cast<uint32_t>(std::exchange(in_flight_, 0));
+}
+
+void Congestion::on_all_counted() {
+  credited_early_ = 0;
+  if (in_flight_ > 0 || in_flight_ <= -256) in_flight_ = 0;
+}
+
+// NSCC takes the shortest RTT for its base, but packets that are sprayed fill a pipe as long as the mean.
+Duration Congestion::without_skew(Duration rtt) {
+  mean_rtt_ += (rtt - mean_rtt_) / 32;
+  return std::max(rtt, std::min(mean_rtt_, nscc_.base_rtt()));
+}
+
 bool Congestion::on_sack(Time now, const wire::Sack& sack, std::optional<Duration> rtt) {
-  const int32_t units = wire::distance24(received_units_, sack.received_units);
-  Feedback feedback{.rtt = rtt,
+  Feedback feedback{.delivered = credit(sack.received_units),
                     .marked = sack.mark == wire::Mark::skip_once,
                     .penalty = sack.penalty,
                     .restore = sack.restore_window};
-  if (units > 0) {
-    received_units_ = sack.received_units;
-    feedback.delivered = static_cast<uint32_t>(units) * 256;
-    // The bound only stops a lying peer from overflowing the count.
-    in_flight_ =
-        static_cast<int32_t>(std::max<int64_t>(int64_t{in_flight_} - feedback.delivered, -(1 << 30)));
-  }
   if (capacity_) {
     capacity_->on_delivered(feedback.delivered);
     if (feedback.penalty > 0) capacity_->on_congestion(feedback.delivered);
-    if (feedback.marked) capacity_->on_congestion(feedback.delivered / 10);  // so half of them must be marked
-    if (rtt) {
-      if (capacity_->on_rtt(now, *rtt)) nscc_.retune(parameters());
-      feedback.rtt = std::max(*rtt, nscc_.base_rtt());  // the slack is not queueing delay
-    }
+    if (feedback.marked) capacity_->on_congestion(feedback.delivered / 16);  // so half of them must be marked
+    if (rtt && capacity_->on_rtt(now, *rtt)) nscc_.retune(parameters());
   }
-  if (gap_ != Duration::zero()) {
-    if (feedback.rtt && !feedback.marked) speed_up(*feedback.rtt);
-  } else if (qp_.congestion.nscc) {
-    nscc_.on_feedback(now, feedback, in_flight_);
+  // Nor is a measured window's slack queueing delay.
+  if (rtt) feedback.rtt = capacity_ ? std::max(*rtt, nscc_.base_rtt()) : without_skew(*rtt);
+  if (qp_.congestion.nscc) {
+    if (feedback.rtt) follow_delay(now, *feedback.rtt, feedback.marked);
+    if (!is_trickling()) nscc_.on_feedback(now, feedback, in_flight_);
   }
-  return units >= 0;
+  return sack.received_units == received_units_;
 }
 
 void Congestion::on_nack(Time now, uint32_t size, Time sent, std::optional<Duration> rtt, bool trimmed) {
   in_flight_ -= static_cast<int32_t>(size);
   if (!qp_.congestion.nscc) return;
-  if (rtt && !capacity_) nscc_.on_rtt(*rtt);
+  if (rtt && !capacity_) nscc_.on_rtt(without_skew(*rtt));
   if (!trimmed) return;
   if (capacity_) capacity_->on_congestion(size);
-  slow_down(now, sent);
+  slow_down(now, sent, nscc_.parameters().max_decrease);
   nscc_.on_trim(now, size, in_flight_);
 }
 
@@ -85,7 +131,7 @@ void Congestion::on_loss(Time now, uint32_t size, Time sent, bool amid_traffic) 
   if (!qp_.congestion.nscc) return;
   if (amid_traffic) {
     if (capacity_) capacity_->on_congestion(size);
-    slow_down(now, sent);
+    slow_down(now, sent, nscc_.parameters().max_decrease);
   }
   nscc_.on_loss(size);
 }
@@ -94,20 +140,28 @@ void Congestion::on_pause(Duration pause) {
   if (capacity_) capacity_->skip(pause);
 }
 
-void Congestion::slow_down(Time now, Time sent) {
+void Congestion::slow_down(Time now, Time sent, double factor) {
   if (!nscc_.at_minimum()) {
-    gap_changed_ = now;  // only a packet sent under the smallest window can show that it is too large
-  } else if (sent >= gap_changed_) {
-    gap_ = std::clamp(2 * gap_, 2 * nscc_.base_rtt(), kMaxGapInRtts * nscc_.base_rtt());
-    gap_changed_ = now;
+    slowed_ = now;  // only a packet sent under the smallest window can show that it is too large
+  } else if (sent >= slowed_) {
+    trickle_ = static_cast<float>(
+        std::max((is_trickling() ? std::min(trickle_, 1.0F) : 1.0F) * factor, kMinTrickle));
+    slowed_ = now;
   }
 }
 
-void Congestion::speed_up(Duration rtt) {
+// Every packet adds the same step or takes off a share, so senders that see one queue tend to one rate.
+void Congestion::follow_delay(Time now, Duration rtt, bool marked) {
+  if (!is_trickling() && !marked) return;
+  const NsccParameters& parameters = nscc_.parameters();
   const Duration delay = rtt - nscc_.base_rtt();
-  if (delay >= nscc_.parameters().target_delay) return;
-  gap_ -= delay < nscc_.parameters().target_delay / 4 ? gap_ / 4 : gap_ / 16;
-  if (gap_ <= rtt) gap_ = next_send_ = Duration::zero();
+  if (delay > parameters.target_delay) {
+    const double excess = 1 - to_seconds(parameters.target_delay) / to_seconds(delay);
+    slow_down(now, now - rtt, std::max<double>(1 - parameters.gamma * excess, parameters.max_decrease));
+  } else if (is_trickling()) {
+    trickle_ += kTrickleStep + (delay < parameters.target_delay / 8 ? trickle_ / 2 : 0);
+    if (trickle_ >= kTrickleThatEndsIt) trickle_ = 0;
+  }
 }
 
 }  // namespace mrc::transport

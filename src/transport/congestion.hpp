@@ -10,8 +10,9 @@
 
 namespace mrc::transport {
 
-// Decides when a QP may send: the bytes in flight against NSCC's window, and below NSCC's smallest
-// window of one packet a round trip, a gap between packets.
+// Decides when a QP may send: the bytes in flight against NSCC's window, and a time for the next
+// packet. That time matters below NSCC's smallest window of one packet a round trip, and where the
+// rate is measured, because there the port may be far faster than the path.
 class Congestion {
  public:
   Congestion(Time now, const QpConfig& qp, const NicConfig& nic);
@@ -21,9 +22,7 @@ class Congestion {
 
   void on_sent(Time now, uint32_t size, Random& random) {
     in_flight_ += static_cast<int32_t>(size);
-    // Uneven gaps keep the senders of an incast from moving in step.
-    if (gap_ != Duration::zero()) next_send_ = now + scaled(gap_, 0.5 + random.fraction());
-    if (capacity_ && !window_open()) capacity_->on_window_full();
+    if (capacity_ || is_trickling()) pace(now, size, random);
   }
 
   // Returns false for a SACK that is older than one already seen.
@@ -33,13 +32,15 @@ class Congestion {
   void on_loss(Time now, uint32_t size, Time sent, bool amid_traffic);
   // A packet that was written off has arrived after all, and the peer's byte count includes it.
   void on_found(uint32_t size) { in_flight_ += static_cast<int32_t>(size); }
-  // The peer has confirmed everything, so whatever is still counted is an error of accounting.
-  void on_all_delivered() { in_flight_ = 0; }
+  // An ACK has confirmed everything. The SACK that counts the last bytes may be late or lost.
+  void on_all_acknowledged();
+  // The peer's count is up to date and nothing is in flight, so what remains is an error of accounting.
+  void on_all_counted();
   void on_pause(Duration pause);
 
   uint32_t window() const { return nscc_.window(); }
   int32_t in_flight() const { return in_flight_; }
-  Duration gap() const { return gap_; }
+  Duration gap() const;
   double bytes_per_second() const {
     return capacity_ ? capacity_->bytes_per_second() : qp_.congestion.line_rate / 8;
   }
@@ -47,17 +48,24 @@ class Congestion {
 
  private:
   NsccParameters parameters() const;
-  void slow_down(Time now, Time sent);
-  void speed_up(Duration rtt);
+  bool is_trickling() const { return trickle_ != 0; }
+  void pace(Time now, uint32_t size, Random& random);
+  uint32_t credit(uint32_t received_units);
+  Duration without_skew(Duration rtt);
+  void slow_down(Time now, Time sent, double factor);
+  void follow_delay(Time now, Duration rtt, bool marked);
 
   const QpConfig& qp_;
   std::unique_ptr<Capacity> capacity_;  // only where the rate is measured
   Nscc nscc_;
-  Duration gap_{};
-  Time gap_changed_{};
+  Duration pacing_credit_;
+  Duration mean_rtt_;
+  Time slowed_{};
   Time next_send_{};
   int32_t in_flight_ = 0;  // the peer rounds its count up, so this can be slightly negative
+  uint32_t credited_early_ = 0;
   uint32_t received_units_ = 0;
+  float trickle_ = 0;  // packets a round trip while NSCC is set aside, or 0
 };
 
 }  // namespace mrc::transport

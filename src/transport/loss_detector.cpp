@@ -30,12 +30,21 @@ void LossDetector::derive_timeouts() {
 }
 
 void LossDetector::on_heard(Time now) {
-  if (now - quiet_since_ > kOutageInProbeTimeouts * probe_timeout_) excuse_paths(now);
+  if (now - quiet_since_ > kOutageInProbeTimeouts * probe_timeout_) {
+    excused_until_ = outage_end_ = now;
+    outage_sampled_ = false;
+  }
   last_heard_ = quiet_since_ = now;
 }
 
-void LossDetector::on_rtt(Duration rtt) {
+void LossDetector::on_rtt(Time now, Time sent) {
+  Duration rtt = now - sent;
   if (!std::exchange(rtt_measured_, true)) rtt_ = rtt;
+  // An outage would slow the repair that follows it. One sample is kept, as it may be a longer route.
+  if (sent + 64ns < outage_end_) {
+    if (std::exchange(outage_sampled_, true)) return;
+    rtt = std::min(rtt, rtt_ + kOutageInProbeTimeouts * probe_timeout_);
+  }
   rtt_deviation_ += (std::chrono::abs(rtt - rtt_) - rtt_deviation_) / 8;
   rtt_ += (rtt - rtt_) / 16;
   derive_timeouts();

@@ -22,7 +22,7 @@ class LossDetector {
 
   // Anything from the peer's responder.
   void on_heard(Time now);
-  void on_rtt(Duration rtt);
+  void on_rtt(Time now, Time sent);
   void on_delivered(Time sent) { newest_delivered_ = std::max(newest_delivered_, sent); }
   void on_probe_answered(Time sent);
   // A packet sent at that time has only now arrived. Call it before on_delivered().
@@ -34,6 +34,9 @@ class LossDetector {
   void on_declared_lost(Time now, Seq seq, Time sent);
   // Returns whether that shows a loss to have been false.
   bool on_original_reported(Time now, Seq seq);
+
+  // Whether a packet that has just arrived took a whole RTT longer than those sent with it.
+  bool lags(Time sent) const { return newest_delivered_ - sent > std::max(rtt_, jitter_); }
 
   // The next packet to give up.
   std::optional<Seq> find_loss(Time now, Flight& flight) const;
@@ -66,6 +69,7 @@ class LossDetector {
   Time newest_delivered_ = -1ns;
   Time newest_probe_answered_ = -1ns;
   Time excused_until_ = -1us;
+  Time outage_end_ = -1us;
   Time last_sent_;
   Time last_probe_{};
   Time last_heard_;
@@ -73,6 +77,7 @@ class LossDetector {
   Time followed_sent_{};
   Seq followed_ = -1;
   bool reports_missing_ = false;
+  bool outage_sampled_ = false;
   bool rtt_measured_ = false;
 };
 

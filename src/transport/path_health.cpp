@@ -143,8 +143,8 @@ PathHealth::Slot PathHealth::start_probe(Time now, PortMask ready, uint16_t id) 
     if (trial.next > now || !is_probed(trial) || (ready & port_bit(trial.plane)) == 0) continue;
     trial.next = now + probe_interval(timing_.probe_timeout(), now - trial.since);
     // No answer counts against a path only if the peer was answering on others.
-    const bool unanswered = trial.probe.sent != kNever;
-    if (unanswered && timing_.last_heard() > trial.probe.sent + timing_.rtt()) strike(trial);
+    const bool missed = trial.probe.sent != kNever && timing_.last_heard() > trial.probe.sent + timing_.rtt();
+    if (std::exchange(trial.missed, missed) && missed) strike(trial);
     // A plane is tried on one EV after another, and then kept to the one that answers.
     const bool keeps_ev =
         !trial.whole_plane || (trial.answers > 0 && paths_.state(trial.probe.slot) != EvState::denied);

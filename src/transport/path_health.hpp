@@ -19,8 +19,8 @@ struct SentProbe {
 
 // Takes EVs and whole planes out of a QP's set when they lose packets, and probes them back in.
 //
-// One answer brings back an EV that lost a packet by chance. One that also failed a probe, or failed
-// again at once, gets a strike, and must give more answers over a longer time for each.
+// One answer brings back an EV that lost a packet by chance. One that also misses two probes in a row, or
+// fails again at once, gets a strike, and must give more answers over a longer time for each.
 class PathHealth {
  public:
   using Slot = PathSet::Slot;
@@ -66,6 +66,7 @@ class PathHealth {
     uint8_t plane = 0;
     uint8_t strikes = 0;
     uint8_t answers = 0;
+    bool missed = false;  // the probe before the last one
     bool whole_plane = false;
     bool struck = false;  // in this trial
     bool passed = false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -36,17 +37,22 @@ class PathSet {
     return (alive & ~suspected_) != 0 ? alive & ~suspected_ : alive;
   }
 
-  // The next EV for data, or kNoSlot if none of planes() is ready. Keeps clear of `avoid` if it can.
+  // The next EV for data, or kNoSlot if it should wait for a port. Keeps clear of `avoid` if it can.
   Slot choose(PortMask ready, Slot avoid = kNoSlot);
   // The same for a probe, which must try every plane whatever its load.
   Slot choose_any(PortMask ready);
 
   void on_sent(unsigned plane) {
-    ++lanes_[plane].in_flight;
+    Lane& lane = lanes_[plane];
+    if (++lane.in_flight >= lane.limit) full_ |= port_bit(plane);
     ++in_flight_;
   }
-  void on_settled(unsigned plane) {
-    --lanes_[plane].in_flight;
+  // `promptly`: the packet arrived, and not long after those that took other planes.
+  void on_settled(unsigned plane, bool promptly) {
+    Lane& lane = lanes_[plane];
+    const int limit = promptly ? lane.limit + 1 : std::min<int>(lane.limit, 2 * lane.in_flight) - 2;
+    lane.limit = static_cast<uint16_t>(std::clamp(limit, 1, 0xffff));
+    full_ = --lane.in_flight >= lane.limit ? full_ | port_bit(plane) : full_ & ~port_bit(plane);
     --in_flight_;
   }
 
@@ -74,6 +80,7 @@ class PathSet {
     uint16_t stride = 1;
     uint16_t until_shuffle = 0;
     uint16_t in_flight = 0;
+    uint16_t limit = 0xffff;  // on in_flight, for as long as another plane has room
   };
 
   void draw(unsigned plane, unsigned target, unsigned spares);
@@ -92,6 +99,7 @@ class PathSet {
   std::vector<Lane> lanes_;
   PortMask populated_ = 0;  // planes with an active EV
   PortMask suspected_ = 0;
+  PortMask full_ = 0;
   uint32_t in_flight_ = 0;
   uint16_t floor_ = 1;
   uint8_t last_plane_ = 0;

@@ -53,16 +53,17 @@ bool Requester::wants_to_send(Time now) {
   if (queue_.empty()) return false;
   if (now >= health_.next_probe()) return true;
   if (paths_.planes() == 0) return false;
-  return (may_send_data() && now >= congestion_.next_send()) || reminder_due_ || tail_probe_due(now);
+  return data_due(now) || reminder_due_ || tail_probe_due(now);
 }
 
 bool Requester::next_packet(Time now, PortMask ready, Outgoing& out) {
   if (queue_.empty()) return false;
+  if (!may_send_data()) end_burst();
   if (!in_burst()) {
     health_.follow_shared_fate(now);
     if (send_probe(now, ready, out) || send_reminder(now, ready, out)) return true;
   }
-  return may_send_data() && now >= congestion_.next_send() && send_data(now, ready, out);
+  return data_due(now) && send_data(now, ready, out);
 }
 
 bool Requester::send_probe(Time now, PortMask ready, Outgoing& out) {
@@ -124,7 +125,7 @@ bool Requester::send_data(Time now, PortMask ready, Outgoing& out) {
   losses_.on_sent(now);
   out.packet.bth.ack_request = asks_for_ack(out.packet.bth, size);
   burst_bytes_ -= static_cast<int32_t>(size);
-  burst_packets_ = burst_bytes_ < static_cast<int32_t>(size) ? 0 : burst_packets_ - 1;
+  burst_packets_ = burst_bytes_ < static_cast<int32_t>(size) || !may_send_data() ? 0 : burst_packets_ - 1;
   return true;
 }
 
@@ -166,12 +167,13 @@ void Requester::address_write(Time now, Slot slot, bool resend, Outgoing& out) {
   ++(resend ? nic_.counters.retransmitted : nic_.counters.data_sent);
 }
 
-// Asking twice a window keeps it moving whatever the peer's SACK threshold is. Asking each time it
-// fills would cost a transport ACK for every SACK.
+// A third of a full window is spare, so asking each quarter keeps it moving whatever the peer's SACK
+// threshold is. Asking each time it fills would cost a transport ACK for every SACK.
 bool Requester::asks_for_ack(const wire::Bth& bth, uint32_t size) {
   bytes_since_request_ += size;
   const bool asks =
-      wire::ends_message(bth.opcode) || 2 * bytes_since_request_ >= congestion_.window() || !has_packet() ||
+      wire::ends_message(bth.opcode) || bytes_since_request_ + size > congestion_.window() / 4 ||
+      !has_packet() ||
       (!congestion_.window_open() && congestion_.window() <= 2 * uint64_t{nic_.config.sack_threshold});
   if (asks) bytes_since_request_ = 0;
   return asks;
@@ -230,7 +232,7 @@ bool Requester::give_up(Seq seq, SentPacket::State state) {
     return false;
   }
   const unsigned plane = paths_.plane(flight_[seq].slot());
-  paths_.on_settled(plane);
+  paths_.on_settled(plane, false);
   ++nic_.counters.lost_by_plane[plane];
   flight_.give_up(seq, state);
   return true;

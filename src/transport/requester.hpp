@@ -56,6 +56,7 @@ class Requester {
 
   bool has_packet();
   bool may_send_data() { return congestion_.window_open() && has_packet(); }
+  bool data_due(Time now) { return may_send_data() && (in_burst() || now >= congestion_.next_send()); }
   bool tail_probe_due(Time now) { return now >= losses_.probe_time(now, flight_, !may_send_data()); }
   Time rest_time() const;
   bool send_probe(Time now, PortMask ready, Outgoing& out);
@@ -72,11 +73,13 @@ class Requester {
   Seq seq_of(wire::Psn psn) const {
     return flight_.base() + wire::distance(qp_.first_sent_psn + flight_.base(), psn);
   }
-  bool is_latest_attempt(Seq seq, const wire::Bth& bth, wire::Entropy echo) const;
+  // The record of the attempt that a SACK or NACK answers, if that was the latest.
+  std::optional<SentPacket> answered_attempt(Seq seq, const wire::Bth& bth, wire::Entropy echo) const;
   bool is_plausible(const wire::Bth& bth, const wire::Sack& sack) const;
   std::optional<Duration> measure_rtt(Time now, std::optional<Time> sent, uint16_t timestamp) const;
   std::optional<Duration> on_trigger(Time now, const wire::Bth& bth, const wire::Sack& sack);
   std::optional<SentProbe> on_probe_answer(Time now, const wire::Sack& sack);
+  std::optional<SentProbe> take_tail_probe(Time now, const wire::Sack& sack);
   void on_path_works(Slot slot);
   void on_arrival(Time now, Seq seq);
   void acknowledge_through(Time now, Seq last);
@@ -97,6 +100,9 @@ class Requester {
   std::array<SentProbe, 4> tail_probes_;  // by id
   Time idle_since_;
   Seq sacked_through_ = -1;
+  // An ACK can overtake the SACK for the same packet, which still needs that packet's record.
+  Seq overtaken_ = -1;
+  SentPacket overtaken_packet_;
   uint32_t psn_window_;
   uint32_t bytes_since_request_ = 0;
   int32_t burst_bytes_ = 0;  // left

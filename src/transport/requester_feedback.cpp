@@ -66,17 +66,19 @@ void Requester::on_sack(Time now, const wire::Bth& bth, const wire::Sack& sack) 
 
   if (congestion_.on_sack(now, sack, rtt) && cumulative + 1 == flight_.base()) {
     losses_.set_reports_missing(sack.out_of_order > flight_.arrived());
-    if (probe && probe->sent >= losses_.last_sent() && flight_.in_flight() == 0)
-      congestion_.on_all_delivered();
+    if (probe && probe->sent >= losses_.last_sent() && flight_.in_flight() == 0) congestion_.on_all_counted();
   }
   if (rtt && trigger > flight_.base() && !bth.retransmit) find_losses_on_path(now, trigger, sack);
   losses_suspected_ = failure_ == Status::success && losses_.find_loss(now, flight_).has_value();
 }
 
-bool Requester::is_latest_attempt(Seq seq, const wire::Bth& bth, wire::Entropy echo) const {
-  if (!flight_.contains(seq)) return false;
-  const SentPacket& packet = flight_[seq];
-  return bth.retransmit == (packet.resends() > 0) && qp_.profile().is_echo(paths_.ev(packet.slot()), echo);
+std::optional<SentPacket> Requester::answered_attempt(Seq seq, const wire::Bth& bth,
+                                                      wire::Entropy echo) const {
+  if (!flight_.contains(seq) && (seq != overtaken_ || seq < 0)) return std::nullopt;
+  const SentPacket& packet = seq == overtaken_ ? overtaken_packet_ : flight_[seq];
+  const bool matches =
+      bth.retransmit == (packet.resends() > 0) && qp_.profile().is_echo(paths_.ev(packet.slot()), echo);
+  return matches ? std::optional{packet} : std::nullopt;
 }
 
 // `sent` is the stored time, where it is certain to belong to the attempt that was answered.
@@ -93,25 +95,26 @@ std::optional<Duration> Requester::measure_rtt(Time now, std::optional<Time> sen
 
 std::optional<Duration> Requester::on_trigger(Time now, const wire::Bth& bth, const wire::Sack& sack) {
   const Seq seq = seq_of(sack.cumulative) + sack.trigger_offset;
-  const bool latest = is_latest_attempt(seq, bth, sack.entropy);
+  const std::optional<SentPacket> latest = answered_attempt(seq, bth, sack.entropy);
   const bool news = flight_.contains(seq) && !flight_[seq].arrived();
 
   if (sack.mark != wire::Mark::none) {
-    const Slot slot = latest ? flight_[seq].slot() : paths_.find_echo(sack.entropy);
+    const Slot slot = latest ? latest->slot() : paths_.find_echo(sack.entropy);
     if (slot != PathSet::kNoSlot) health_.on_mark(now, slot, sack.mark);
     ++nic_.counters.marks_reported;
   }
   if (!latest && !bth.retransmit && losses_.on_original_reported(now, seq)) ++nic_.counters.false_losses;
 
   std::optional<Time> sent;
-  if (latest && news) {
-    const SentPacket& packet = flight_[seq];
+  if (latest && !latest->arrived()) {
+    const SentPacket& packet = *latest;
+    if (seq == overtaken_) overtaken_ = -1;
     if (sack.mark != wire::Mark::always_skip) on_path_works(packet.slot());
     if (packet.resends() <= 1) {
       sent = packet.sent(now);
       losses_.on_trigger(now, *sent);
       losses_.on_delivered(*sent);
-      losses_.on_rtt(now - *sent);
+      losses_.on_rtt(now, *sent);
       health_.on_delivered(paths_.plane(packet.slot()), *sent);
     }
   }
@@ -119,14 +122,25 @@ std::optional<Duration> Requester::on_trigger(Time now, const wire::Bth& bth, co
   return measure_rtt(now, sent, sack.timestamp);
 }
 
+std::optional<SentProbe> Requester::take_tail_probe(Time now, const wire::Sack& sack) {
+  const auto id = static_cast<uint16_t>(sack.trigger_offset);
+  for (SentProbe& tail : tail_probes_) {
+    if (tail.sent == kNever || tail.id != id || !qp_.profile().is_echo(paths_.ev(tail.slot), sack.entropy))
+      continue;
+    losses_.on_rtt(now, tail.sent);
+    return std::exchange(tail, SentProbe{});
+  }
+  // The answer to a probe that is already forgotten shows the RTT to be longer than we remember them for.
+  const SentProbe& oldest = tail_probes_[tail_probes_sent_ % tail_probes_.size()];
+  const bool ours = (id & ReversePaths::kProbeIdFlag) == 0;
+  if (ours && oldest.sent != kNever && static_cast<int16_t>((oldest.id - id) << 1) > 0)
+    losses_.on_rtt(now, oldest.sent);
+  return std::nullopt;
+}
+
 std::optional<SentProbe> Requester::on_probe_answer(Time now, const wire::Sack& sack) {
   std::optional<SentProbe> probe = health_.on_answer(now, sack);
-  for (SentProbe& tail : tail_probes_) {
-    if (!probe && tail.sent != kNever && tail.id == static_cast<uint16_t>(sack.trigger_offset) &&
-        qp_.profile().is_echo(paths_.ev(tail.slot), sack.entropy)) {
-      probe = std::exchange(tail, SentProbe{});
-    }
-  }
+  if (!probe) probe = take_tail_probe(now, sack);
   if (!probe) return probe;
   losses_.on_probe_answered(probe->sent);
   health_.on_mark(now, probe->slot, sack.mark);
@@ -146,7 +160,7 @@ void Requester::on_arrival(Time now, Seq seq) {
   const SentPacket& packet = flight_[seq];
   const unsigned plane = paths_.plane(packet.slot());
   if (packet.in_flight()) {
-    paths_.on_settled(plane);
+    paths_.on_settled(plane, !losses_.lags(packet.sent(now)));
   } else {
     congestion_.on_found(queue_.nominal_size_of(seq));
     ++nic_.counters.false_losses;
@@ -210,15 +224,15 @@ void Requester::on_nack(Time now, const wire::Bth& bth, const wire::Nack& nack) 
   if (fatal) return fail(Status::remote_operation_error, seq);
   if (wire::is_trim(nack.reason)) ++nic_.counters.trims_reported;
 
-  const bool latest = is_latest_attempt(seq, bth, nack.entropy);
+  const std::optional<SentPacket> latest = answered_attempt(seq, bth, nack.entropy);
   if (nack.reason == wire::NackReason::trimmed) {
-    const Slot slot = latest ? flight_[seq].slot() : paths_.find_echo(nack.entropy);
+    const Slot slot = latest ? latest->slot() : paths_.find_echo(nack.entropy);
     if (slot != PathSet::kNoSlot) health_.on_mark(now, slot, wire::Mark::skip_once);
   }
-  if (!latest || !flight_[seq].in_flight()) return;
+  if (!latest || !flight_.contains(seq) || !latest->in_flight()) return;
 
   // The path is alive, but a trimmed header overtakes queues, so it says nothing about other packets.
-  const SentPacket packet = flight_[seq];
+  const SentPacket& packet = *latest;
   const Time sent = packet.sent(now);
   on_path_works(packet.slot());
   health_.on_delivered(paths_.plane(packet.slot()), sent);
@@ -235,12 +249,18 @@ void Requester::on_ack(Time now, const wire::Bth& bth, const wire::Ack& ack) {
   if (queue_.empty()) return;
   if (!is_ack(ack.syndrome)) return on_nak(seq, ack);
 
+  if (flight_.contains(seq) && !flight_[seq].arrived()) {
+    overtaken_ = seq;
+    overtaken_packet_ = flight_[seq];
+  }
   acknowledge_through(now, seq);
   while (!queue_.empty() && queue_.last_of_oldest() <= seq) {
     queue_.complete_oldest();
     timer_.reset(now);
   }
-  if (queue_.empty()) idle_since_ = now;
+  if (!queue_.empty()) return;
+  idle_since_ = now;
+  congestion_.on_all_acknowledged();
 }
 
 // Packets arrive in any order, so unlike RC's a NAK vouches only for the messages that it counts.
