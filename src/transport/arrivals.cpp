@@ -57,12 +57,15 @@ Seq Arrivals::lowest_unreported() const {
   return highest_ + 1;
 }
 
-Arrivals::Report Arrivals::report(bool review) {
+Arrivals::Report Arrivals::report(bool review, Seq window) {
   const Seq cumulative = expected_ - 1;
   if (out_of_order_ == 0) return {cumulative, 1};
 
+  // The standard's bitmap stops short of the highest packet, which is safe only once a SACK has named it.
+  const bool highest_known = (word(highest_).unreported & bit(highest_)) == 0;
+  const Seq newest = std::min(highest_ - (highest_known ? 64 : 63), cumulative + window - 64);
   const Seq lowest = lowest_unreported();
-  Report result{.base = std::max(std::min(lowest, highest_ - 64), cumulative)};
+  Report result{.base = std::max(std::min(lowest, newest), cumulative)};
   if (review && lowest > highest_) result.base = cumulative;
   if (result.base == cumulative) result.bitmap = 1;
 

@@ -41,7 +41,8 @@ class Arrivals {
 
   // Covers the lowest packet that no SACK has reported. If there is none it covers the newest
   // packets, or with `review` the oldest gap, whose first report may have been lost.
-  Report report(bool review);
+  // The bitmap stays below the end of the PSN window, which holds `window` packets.
+  Report report(bool review, Seq window);
 
   size_t heap_bytes() const { return words_.heap_bytes(); }
 

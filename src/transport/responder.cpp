@@ -10,8 +10,8 @@ using wire::NackReason;
 using wire::Opcode;
 using wire::Syndrome;
 
-// One bitmap must still cover all the triggers that were merged into a SACK.
-constexpr Seq kMergeSpan = 48;
+// To either side of the first, so that one bitmap covers all the triggers that were merged into a SACK.
+constexpr Seq kMergeSpan = 32;
 // SACKs can be lost, and restoring twice is harmless.
 constexpr uint8_t kRestoreRepeats = 4;
 
@@ -31,8 +31,7 @@ PostResult Responder::post_receive(uint64_t id) {
 Placement Responder::on_request(Time now, const Incoming& in) {
   const int32_t ahead = wire::distance(psn(arrivals_.expected()), in.packet.bth.psn);
   const Seq seq = arrivals_.expected() + ahead;
-  // The whole negotiated window stays acceptable: packets may predate a smaller advertisement.
-  if (ahead >= static_cast<int32_t>(qp_.local.mpr * kPsnsPerMpr) || ahead == -(1 << 23)) {
+  if (ahead >= window() || ahead == -(1 << 23)) {
     nic_.counters.drop(Drop::out_of_window);
     if (nic_.config.nack_out_of_window) queue_nack(now, in, seq, NackReason::out_of_window);
     return {};
@@ -276,7 +275,7 @@ bool Responder::fill(Time now, const Reply& reply, wire::Packet& out) {
 void Responder::fill_sack(Time now, const Reply& reply, wire::Packet& out) {
   const bool answers_probe = reply.kind == Reply::Kind::probe_answer;
   if (!answers_probe) arrivals_.mark_reported(reply.trigger);
-  const Arrivals::Report report = arrivals_.report(answers_probe);
+  const Arrivals::Report report = arrivals_.report(answers_probe, window());
   const Seq cumulative = arrivals_.expected() - 1;
 
   const uint8_t penalty = qp_.flow_control ? nic_.penalty : 0;

@@ -58,6 +58,8 @@ class Responder {
   void record(Time now, const Incoming& in, Seq seq);
   void finish_message(uint8_t port);
   void fail(wire::Syndrome syndrome, Seq seq, uint8_t port);
+  // All that was negotiated stays acceptable: packets may predate a smaller advertisement.
+  Seq window() const { return qp_.local.mpr * kPsnsPerMpr; }
   wire::Psn psn(Seq seq) const { return qp_.first_received_psn + seq; }
   void fill_sack(Time now, const Reply& reply, wire::Packet& out);
 
