@@ -18,6 +18,9 @@ std::optional<uint16_t> Endpoint::call(EndpointCall call) {
   if (!call.profile) call.profile = nic_.config.profile;
   if (call.ev >= call.profile->size() || outbox_.size() >= kMaxWaiting) return std::nullopt;
   if (call.op == wire::EndpointOp::port_status) call.traffic_class = wire::TrafficClass::control;
+  // A request that was lost is forgotten before its id comes round again.
+  while (!outstanding_.empty() && static_cast<uint16_t>(next_id_ - outstanding_.front().id) > 2 * kMaxWaiting)
+    outstanding_.pop_front();
   outbox_.push_back({.call = std::move(call), .id = next_id_});
   return next_id_++;
 }
@@ -32,7 +35,7 @@ std::optional<PortMask> Endpoint::on_packet(Time now, const Incoming& in) {
     nic_.counters.drop(Drop::unknown_operation);
     return std::nullopt;
   }
-  const std::optional<uint16_t> ev = nic_.draw_ev(nic_.config.profile, in.port);
+  const std::optional<uint16_t> ev = nic_.draw_ev(nic_.config.profile, in.port, nic_.usable_ports());
   if (ev && outbox_.size() < kMaxWaiting) {
     outbox_.push_back({.call = {.peer = in.peer,
                                 .op = request->op,

@@ -18,6 +18,9 @@ bool partitions_match(uint16_t ours, uint16_t theirs) {
   return ((ours ^ theirs) & 0x7fff) == 0 && ((ours | theirs) & 0x8000) != 0;
 }
 
+// An opcode's top three bits name its transport. As in InfiniBand, another's packets get no answer.
+bool is_mrc(wire::Opcode opcode) { return static_cast<uint8_t>(opcode) >> 5 == 0b110; }
+
 void sign(const Qp& qp, Outgoing& out) {
   out.peer = qp.config().peer;
   out.qpn = qp.config().qpn;
@@ -64,6 +67,7 @@ Placement Nic::on_packet(Time now, const Incoming& in) {
     return Placement{};
   };
   const wire::Bth& bth = in.packet.bth;
+  if (!is_mrc(bth.opcode)) return drop(Drop::unknown_operation);
   if (in.trim != wire::Trim::none && !wire::is_write(bth.opcode)) return drop(Drop::trimmed);
   if (bth.dqp == wire::kEndpointQpn) {
     if (const std::optional<PortMask> up = endpoint_.on_packet(now, in)) set_peer_ports(now, in.peer, *up);
@@ -202,6 +206,7 @@ void Nic::set_peer_ports(Time now, PeerId peer, PortMask up) {
 }
 
 void Nic::set_ev_denied(Time now, const EvProfile::Pointer& profile, unsigned ev, bool denied) {
+  if (!profile) return set_ev_denied(now, state_.config.profile, ev, denied);
   if (denied) {
     state_.denied_evs.insert({profile, ev});
   } else {

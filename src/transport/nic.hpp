@@ -55,6 +55,7 @@ class Nic {
   // What a port status update says, for a driver that has learnt it another way.
   void set_peer_ports(Time now, PeerId peer, PortMask up);
   void set_port_denied(Time now, unsigned port, bool denied);
+  // A null profile stands for the NIC's.
   void set_ev_denied(Time now, const EvProfile::Pointer& profile, unsigned ev, bool denied);
 
   // Makes senders shrink their windows, from 0 (not at all) to 127. When the penalty returns to 0,

@@ -35,6 +35,16 @@ struct NicState {
     return std::nullopt;
   }
 
+  // The same from the preferred plane if it has one, or else from another of `planes`.
+  std::optional<uint16_t> draw_ev(const EvProfile::Pointer& profile, unsigned preferred, PortMask planes) {
+    for (unsigned step = 0; step < config.ports; ++step) {
+      const unsigned plane = (preferred + step) % config.ports;
+      if ((planes & port_bit(plane)) == 0) continue;
+      if (const std::optional<uint16_t> ev = draw_ev(profile, plane)) return ev;
+    }
+    return std::nullopt;
+  }
+
   const NicConfig config;
   Random random;
   PortMask ports_up;

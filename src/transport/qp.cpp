@@ -75,8 +75,10 @@ void Qp::on_plane_status(Time now, unsigned plane, bool up) {
 bool Qp::send_reply(Time now, const Reply& reply, PortMask ready, Outgoing& out) {
   if ((reverse_.planes() & ready) == 0) return false;
   const bool is_probe = reply.kind == Reply::Kind::reverse_probe;
-  const std::optional<uint16_t> ev =
+  std::optional<uint16_t> ev =
       is_probe ? reverse_.start_probe(now, ready) : reverse_.choose(reply.port, ready);
+  // Every EV of the chosen plane may be denied.
+  if (!ev && !is_probe) ev = nic_.draw_ev(config_.paths.profile, reply.port, ready);
   if (!ev) return false;
   config_.profile().direct(*ev, out);
   if (is_probe) {
