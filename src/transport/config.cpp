@@ -21,6 +21,7 @@ void require_ports(const EvProfile& profile, unsigned ports) {
 NicConfig checked(NicConfig config) {
   require_range("the number of planes", config.ports, 1, kMaxPlanes);
   require_range("the burst", config.burst.packets, 1, 1024);
+  require_range("the burst's time in ns", config.burst.time.count(), 0, Duration{10s}.count());
   require_range("the jitter in ns", config.jitter.count(), 0, Duration{1s}.count());
   require_range("the largest message", config.max_message_size, 0, kMaxMessageSize);
   if (!config.profile) config.profile = EvProfile::automatic(EvFormat::ecmp, config.ports);
@@ -57,6 +58,12 @@ QpConfig checked(QpConfig config, const NicConfig& nic) {
   require_range("the largest window", config.congestion.max_window, 1, std::numeric_limits<int32_t>::max());
   if (!(config.congestion.line_rate >= 0 && config.congestion.line_rate <= 1e15)) {
     throw BadInput("the line rate must be from 0 (measure it) to 1 Pb/s");
+  }
+  if (const auto& nscc = config.congestion.parameters) {
+    if (config.congestion.line_rate == 0)
+      throw BadInput("NSCC parameters need a line rate, as measuring replaces them");
+    require_range("NSCC's base RTT in ns", nscc->base_rtt.count(), 1, Duration{10s}.count());
+    require_range("NSCC's target delay in ns", nscc->target_delay.count(), 1, Duration{10s}.count());
   }
   return config;
 }

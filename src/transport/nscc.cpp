@@ -7,6 +7,7 @@ namespace {
 
 constexpr double kReferenceBdp = 150'000;
 constexpr Duration kReferenceDelay = 12us;
+constexpr double kWindowInBdps = 1.5;
 constexpr double kMaxWindowLimit = 1 << 30;
 constexpr double kDelayWeight = 0.0125;
 
@@ -25,7 +26,8 @@ NsccParameters NsccParameters::derive(double bits_per_second, Duration base_rtt,
           .target_delay = target,
           .adjust_period = base_rtt,
           .quick_adapt_delay = trimming ? kNever : 4 * target,
-          .max_window = static_cast<float>(std::min(1.5 * bdp, kMaxWindowLimit)),
+          .max_window = static_cast<float>(std::min(kWindowInBdps * bdp, kMaxWindowLimit)),
+          .line_rate = static_cast<float>(bits_per_second / 8e9),
           .alpha = static_cast<float>(4 * a * b * mtu / nanoseconds(target)),
           .fair_increase = static_cast<float>(5 * a * mtu),
           .fast_increase = static_cast<float>(0.25 * a),
@@ -87,8 +89,9 @@ void Nscc::on_loss(uint32_t size) {
 void Nscc::on_rtt(Duration rtt) {
   if (rtt >= base_rtt_ || rtt <= Duration::zero()) return;
   base_rtt_ = rtt;
-  const double shortened = parameters_.max_window * nanoseconds(rtt) / nanoseconds(parameters_.base_rtt);
-  max_window_ = std::clamp<double>(shortened, parameters_.mtu, max_window_);
+  if (parameters_.line_rate == 0) return;
+  const double bdp = parameters_.line_rate * nanoseconds(rtt);
+  max_window_ = std::clamp<double>(kWindowInBdps * bdp, parameters_.mtu, max_window_);
   set_window(window_);
 }
 

@@ -20,6 +20,7 @@ struct NsccParameters {
   Duration adjust_period{};
   Duration quick_adapt_delay = kNever;  // qa_threshold
   float max_window = 0;
+  float line_rate = 0;      // bytes per ns; with it, max_window follows a shorter RTT down
   float alpha = 0;          // bytes per ns
   float fair_increase = 0;  // fi
   float fast_increase = 0;  // fi_scale
