@@ -27,6 +27,7 @@ class Command {
   virtual bool stdout_is_data() const { return false; }
 };
 
+// An entry without `make` opens a family, such as "lab", whose members follow it: "lab up".
 struct CommandEntry {
   std::string_view name;
   std::string_view summary;

@@ -1,4 +1,6 @@
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -12,6 +14,14 @@
 
 namespace mrc::cli {
 namespace {
+
+// A file that took the number of a closed standard descriptor would get our messages. The stand-ins
+// are opened the wrong way round, so that using them still fails.
+void plug_closed_descriptors() {
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
 
 void add_to_parser(CLI::App& parser, const Options::Declaration& declared) {
   const auto parse = [declared](const std::string& text) {
@@ -63,17 +73,44 @@ class CommandLine {
 
  private:
   void add(const CommandEntry& entry) {
+    const size_t space = entry.name.find(' ');
+    CLI::App* parent = space == entry.name.npos
+                           ? &parser_
+                           : parser_.get_subcommand(std::string(entry.name.substr(0, space)));
+    CLI::App* parser =
+        parent->add_subcommand(std::string(entry.name.substr(space + 1)), std::string(entry.summary));
+    parser->group("Commands");
+    if (entry.make == nullptr) return make_family(*parser, entry.name);
     Command* command = commands_.emplace_back(entry.make()).get();
     Options options;
     command->declare(options);
-    CLI::App* parser = parser_.add_subcommand(std::string(entry.name), std::string(entry.summary));
-    parser->group("Commands")->footer(options.footer());
+    if (options.program() != nullptr && is_named(entry.name)) take_program(*options.program());
+    parser->footer(options.footer());
     parser->add_flag("--json")->description("Print the result as JSON, for a failed run too");
     for (const Options::Declaration& declared : options.declarations()) add_to_parser(*parser, declared);
     parser->preparse_callback([this, command, name = entry.name](size_t) {
       chosen_ = command;
       chosen_name_ = name;
     });
+  }
+
+  void make_family(CLI::App& parser, std::string_view family) {
+    parser.require_subcommand(0, 1)->footer(
+        fmt::format("'mrc {} COMMAND --help' explains a command.", family));
+    parser.preparse_callback([this, family](size_t) { chosen_name_ = family; });
+  }
+
+  bool is_named(std::string_view command) const {
+    std::string words;
+    for (const char* word : arguments_.subspan(1)) words += std::string(word) + ' ';
+    return words.starts_with(std::string(command) + ' ');
+  }
+
+  // The parser must not see these words: it would split one such as "[a,b]".
+  void take_program(std::vector<std::string>& program) {
+    const auto dashes = std::find(arguments_.begin(), arguments_.end(), std::string_view("--"));
+    if (dashes != arguments_.end()) program.assign(dashes + 1, arguments_.end());
+    arguments_ = {arguments_.begin(), dashes};
   }
 
   Exit run_chosen(const Output& output) {
@@ -90,11 +127,12 @@ class CommandLine {
   }
 
   std::string explain(const CLI::ParseError& error) const {
-    if (chosen_ != nullptr || arguments_.size() < 2 || arguments_[1][0] == '-') return error.what();
-    return fmt::format("there is no command '{}'", arguments_[1]);
+    const size_t at = chosen_name_.empty() ? 1 : 2;
+    if (chosen_ != nullptr || arguments_.size() <= at || arguments_[at][0] == '-') return error.what();
+    return fmt::format("there is no command '{}'", arguments_[at]);
   }
 
-  std::string name() const { return chosen_ != nullptr ? fmt::format("mrc {}", chosen_name_) : "mrc"; }
+  std::string name() const { return chosen_name_.empty() ? "mrc" : fmt::format("mrc {}", chosen_name_); }
 
   // Looks for --json itself, because the parser may have stopped before reaching it.
   Output output() const {
@@ -113,6 +151,7 @@ class CommandLine {
 }  // namespace
 
 Exit run_command_line(const std::vector<CommandEntry>& commands, int argc, const char* const* argv) {
+  plug_closed_descriptors();
   return CommandLine(commands, {argv, static_cast<size_t>(argc)}).run();
 }
 

@@ -1,6 +1,9 @@
+#include <fmt/core.h>
+
 #include "base/units.hpp"
 #include "cli/commands.hpp"
 #include "cli/demo_report.hpp"
+#include "cli/demo_view.hpp"
 #include "cli/interruption.hpp"
 
 namespace mrc::cli {
@@ -9,20 +12,35 @@ namespace {
 class DemoCommand : public Command {
  public:
   void declare(Options& options) override {
-    options.add("--duration", "TIME", "How long the stream runs (default: 4.5s)",
+    options.add(
+        "--pcap", "FILE",
+        fmt::format("Capture up to {} frames: the start of each event, and trims", lab::demo::kCaptureLimit),
+        [this](const std::string& text) {
+          if (text.empty()) throw BadInput("it needs a file name");
+          plan_.capture_path = text;
+        });
+    options.add("--duration", "TIME", "About how long it runs (default: 10s)",
                 [this](const std::string& text) {
-                  duration_ = parse_duration(text);
-                  if (duration_ < 1s || duration_ > 24h)
-                    throw BadInput("'" + text + "' is not from 1s to 24h");
+                  plan_.duration = parse_duration(text);
+                  if (plan_.duration < 1s || plan_.duration > 2min)
+                    throw BadInput("'" + text + "' is not from 1s to 120s");
                 });
   }
 
   Exit run(const Output& output) override {
     put(stderr, demo_introduction());
     try {
-      const stream::demo::Result result = run_with_progress();
+      const lab::demo::Result result = run_in_view();
       output.result(demo_text(result), demo_json(result));
-      return result.intact() ? Exit::done : Exit::failed;
+      if (!result.capture_failure.empty()) {
+        output.note(result.capture_failure);
+      } else if (!plan_.capture_path.empty()) {
+        output.note(fmt::format("captured {} frames in {}; `mrc decode` explains them", result.captured,
+                                plan_.capture_path));
+      }
+      return result.intact() && result.capture_failure.empty() ? Exit::done : Exit::failed;
+    } catch (const BadInput&) {
+      throw;
     } catch (const Error& error) {
       output.note(error.what());
       output.result("", Json::object({{"ok", false}, {"error", error.what()}, {"intact", false}}));
@@ -31,14 +49,16 @@ class DemoCommand : public Command {
   }
 
  private:
-  stream::demo::Result run_with_progress() const {
+  lab::demo::Result run_in_view() const {
     const DeferredInterruption interruption;
-    DemoProgress progress;
-    return stream::demo::run({duration_, &interruption.flag(),
-                              [&progress](const stream::demo::View& view) { progress.show(view); }});
+    DemoView picture(plan_.duration);
+    lab::demo::Plan plan = plan_;
+    plan.interrupted = &interruption.flag();
+    plan.on_view = [&picture](const lab::demo::View& view) { picture.show(view); };
+    return lab::demo::run(plan);
   }
 
-  Duration duration_ = stream::demo::Plan{}.duration;
+  lab::demo::Plan plan_;
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cstdlib>
+
 #include "base/units.hpp"
 
 namespace mrc::cli {
@@ -18,6 +20,13 @@ uint32_t parse_mtu(const std::string& text) {
       text));
 }
 
+size_t parse_buffer(const std::string& text) {
+  const uint64_t bytes = parse_size(text);
+  if (bytes < (64 << 10) || bytes > (1 << 30))
+    throw BadInput(fmt::format("'{}' is not from 64KiB to 1GiB", text));
+  return bytes;
+}
+
 }  // namespace
 
 void DeviceFlags::declare(Options& options) {
@@ -26,6 +35,10 @@ void DeviceFlags::declare(Options& options) {
                "This host's address or interface on each plane, in the same order at both ends\n"
                "(default: one plane, the address on which the peer was met)",
                device.planes);
+  options.text("--routes", "FILE",
+               "This node's route file: send whole frames, with SRv6 and trims, on the ports that it names\n"
+               "(default: MRC_ROUTES, unless --planes is given)",
+               device.routes);
   options.number("--udp-port", "UDP port for MRC (default: 4971, or any port if that is taken)",
                  device.udp_port, 0, UINT16_MAX);
   options.add("--mtu", "SIZE", "Largest payload to try: 256, 512, 1024, 2048 or 4096 (default)",
@@ -34,10 +47,20 @@ void DeviceFlags::declare(Options& options) {
                  device.burst, 0, kMaxBurst);
   options.flag("--no-offload", "Do without UDP segmentation and receive offload", device.offload, false);
   options.add("--receive-buffer", "SIZE", "Socket buffer to ask for on each plane (default: 4MiB)",
-              [this](const std::string& text) { device.receive_buffer_bytes = parse_size(text); });
+              [this](const std::string& text) { device.receive_buffer_bytes = parse_buffer(text); });
   options.number("--data-dscp", "DSCP of data packets (default: 0)", device.data_dscp, 0, kLargestDscp);
   options.number("--control-dscp", "DSCP of acknowledgements (default: 48)", device.control_dscp, 0,
                  kLargestDscp);
+}
+
+bool DeviceFlags::choose_ports() {
+  if (!device.planes.empty()) {
+    if (!device.routes.empty()) throw BadInput("give --planes or --routes, not both: a route file names its own ports");
+    return true;
+  }
+  const char* const inherited = std::getenv("MRC_ROUTES");
+  if (device.routes.empty() && inherited != nullptr) device.routes = inherited;
+  return !device.routes.empty();
 }
 
 }  // namespace mrc::cli

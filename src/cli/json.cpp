@@ -25,6 +25,10 @@ Json::Json(const std::vector<Json>& items) {
 }
 
 Json Json::object(std::initializer_list<std::pair<std::string_view, Json>> members) {
+  return object_of({members.begin(), members.size()});
+}
+
+Json Json::object_of(std::span<const std::pair<std::string_view, Json>> members) {
   Tree object = Tree::object();
   for (const auto& [key, member] : members) object[std::string(key)] = member.value_->tree;
   return Json(Value{std::move(object)});

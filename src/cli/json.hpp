@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -30,6 +31,7 @@ class Json {
   Json(T value) : Json(static_cast<uint64_t>(value)) {}
 
   static Json object(std::initializer_list<std::pair<std::string_view, Json>> members);
+  static Json object_of(std::span<const std::pair<std::string_view, Json>> members);
 
   // This object with the members of `other` added.
   Json with(const Json& other) const;

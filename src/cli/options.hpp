@@ -39,11 +39,14 @@ class Options {
   void duration(std::string name, std::string help, Duration& target);
 
   template <std::unsigned_integral T>
-  void number(std::string name, std::string help, T& target, uint64_t least, uint64_t most) {
-    add(std::move(name), "N", std::move(help), [&target, least, most](const std::string& text) {
+  void number(const std::string& name, const std::string& help, T& target, uint64_t least, uint64_t most) {
+    add(name, "N", help, [&target, least, most](const std::string& text) {
       target = static_cast<T>(parse_number(text, least, most));
     });
   }
+
+  // Takes every word after "--" exactly as it stands.
+  void program(std::vector<std::string>& target) { program_ = &target; }
 
   // Puts the declarations that follow under this heading in the help.
   void section(std::string heading) { section_ = std::move(heading); }
@@ -52,6 +55,7 @@ class Options {
 
   const std::vector<Declaration>& declarations() const { return declarations_; }
   const std::string& footer() const { return footer_; }
+  std::vector<std::string>* program() const { return program_; }
 
   static uint64_t parse_number(std::string_view text, uint64_t least, uint64_t most);
 
@@ -59,6 +63,7 @@ class Options {
   std::vector<Declaration> declarations_;
   std::string section_ = "Options";
   std::string footer_;
+  std::vector<std::string>* program_ = nullptr;
 };
 
 }  // namespace mrc::cli

@@ -41,6 +41,7 @@ std::string mishaps(const DeviceStatistics& device) {
   };
   add(device.malformed, "malformed");
   add(device.stray, "stray");
+  add(total(device, &PlaneStatistics::trimmed) + device.trims_reported, "trimmed");
   add(total(device, &PlaneStatistics::receive_overflows), "dropped by a full socket");
   add(total(device, &PlaneStatistics::send_errors), "refused by the kernel");
   return line.empty() ? line : line + '\n';
@@ -60,6 +61,7 @@ Json json_of(const PlaneStatistics& plane, const PathStatistics& paths) {
                        {"received_packets", plane.received_packets},
                        {"received_bytes", plane.received_bytes},
                        {"congestion_marks", plane.congestion_marks},
+                       {"trimmed", plane.trimmed},
                        {"receive_overflows", plane.receive_overflows},
                        {"send_errors", plane.send_errors},
                        {"paths", Json::object({{"good", paths.good},
@@ -101,11 +103,14 @@ Json plane_json(const DeviceStatistics& device, const ConnectionStatistics& conn
                                      {"malformed", device.malformed},
                                      {"stray", device.stray},
                                      {"probes", device.probes},
-                                     {"timeouts", device.timeouts}});
+                                     {"timeouts", device.timeouts},
+{"trims_reported", device.trims_reported}});
   return Json::object({{"mtu", connection.mtu},
                        {"burst", connection.burst},
                        {"round_trip_us", to_seconds(connection.round_trip) * 1e6},
                        {"packets", packets},
+{"evs_retired", device.evs_retired},
+{"planes_retired", device.planes_retired},
                        {"planes", planes}});
 }
 

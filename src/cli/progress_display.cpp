@@ -33,6 +33,20 @@ winsize terminal_size() {
   return known ? size : winsize{.ws_row = 24, .ws_col = 80};
 }
 
+// A UTF-8 character takes one column. Colour codes take none and are all kept, so that none stays on.
+std::string cut_to_width(std::string_view line, size_t width) {
+  std::string result;
+  size_t columns = 0;
+  bool in_code = false;
+  for (const char byte : line) {
+    in_code = in_code || byte == '\x1b';
+    if (!in_code && (byte & 0xc0) != 0x80) ++columns;
+    if (in_code || columns <= width) result += byte;
+    in_code = in_code && byte != 'm';
+  }
+  return result;
+}
+
 }  // namespace
 
 ProgressDisplay::ProgressDisplay() : on_terminal_(is_capable_terminal()) {}
@@ -44,7 +58,7 @@ void ProgressDisplay::show(const std::vector<std::string>& lines) {
   lines_shown_ = std::min<size_t>(lines.size(), size.ws_row);
   for (size_t row = 0; row < lines_shown_; ++row) {
     if (row > 0) frame.append(kEraseToEndOfLine).push_back('\n');
-    frame.append(lines[row], 0, size.ws_col - 1U);
+    frame.append(cut_to_width(lines[row], size.ws_col - 1U));
   }
   put(stderr, frame.append(kEraseBelow));
 }

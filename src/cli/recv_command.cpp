@@ -23,6 +23,7 @@ class RecvCommand : public Command {
 
   Exit run(const Output& output) override {
     const auto sink = stream::open_sink(path_);
+    transfer_.hide_progress_if_terminal(sink->descriptor());
     transfer_.run(
         "received", [&](const RendezvousOptions& options) { return wait_for_peer(listen_, options, output); },
         [&sink](Device& device, Rendezvous rendezvous, const stream::Options& options) {

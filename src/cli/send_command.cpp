@@ -20,6 +20,7 @@ class SendCommand : public Command {
 
   Exit run(const Output& output) override {
     const auto source = stream::open_source(path_);
+    transfer_.hide_progress_if_terminal(source->descriptor());
     transfer_.run(
         "sent", [this](const RendezvousOptions& options) { return Rendezvous::dial(to_, options); },
         [&source](Device& device, Rendezvous rendezvous, const stream::Options& options) {

@@ -1,6 +1,7 @@
 #include "cli/transfer.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <optional>
 #include <utility>
@@ -28,10 +29,14 @@ void Transfer::declare(Options& options) {
   flags_.declare(options);
 }
 
+void Transfer::hide_progress_if_terminal(int data_descriptor) {
+  data_on_terminal_ = isatty(data_descriptor) == 1;
+}
+
 void Transfer::run(std::string_view verb, const Meet& meet, const Move& move, const Output& output) const {
   // Planes that were named are opened first, so that a wrong one is refused before anybody waits.
   std::optional<Device> device;
-  if (!flags_.device.planes.empty()) device.emplace(flags_.device);
+  if (flags_.choose_ports()) device.emplace(flags_.device);
   Rendezvous rendezvous = meet({.timeout = std::chrono::ceil<std::chrono::milliseconds>(timeout_)});
   if (!device) device.emplace(device_towards(rendezvous));
 
@@ -40,7 +45,7 @@ void Transfer::run(std::string_view verb, const Meet& meet, const Move& move, co
   TransferProgress progress;
   stream::Options options{
       .connection = flags_.connection, .timeout = timeout_, .interrupted = &interruption.flag()};
-  if (display.on_terminal() && !quiet_) {
+  if (display.on_terminal() && !quiet_ && !data_on_terminal_) {
     options.on_progress = [&](const stream::Progress& now) { display.show_line(progress.line(now)); };
   }
   const stream::Summary summary = move(*device, std::move(rendezvous), options);

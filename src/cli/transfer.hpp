@@ -17,6 +17,9 @@ class Transfer {
 
   void declare(Options& options);
 
+  // Progress would overwrite what the user types or reads there.
+  void hide_progress_if_terminal(int data_descriptor);
+
   // Meets the peer, moves the stream with progress shown, and prints the result. `verb` is "sent".
   void run(std::string_view verb, const Meet& meet, const Move& move, const Output& output) const;
 
@@ -26,6 +29,7 @@ class Transfer {
   DeviceFlags flags_;
   Duration timeout_ = stream::Options{}.timeout;
   bool quiet_ = false;
+  bool data_on_terminal_ = false;
 };
 
 }  // namespace mrc::cli

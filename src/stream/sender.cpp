@@ -52,6 +52,8 @@ class Sender {
     const std::optional<size_t> size = source_.read(room);
     if (!size) return session_.wait({.fd = source_.descriptor(), .events = POLLIN});
     if (*size == 0) {
+      // Ctrl-C also kills whatever feeds our pipe, and that is not the stream's end.
+      session_.check_interruption();
       session_.send_end(digest_.end_mark());
       ended_ = true;
     } else {

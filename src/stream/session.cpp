@@ -144,8 +144,12 @@ std::span<const Message> Session::turn(Duration patience) {
   // What has come is heard out first: it may be the verdict.
   if (inbox_.empty()) check_peer(now_);
   const bool is_decided = std::ranges::find(inbox_, Kind::done, &Message::kind) != inbox_.end();
-  if (!is_decided && options_.interrupted != nullptr && *options_.interrupted) throw Error("interrupted");
+  if (!is_decided) check_interruption();
   return inbox_;
+}
+
+void Session::check_interruption() const {
+  if (is_interrupted()) throw Error("interrupted");
 }
 
 void Session::collect(Duration patience) {
@@ -233,9 +237,7 @@ void Session::say_goodbye() {
 void Session::say_last(Message message, std::span<const std::byte> bytes, Duration patience) {
   post(message, bytes, offsetof(Mailbox, reason));
   const auto is_answered = [this] { return heard_goodbye_ || peers_reason_.has_value(); };
-  const auto is_abandoned = [this, message] {
-    return message.kind == Kind::done && options_.interrupted != nullptr && *options_.interrupted;
-  };
+  const auto is_abandoned = [this, message] { return message.kind == Kind::done && is_interrupted(); };
   if (collect_until(patience, [&] { return outstanding_ == 0 || is_answered() || is_abandoned(); })) {
     collect_until(linger(), is_answered);
   }

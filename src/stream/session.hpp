@@ -51,6 +51,7 @@ class Session {
   std::span<const Message> poll();
   std::span<const Message> wait(pollfd local = {.fd = -1});
 
+  void check_interruption() const;
   void report_progress(uint64_t bytes);
   Summary summary(const Digest& digest) const;
 
@@ -71,6 +72,7 @@ class Session {
   void say_last(Message message, std::span<const std::byte> bytes, Duration patience);
   template <class Condition>
   bool collect_until(Duration patience, Condition is_met);
+  bool is_interrupted() const { return options_.interrupted != nullptr && *options_.interrupted; }
   Duration linger() const;
 
   Role role_;

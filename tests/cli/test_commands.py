@@ -1,9 +1,11 @@
 """`mrc send`, `mrc recv` and `mrc demo`, end to end."""
 
+import contextlib
 import os
 import signal
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 from commands import CommandTest, Process, noise, strict_json
@@ -23,6 +25,19 @@ def sockets_of(process: Process, protocol: str) -> list[str]:
     held = {os.readlink(link) for link in Path(f"/proc/{process.popen.pid}/fd").iterdir()}
     rows = [line.split() for line in Path("/proc/net", protocol).read_text().splitlines()[1:]]
     return [row[1] for row in rows if f"socket:[{row[9]}]" in held]
+
+
+def listening_address(process: Process) -> str:
+    while process.popen.poll() is None:
+        with contextlib.suppress(FileNotFoundError):  # it is opening and closing files
+            for address in sockets_of(process, "tcp"):
+                return f"127.0.0.1:{port_of(address)}"
+        time.sleep(0.01)
+    raise AssertionError("it never listened")
+
+
+def port_of(address: str) -> int:
+    return int(address.split(":")[1], 16)
 
 
 class Usage(CommandTest):
@@ -54,6 +69,7 @@ class Usage(CommandTest):
             ("--mtu", [*recv, "out", "--mtu", "1500"]),
             ("--burst", [*recv, "out", "--burst", "-1"]),
             ("--data-dscp", [*recv, "out", "--data-dscp", "64"]),
+            ("--receive-buffer", [*recv, "out", "--receive-buffer", "1"]),
             ("--timeout", [*recv, "out", "--timeout", "0s"]),
             ("--duration", ["demo", "--duration", "soon"]),
         ]:
@@ -121,11 +137,17 @@ class Transfers(CommandTest):
         self.assertEqual(sockets_of(sender, "tcp") + sockets_of(receiver, "tcp"), [])
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as junk:
             for address in sockets_of(receiver, "udp"):
-                junk.sendto(noise(100), ("127.0.0.20", int(address.split(":")[1], 16)))
+                junk.sendto(noise(100), ("127.0.0.20", port_of(address)))
         pass_one_line(sender, receiver)
         sent, received = sender.finish(), receiver.finish()
         self.assert_done(sent, received)
         self.assertGreater(strict_json(received.stderr)["packets"]["malformed"], 0)
+
+    def test_messages_stay_out_of_a_file_when_standard_descriptors_are_closed(self) -> None:
+        receiver = self.recv("out", "--quiet", under=("sh", "-c", 'exec "$@" >&- 2>&-', "sh"))
+        self.assertEqual(receiver.stderr.read(), b"")
+        self.assert_done(self.start("send", "-", "--to", listening_address(receiver)).finish(b"data"))
+        self.assertEqual(self.files(), {"out": b"data"})
 
     def test_a_token_is_made_up_off_loopback(self) -> None:
         private = ("unshare", "--user", "--map-root-user", "--net")

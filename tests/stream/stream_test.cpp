@@ -140,6 +140,7 @@ TEST(Stream, AStalledSinkHoldsTheSenderBackAndIsNotDead) {
     transfer.senders_options.timeout = transfer.receivers_options.timeout = kShortTimeout;
     transfer.source.before_read = [piece] { return piece; };
     at_byte(transfer, 0, [&transfer, allowance] {
+      while (transfer.source.position < allowance) std::this_thread::sleep_for(1ms);
       std::this_thread::sleep_for(kShortTimeout * 3 / 2);
       EXPECT_EQ(transfer.source.position, allowance);
     });
@@ -241,6 +242,18 @@ TEST(Failure, AnInterruptionOfEitherEndOrBothStopsBoth) {
     at_byte(transfer, kMiB, [&] { interrupted = true; });
     expect_failure(transfer, "interrupted");
   }
+}
+
+TEST(Failure, AnEndOfInputThatComesWithAnInterruptionIsNoEnd) {
+  Transfer transfer(0);
+  std::atomic<bool> interrupted = false;
+  transfer.senders_options.interrupted = &interrupted;
+  transfer.source.before_read = [&] {
+    interrupted = true;
+    return SIZE_MAX;
+  };
+  expect_failure(transfer, "interrupted");
+  EXPECT_EQ(transfer.senders_outcome, "interrupted");
 }
 
 TEST(Failure, ASenderThatGivesUpDuringTheSyncPreventsTheCommit) {
