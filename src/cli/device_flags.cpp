@@ -53,14 +53,14 @@ void DeviceFlags::declare(Options& options) {
                  kLargestDscp);
 }
 
-bool DeviceFlags::choose_ports() {
-  if (!device.planes.empty()) {
-    if (!device.routes.empty()) throw BadInput("give --planes or --routes, not both: a route file names its own ports");
-    return true;
-  }
+std::optional<DeviceOptions> DeviceFlags::named_device() const {
+  if (!device.planes.empty() && !device.routes.empty())
+    throw BadInput("give --planes or --routes, not both: a route file names its own ports");
+  DeviceOptions options = device;
   const char* const inherited = std::getenv("MRC_ROUTES");
-  if (device.routes.empty() && inherited != nullptr) device.routes = inherited;
-  return !device.routes.empty();
+  if (options.planes.empty() && options.routes.empty() && inherited != nullptr) options.routes = inherited;
+  if (options.planes.empty() && options.routes.empty()) return std::nullopt;
+  return options;
 }
 
 }  // namespace mrc::cli

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "cli/options.hpp"
 #include "softmrc/device.hpp"
 
@@ -8,8 +10,8 @@ namespace mrc::cli {
 // The flags of every command that opens a device.
 struct DeviceFlags {
   void declare(Options& options);
-  // Applies MRC_ROUTES. Returns whether the ports are now known without meeting a peer.
-  bool choose_ports();
+  // The device, if --planes, --routes or MRC_ROUTES says where it is.
+  std::optional<DeviceOptions> named_device() const;
 
   DeviceOptions device{.planes = {}};  // no planes unless --planes names them
   ConnectionOptions connection;

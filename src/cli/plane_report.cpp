@@ -104,13 +104,13 @@ Json plane_json(const DeviceStatistics& device, const ConnectionStatistics& conn
                                      {"stray", device.stray},
                                      {"probes", device.probes},
                                      {"timeouts", device.timeouts},
-{"trims_reported", device.trims_reported}});
+                                     {"trims_reported", device.trims_reported}});
   return Json::object({{"mtu", connection.mtu},
                        {"burst", connection.burst},
                        {"round_trip_us", to_seconds(connection.round_trip) * 1e6},
                        {"packets", packets},
-{"evs_retired", device.evs_retired},
-{"planes_retired", device.planes_retired},
+                       {"evs_retired", device.evs_retired},
+                       {"planes_retired", device.planes_retired},
                        {"planes", planes}});
 }
 

@@ -36,6 +36,10 @@ const DeviceOptions& checked(const DeviceOptions& options) {
 
 std::unique_ptr<Link> open_link(const DeviceOptions& options, const Peers& peers, Intake& intake,
                                 DeviceStatistics& statistics) {
+  std::shared_ptr<Attachment> attachment = options.attachment;
+  if (!attachment && !options.routes.empty())
+    attachment = attach(read_node_routes(options.routes), options.udp_port);
+  if (attachment) return std::make_unique<FrameLink>(std::move(attachment), peers, intake, statistics);
   return std::make_unique<UdpLink>(options, peers, intake, statistics);
 }
 
