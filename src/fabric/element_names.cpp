@@ -114,7 +114,7 @@ void check_link(std::string_view name, const Element& link, const Topology& topo
   const auto neighbour = [&](uint32_t port) {
     return topology.peer({link.node, port}).value_or(PortId{}).node;
   };
-  refuse(name, fmt::format("{} is wired to {} to {}", to_string(link.node),
+  refuse(name, fmt::format("{} is wired only to {} up to {}", to_string(link.node),
                            to_string(neighbour(topology.downlinks(link.node.tier))),
                            to_string(neighbour(topology.ports(link.node.tier) - 1))));
 }
