@@ -258,7 +258,7 @@ TEST(Switch, SurvivesDamagedAndShortFrames) {
     const Bytes& original = originals[round % originals.size()];
     Bytes frame(original.begin(), original.begin() + 1 + random.below(140));
     for (uint32_t left = random.below(4); left > 0; --left)
-      frame[random.next() % frame.size()] = static_cast<uint8_t>(random.next());
+      frame[random.next() % frame.size()] = random.chance(0.2) ? 0xff : static_cast<uint8_t>(random.next());
     ++outcomes[network.carry({}, frame).drop];
   }
   EXPECT_EQ(outcomes.size(), kSwitchDrops);
