@@ -202,5 +202,19 @@ TEST_F(Listening, FindsWrongBytesAndEndsTheSweep) {
   EXPECT_FALSE(result.steps[0].intact);
 }
 
+TEST_F(Listening, IsNotTakenForDeadWhileItHasNothingToSay) {
+  const Plan plan{.size = 8};
+  open(plan);
+  std::vector<std::byte> target(1);
+  Device device;
+  Channel channel(device, caller_, plan, {}, target, {.patience = 1s, .on_tick = [] {}});
+
+  for (const Time end = now() + 1500ms; now() < end;) channel.poll();
+  channel.exchange(Tally{});
+  channel.exchange(Verdict{.intact = true});
+  channel.finish();
+  EXPECT_TRUE(result_.get().steps.at(0).intact);
+}
+
 }  // namespace
 }  // namespace mrc::perf
