@@ -246,10 +246,10 @@ PortSettings port_settings(const FabricConfig& config, const FabricDefaults& def
                                 : settings.rate / 8 * to_seconds(base_round_trip(config, defaults));
   const double round_trips = config.trimming ? 1 : kRoundTripsWithoutTrimming;
 
-  // Whichever of the three sizes are given, the others keep their proportions to them.
+  // Sizes that are not given follow those that are, except that a low threshold shrinks no buffer.
   double unit = std::max<double>(round_trip, kFewestFrames * frame_size(config, defaults));
-  unit =
-      std::max({unit, config.ecn_min.value_or(0) / kEcnMaxShare, config.ecn_max.value_or(0) / kEcnMaxShare});
+  unit = std::max(
+      unit, config.ecn_max ? *config.ecn_max / kEcnMaxShare : config.ecn_min.value_or(0) / kEcnMinShare);
   settings.buffer = config.buffer.value_or(bytes(unit * round_trips));
   if (config.buffer) unit = *config.buffer / round_trips;
   settings.ecn_max =

@@ -106,7 +106,7 @@ TEST(Scenario, SizesQueuesByTheRoundTrip) {
   EXPECT_EQ(sizes("link_rate = '250Mb/s'", {.host_delay = 4ms}), (Kilobytes{28, 114, 142}));
   EXPECT_EQ(sizes("buffer = '10kB'"), (Kilobytes{2, 8, 10}));
   EXPECT_EQ(sizes("ecn_max = '400kB'"), (Kilobytes{100, 400, 500}));
-  EXPECT_EQ(sizes("ecn_min = '400kB'"), (Kilobytes{400, 400, 500}));
+  EXPECT_EQ(sizes("ecn_min = '400kB'"), (Kilobytes{400, 1600, 2000}));
 }
 
 TEST(Scenario, AcceptsFilesFromAnyEditor) {
