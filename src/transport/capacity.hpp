@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "base/time.hpp"
 
@@ -9,7 +10,8 @@ namespace mrc::transport {
 // NSCC needs a line rate and a base RTT. Where nobody knows them, this measures them, in rounds.
 //
 // The window that it grants is what the path holds, plus headroom to find more rate and to outlast
-// a descheduled process. The headroom stands in some queue, so less is used where queues prove shallow.
+// a descheduled process. The headroom stands in some queue, so less is used where queues prove
+// shallow, and more where processes prove to sleep for longer.
 class Capacity {
  public:
   // `floor` is the window to start with, in bytes, and part of the headroom from then on.
@@ -29,29 +31,42 @@ class Capacity {
   Duration min_rtt() const { return min_rtt_; }
   Duration rtt() const { return min_rtt_ + slack_; }
   double window() const;
+  // Less than the path holds, for the odd round that checks the shortest RTT.
+  std::optional<uint32_t> drain_window() const;
 
  private:
   struct Round {
     Time start{};
     Time first_sent{};
     Duration min_rtt = kNever;
+
     Duration total_rtt{};
     uint64_t delivered = 0;
     uint64_t congested = 0;
     uint32_t samples = 0;
     bool window_limited = false;
+    bool host_slept = false;
   };
 
   void end_round(Duration elapsed);
+  void end_drain();
+  double pipe() const { return rate_ * to_seconds(min_rtt_); }
+  void adjust_headroom(bool congested, bool interrupted);
   bool was_congested() const;
+  bool is_drain_due() const;
 
   Round round_;
   double rate_ = 0;
   double headroom_share_ = 1;
   Duration min_rtt_;
   Duration slack_;
+  Time last_sample_time_;
+  Time last_sample_sent_;
   uint32_t floor_;
   uint32_t packet_size_;
+  uint8_t rounds_between_drains_ = 8;
+  uint8_t rounds_since_drain_ = 0;
+  bool draining_ = false;
   bool measured_ = false;
   bool just_cut_ = false;
 };

@@ -1,15 +1,19 @@
 #include "transport/congestion.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace mrc::transport {
 namespace {
 
-// In packets a round trip. NSCC's steps are several packets, so it returns only once one is clearly too few.
+// In packets a round trip. NSCC's steps are whole packets, too coarse for a window of a few.
+constexpr double kTrickleBegins = 4;
+constexpr double kTrickleEnds = 6;
 constexpr double kMinTrickle = 1.0 / 64;
-constexpr float kTrickleStep = 1.0F / 16;
-constexpr float kTrickleThatEndsIt = 2;
+constexpr double kTrickleStep = 0.1;  // times the root of the window
+// NSCC lets the delay hover a little above its target. Yielding to that would leave the link to its flows.
+constexpr double kTrickleDelayInTargets = 1.125;
 // A measured window is spread over this much of the shortest RTT.
 constexpr double kPacedShare = 0.875;
 constexpr int kSlackInJitters = 2;
@@ -41,6 +45,7 @@ NsccParameters Congestion::parameters() const {
     result = NsccParameters::derive(rate, capacity_->rtt(), full_packet(qp_), config.trimming);
     // These gains shrink with the measured rate, which would keep a slow start slow.
     result.fast_increase = std::clamp(result.fast_increase, 0.25F, 1.0F);
+    result.quick_adapt_delay = kNever;  // it would take a sleeping host for a collapse of the path
   } else if (config.parameters) {
     result = *config.parameters;
     result.mtu = full_packet(qp_);
@@ -53,19 +58,18 @@ NsccParameters Congestion::parameters() const {
 
 void Congestion::pace(Time now, uint32_t size, Random& random) {
   if (capacity_ && !window_open()) capacity_->on_window_full();
-  if (is_trickling()) {
+  if (gap() != Duration::zero()) {
     // Uneven gaps keep the senders of an incast from moving in step.
     next_send_ = now + scaled(gap(), 0.5 + random.fraction());
-  } else {
+  } else if (capacity_) {
     next_send_ = std::max(next_send_, now - pacing_credit_) +
                  scaled(capacity_->min_rtt(), kPacedShare * size / window());
   }
 }
 
 Duration Congestion::gap() const {
-  return is_trickling() && trickle_ < 1
-             ? scaled(nscc_.base_rtt() + nscc_.parameters().target_delay, 1 / trickle_)
-             : Duration::zero();
+  if (!is_trickling() || trickle_ >= 1) return Duration::zero();
+  return scaled(std::min(last_rtt_, nscc_.base_rtt() + nscc_.parameters().target_delay), 1 / trickle_);
 }
 
 // Returns the bytes that the peer's count has newly reported.
@@ -96,7 +100,8 @@ Duration Congestion::without_skew(Duration rtt) {
   return std::max(rtt, std::min(mean_rtt_, nscc_.base_rtt()));
 }
 
-bool Congestion::on_sack(Time now, const wire::Sack& sack, std::optional<Duration> rtt) {
+bool Congestion::on_sack(Time now, const wire::Sack& sack, std::optional<RttSample> rtt) {
+  const bool certain = rtt && rtt->certain;
   Feedback feedback{.delivered = credit(sack.received_units),
                     .marked = sack.mark == wire::Mark::skip_once,
                     .penalty = sack.penalty,
@@ -105,12 +110,18 @@ bool Congestion::on_sack(Time now, const wire::Sack& sack, std::optional<Duratio
     capacity_->on_delivered(feedback.delivered);
     if (feedback.penalty > 0) capacity_->on_congestion(feedback.delivered);
     if (feedback.marked) capacity_->on_congestion(feedback.delivered / 16);  // so half of them must be marked
-    if (rtt && capacity_->on_rtt(now, *rtt)) nscc_.retune(parameters());
+    if (certain && capacity_->on_rtt(now, rtt->value)) {
+      nscc_.retune(parameters());
+      drain_window_ = capacity_->drain_window().value_or(kNoLimit);
+    }
   }
   // Nor is a measured window's slack queueing delay.
-  if (rtt) feedback.rtt = capacity_ ? std::max(*rtt, nscc_.base_rtt()) : without_skew(*rtt);
+  if (certain) feedback.rtt = capacity_ ? std::max(rtt->value, nscc_.base_rtt()) : without_skew(rtt->value);
   if (qp_.congestion.nscc) {
-    if (feedback.rtt) follow_delay(now, *feedback.rtt, feedback.marked);
+    // NSCC takes only certain samples, so it would stay at the window that an incast has left it with.
+    if (rtt && !certain && packets_a_round_trip() <= kTrickleBegins) set_trickle(packets_a_round_trip());
+    if (feedback.penalty > 0 && trickle_ >= 1) trickle_ = 0;
+    if (rtt) follow_delay(now, feedback, rtt->value);
     if (!is_trickling()) nscc_.on_feedback(now, feedback, in_flight_);
   }
   return sack.received_units == received_units_;
@@ -123,7 +134,7 @@ void Congestion::on_nack(Time now, uint32_t size, Time sent, std::optional<Durat
   if (!trimmed) return;
   if (capacity_) capacity_->on_congestion(size);
   slow_down(now, sent, nscc_.parameters().max_decrease);
-  nscc_.on_trim(now, size, in_flight_);
+  if (!is_trickling()) nscc_.on_trim(now, size, in_flight_);
 }
 
 void Congestion::on_loss(Time now, uint32_t size, Time sent, bool amid_traffic) {
@@ -133,34 +144,43 @@ void Congestion::on_loss(Time now, uint32_t size, Time sent, bool amid_traffic) 
     if (capacity_) capacity_->on_congestion(size);
     slow_down(now, sent, nscc_.parameters().max_decrease);
   }
-  nscc_.on_loss(size);
+  if (!is_trickling()) nscc_.on_loss(size);
 }
 
 void Congestion::on_pause(Duration pause) {
   if (capacity_) capacity_->skip(pause);
 }
 
+void Congestion::set_trickle(double packets) {
+  nscc_.set_window(packets * nscc_.parameters().mtu);
+  trickle_ = packets < kTrickleEnds ? static_cast<float>(std::max(packets, kMinTrickle)) : 0;
+}
+
 void Congestion::slow_down(Time now, Time sent, double factor) {
-  if (!nscc_.at_minimum()) {
-    slowed_ = now;  // only a packet sent under the smallest window can show that it is too large
+  const double packets = packets_a_round_trip();
+  // Only a packet that was sent under a window can show it to be too large.
+  if (!is_trickling() && packets > kTrickleBegins) {
+    slowed_ = now;
   } else if (sent >= slowed_) {
-    trickle_ = static_cast<float>(
-        std::max((is_trickling() ? std::min(trickle_, 1.0F) : 1.0F) * factor, kMinTrickle));
+    set_trickle(packets * factor);
     slowed_ = now;
   }
 }
 
-// Every packet adds the same step or takes off a share, so senders that see one queue tend to one rate.
-void Congestion::follow_delay(Time now, Duration rtt, bool marked) {
-  if (!is_trickling() && !marked) return;
+// A small window grows by more of itself than a large one, so senders that see one queue tend to one rate.
+void Congestion::follow_delay(Time now, const Feedback& feedback, Duration rtt) {
   const NsccParameters& parameters = nscc_.parameters();
   const Duration delay = rtt - nscc_.base_rtt();
-  if (delay > parameters.target_delay) {
-    const double excess = 1 - to_seconds(parameters.target_delay) / to_seconds(delay);
-    slow_down(now, now - rtt, std::max<double>(1 - parameters.gamma * excess, parameters.max_decrease));
-  } else if (is_trickling()) {
-    trickle_ += kTrickleStep + (delay < parameters.target_delay / 8 ? trickle_ / 2 : 0);
-    if (trickle_ >= kTrickleThatEndsIt) trickle_ = 0;
+  last_rtt_ = rtt;
+  if (is_trickling() && feedback.penalty == 0) {
+    const double round_trips = std::min(feedback.delivered / static_cast<double>(window()), 1.0);
+    const bool unqueued = delay < parameters.target_delay / 8;
+    set_trickle(trickle_ + round_trips * (kTrickleStep * std::sqrt(trickle_) + (unqueued ? trickle_ : 0)));
+  }
+  const Duration tolerated = scaled(parameters.target_delay, kTrickleDelayInTargets);
+  if (delay > tolerated && (is_trickling() || feedback.marked)) {
+    const double excess = 1 - to_seconds(tolerated) / to_seconds(delay);
+    slow_down(now, now - rtt, std::max<double>(1 - 2 * excess, parameters.max_decrease));
   }
 }
 

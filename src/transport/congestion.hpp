@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <memory>
 
 #include "base/random.hpp"
@@ -10,6 +11,12 @@
 
 namespace mrc::transport {
 
+struct RttSample {
+  Duration value{};
+  // Otherwise the packet was resent more than once, and only its EV ties the answer to the last attempt.
+  bool certain = true;
+};
+
 // Decides when a QP may send: the bytes in flight against NSCC's window, and a time for the next
 // packet. That time matters below NSCC's smallest window of one packet a round trip, and where the
 // rate is measured, because there the port may be far faster than the path.
@@ -17,7 +24,7 @@ class Congestion {
  public:
   Congestion(Time now, const QpConfig& qp, const NicConfig& nic);
 
-  bool window_open() const { return int64_t{in_flight_} + nscc_.parameters().mtu <= nscc_.window(); }
+  bool window_open() const { return int64_t{in_flight_} + nscc_.parameters().mtu <= window(); }
   Time next_send() const { return next_send_; }
 
   void on_sent(Time now, uint32_t size, Random& random) {
@@ -26,7 +33,7 @@ class Congestion {
   }
 
   // Returns false for a SACK that is older than one already seen.
-  bool on_sack(Time now, const wire::Sack& sack, std::optional<Duration> rtt);
+  bool on_sack(Time now, const wire::Sack& sack, std::optional<RttSample> rtt);
   void on_nack(Time now, uint32_t size, Time sent, std::optional<Duration> rtt, bool trimmed);
   // `amid_traffic`: other packets got through, so this was no outage.
   void on_loss(Time now, uint32_t size, Time sent, bool amid_traffic);
@@ -38,31 +45,40 @@ class Congestion {
   void on_all_counted();
   void on_pause(Duration pause);
 
-  uint32_t window() const { return nscc_.window(); }
+  uint32_t window() const { return std::min(nscc_.window(), drain_window_); }
   int32_t in_flight() const { return in_flight_; }
   Duration gap() const;
+  double packets_a_round_trip() const {
+    return is_trickling() ? trickle_ : static_cast<double>(nscc_.window()) / nscc_.parameters().mtu;
+  }
   double bytes_per_second() const {
     return capacity_ ? capacity_->bytes_per_second() : qp_.congestion.line_rate / 8;
   }
   size_t heap_bytes() const { return capacity_ ? sizeof(Capacity) : 0; }
 
  private:
+  static constexpr uint32_t kNoLimit = std::numeric_limits<uint32_t>::max();
+
   NsccParameters parameters() const;
   bool is_trickling() const { return trickle_ != 0; }
   void pace(Time now, uint32_t size, Random& random);
   uint32_t credit(uint32_t received_units);
   Duration without_skew(Duration rtt);
+
+  void set_trickle(double packets);
   void slow_down(Time now, Time sent, double factor);
-  void follow_delay(Time now, Duration rtt, bool marked);
+  void follow_delay(Time now, const Feedback& feedback, Duration rtt);
 
   const QpConfig& qp_;
   std::unique_ptr<Capacity> capacity_;  // only where the rate is measured
   Nscc nscc_;
   Duration pacing_credit_;
   Duration mean_rtt_;
+  Duration last_rtt_ = kNever;
   Time slowed_{};
   Time next_send_{};
   int32_t in_flight_ = 0;  // the peer rounds its count up, so this can be slightly negative
+  uint32_t drain_window_ = kNoLimit;
   uint32_t credited_early_ = 0;
   uint32_t received_units_ = 0;
   float trickle_ = 0;  // packets a round trip while NSCC is set aside, or 0

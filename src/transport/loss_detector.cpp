@@ -39,11 +39,13 @@ void LossDetector::on_heard(Time now) {
 
 void LossDetector::on_rtt(Time now, Time sent) {
   Duration rtt = now - sent;
-  if (!std::exchange(rtt_measured_, true)) rtt_ = rtt;
+
   // An outage would slow the repair that follows it. One sample is kept, as it may be a longer route.
   if (sent + 64ns < outage_end_) {
     if (std::exchange(outage_sampled_, true)) return;
     rtt = std::min(rtt, rtt_ + kOutageInProbeTimeouts * probe_timeout_);
+  } else if (!std::exchange(rtt_measured_, true)) {
+    rtt_ = rtt;
   }
   rtt_deviation_ += (std::chrono::abs(rtt - rtt_) - rtt_deviation_) / 8;
   rtt_ += (rtt - rtt_) / 16;

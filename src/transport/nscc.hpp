@@ -55,6 +55,7 @@ class Nscc {
   // Takes new parameters. A window that was at its maximum moves with it.
   void retune(const NsccParameters& parameters);
 
+  void set_window(double bytes) { window_ = std::clamp<double>(bytes, parameters_.mtu, max_window_); }
   uint32_t window() const { return static_cast<uint32_t>(window_); }
   uint32_t max_window() const { return static_cast<uint32_t>(max_window_); }
   bool at_minimum() const { return window() <= parameters_.mtu; }
@@ -62,7 +63,6 @@ class Nscc {
   const NsccParameters& parameters() const { return parameters_; }
 
  private:
-  void set_window(double bytes) { window_ = std::clamp<double>(bytes, parameters_.mtu, max_window_); }
   void apply_penalty(const Feedback& feedback, int32_t in_flight);
   void average_in(Duration delay);
   bool quick_adapt(Time now, bool marked, bool distressed, int32_t in_flight);

@@ -25,6 +25,9 @@ void PathHealth::on_loss(Time now, Slot slot, Time sent) {
   retire(now, slot);
   if (!nic_.config.share_fate) return;
   nic_.fate.on_loss(qp_, paths_.ev(slot));
+  // The spare that has just been called up may take a condemned route too.
+  if (nic_.fate.condemns_route(qp_, paths_.ev(slot))) apply_shared_fate(now);
+  if (paths_.is_suspected(plane)) return;
 
   Evidence& evidence = planes_[plane];
   if (sent < evidence.newest_delivered || slot == evidence.last_lost) return;
@@ -93,18 +96,23 @@ void PathHealth::open_trial(Time now, Slot slot, bool whole_plane) {
               .probe = {.slot = static_cast<uint16_t>(slot)},
               .plane = paths_.plane(slot),
               .whole_plane = whole_plane};
+  bool relapsed = false;
+  unsigned others_out = 0;
   for (uint32_t at = trials_.size(); at-- > 0;) {
     const Trial& record = trials_[at];
+    others_out += record.passed ? 0 : 1;
     if (!record.passed) continue;
     const bool current = now < record.next;
     const bool same = record.whole_plane == whole_plane &&
                       (whole_plane ? record.plane == trial.plane : record.probe.slot == slot);
     if (current && same) {
       trial.strikes = record.strikes;
-      if (now - record.since < kRelapseInProbeTimeouts * timing_.probe_timeout()) strike(trial);
+      relapsed = now - record.since < kRelapseInProbeTimeouts * timing_.probe_timeout();
     }
     if (!current || same) trials_.erase(at);
   }
+  // Where loss is everywhere, any EV soon fails again.
+  if (relapsed && (whole_plane || others_out <= paths_.size() / 8)) strike(trial);
   report(now, trials_.push_back(trial), EvState::assumed_bad);
   reschedule();
 }

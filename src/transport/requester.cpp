@@ -8,6 +8,7 @@ namespace mrc::transport {
 namespace {
 
 constexpr int kRestInProbeTimeouts = 64;
+constexpr int kProbesForAPacket = 2;
 
 }  // namespace
 
@@ -51,7 +52,7 @@ bool Requester::has_packet() {
 
 bool Requester::wants_to_send(Time now) {
   if (queue_.empty()) return false;
-  if (now >= health_.next_probe()) return true;
+  if (now >= path_probe_time()) return true;
   if (paths_.planes() == 0) return false;
   return data_due(now) || reminder_due_ || tail_probe_due(now);
 }
@@ -68,8 +69,9 @@ bool Requester::next_packet(Time now, PortMask ready, Outgoing& out) {
 
 bool Requester::send_probe(Time now, PortMask ready, Outgoing& out) {
   const auto id = static_cast<uint16_t>(probes_sent_ & ~ReversePaths::kProbeIdFlag);
-  Slot slot = now >= health_.next_probe() ? health_.start_probe(now, ready, id) : PathSet::kNoSlot;
+  Slot slot = now >= path_probe_time() ? health_.start_probe(now, ready, id) : PathSet::kNoSlot;
   if (slot != PathSet::kNoSlot) {
+    pace_path_probes(now);
     ++nic_.counters.path_probes;
   } else {
     if (!tail_probe_due(now)) return false;
@@ -83,6 +85,13 @@ bool Requester::send_probe(Time now, PortMask ready, Outgoing& out) {
   make_probe(now, qp_, id, out);
   qp_.profile().direct(paths_.ev(slot), out);
   return true;
+}
+
+// An overflowing queue retires EVs by the hundred, and their probes must not keep it overflowing.
+void Requester::pace_path_probes(Time now) {
+  const Duration spacing =
+      scaled(losses_.rtt(), 1 / (kProbesForAPacket * congestion_.packets_a_round_trip()));
+  path_probes_paced_ = std::max(path_probes_paced_, now - losses_.rtt()) + spacing;
 }
 
 // Everything has arrived but the ACK has not. Only a duplicate makes every responder send another.
@@ -188,7 +197,7 @@ Time Requester::deadline(Time now) {
   // What is already due waits for a port, not for a time.
   Time deadline = timer_.deadline();
   for (const Time time :
-       {losses_.probe_time(now, flight_, !may_send_data()), health_.next_probe(), congestion_.next_send()}) {
+       {losses_.probe_time(now, flight_, !may_send_data()), path_probe_time(), congestion_.next_send()}) {
     if (time > now) deadline = std::min(deadline, time);
   }
   return deadline;

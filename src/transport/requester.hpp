@@ -58,6 +58,8 @@ class Requester {
   bool may_send_data() { return congestion_.window_open() && has_packet(); }
   bool data_due(Time now) { return may_send_data() && (in_burst() || now >= congestion_.next_send()); }
   bool tail_probe_due(Time now) { return now >= losses_.probe_time(now, flight_, !may_send_data()); }
+  Time path_probe_time() const { return std::max(health_.next_probe(), path_probes_paced_); }
+  void pace_path_probes(Time now);
   Time rest_time() const;
   bool send_probe(Time now, PortMask ready, Outgoing& out);
   bool send_reminder(Time now, PortMask ready, Outgoing& out);
@@ -77,7 +79,7 @@ class Requester {
   std::optional<SentPacket> answered_attempt(Seq seq, const wire::Bth& bth, wire::Entropy echo) const;
   bool is_plausible(const wire::Bth& bth, const wire::Sack& sack) const;
   std::optional<Duration> measure_rtt(Time now, std::optional<Time> sent, uint16_t timestamp) const;
-  std::optional<Duration> on_trigger(Time now, const wire::Bth& bth, const wire::Sack& sack);
+  std::optional<RttSample> on_trigger(Time now, const wire::Bth& bth, const wire::Sack& sack);
   std::optional<SentProbe> on_probe_answer(Time now, const wire::Sack& sack);
   std::optional<SentProbe> take_tail_probe(Time now, const wire::Sack& sack);
   void on_path_works(Slot slot);
@@ -99,6 +101,7 @@ class Requester {
   RetryTimer timer_;
   std::array<SentProbe, 4> tail_probes_;  // by id
   Time idle_since_;
+  Time path_probes_paced_{};
   Seq sacked_through_ = -1;
   // An ACK can overtake the SACK for the same packet, which still needs that packet's record.
   Seq overtaken_ = -1;

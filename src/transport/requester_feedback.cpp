@@ -54,7 +54,7 @@ void Requester::on_sack(Time now, const wire::Bth& bth, const wire::Sack& sack) 
   const Seq cumulative = seq_of(sack.cumulative);
   const Seq trigger = cumulative + sack.trigger_offset;
   const std::optional<SentProbe> probe = sack.answers_probe ? on_probe_answer(now, sack) : std::nullopt;
-  const std::optional<Duration> rtt = sack.answers_probe ? std::nullopt : on_trigger(now, bth, sack);
+  const std::optional<RttSample> rtt = sack.answers_probe ? std::nullopt : on_trigger(now, bth, sack);
 
   acknowledge_through(now, cumulative);
   const Seq bitmap_base = cumulative + sack.bitmap_offset;
@@ -93,7 +93,7 @@ std::optional<Duration> Requester::measure_rtt(Time now, std::optional<Time> sen
   return service_time < now - *sent ? std::optional{now - *sent - service_time} : std::nullopt;
 }
 
-std::optional<Duration> Requester::on_trigger(Time now, const wire::Bth& bth, const wire::Sack& sack) {
+std::optional<RttSample> Requester::on_trigger(Time now, const wire::Bth& bth, const wire::Sack& sack) {
   const Seq seq = seq_of(sack.cumulative) + sack.trigger_offset;
   const std::optional<SentPacket> latest = answered_attempt(seq, bth, sack.entropy);
   const bool news = flight_.contains(seq) && !flight_[seq].arrived();
@@ -106,6 +106,7 @@ std::optional<Duration> Requester::on_trigger(Time now, const wire::Bth& bth, co
   if (!latest && !bth.retransmit && losses_.on_original_reported(now, seq)) ++nic_.counters.false_losses;
 
   std::optional<Time> sent;
+  std::optional<RttSample> likely_rtt;
   if (latest && !latest->arrived()) {
     const SentPacket& packet = *latest;
     if (seq == overtaken_) overtaken_ = -1;
@@ -116,10 +117,13 @@ std::optional<Duration> Requester::on_trigger(Time now, const wire::Bth& bth, co
       losses_.on_delivered(*sent);
       losses_.on_rtt(now, *sent);
       health_.on_delivered(paths_.plane(packet.slot()), *sent);
+    } else {
+      likely_rtt = {.value = now - packet.sent(now), .certain = false};
     }
   }
   if (news) on_arrival(now, seq);
-  return measure_rtt(now, sent, sack.timestamp);
+  const std::optional<Duration> rtt = measure_rtt(now, sent, sack.timestamp);
+  return rtt ? RttSample{*rtt} : likely_rtt;
 }
 
 std::optional<SentProbe> Requester::take_tail_probe(Time now, const wire::Sack& sack) {
@@ -223,6 +227,8 @@ void Requester::on_nack(Time now, const wire::Bth& bth, const wire::Nack& nack) 
   ++nic_.counters.nacks_received;
   if (fatal) return fail(Status::remote_operation_error, seq);
   if (wire::is_trim(nack.reason)) ++nic_.counters.trims_reported;
+  // An overrun peer loses trimmed packets and NACKs too, whichever path they took.
+  if (nack.reason == wire::NackReason::trimmed_last_hop) losses_.excuse_paths(now);
 
   const std::optional<SentPacket> latest = answered_attempt(seq, bth, nack.entropy);
   if (nack.reason == wire::NackReason::trimmed) {

@@ -8,8 +8,9 @@ namespace {
 uint64_t plane_element(unsigned plane) { return mix(plane + 1); }
 uint64_t peer_element(PeerId peer, unsigned plane) { return mix(plane_element(plane) + peer); }
 
-// Calls visit(element, what follows it) for each start of the route. The first hop alone is left
-// out: every route of the plane crosses it, so it is judged as the plane.
+// Calls visit(element, what follows it) for each start of the route. What follows a whole route is
+// the EV that took it. The first hop alone is left out: every route of the plane crosses it, so it
+// is judged as the plane.
 template <class Visit>
 void for_each_route_element(const QpConfig& qp, unsigned ev, Visit visit) {
   if (qp.profile().format() != EvFormat::srv6) return;
@@ -21,7 +22,7 @@ void for_each_route_element(const QpConfig& qp, unsigned ev, Visit visit) {
   uint64_t element = mix(~plane_element(qp.profile().plane(ev)) + usid(at));
   for (at += 2; usid(at) != 0; at += 2) {
     element = mix(element + usid(at));
-    visit(element, usid(at + 2) != 0 ? usid(at + 2) : qp.qpn << 16);
+    visit(element, usid(at + 2) != 0 ? usid(at + 2) : qp.qpn << 16 | ev);
   }
 }
 
