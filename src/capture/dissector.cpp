@@ -1,0 +1,186 @@
+#include "capture/dissector.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "wire/bytes.hpp"
+#include "wire/frame_codec.hpp"
+#include "wire/icrc.hpp"
+
+namespace mrc::capture {
+namespace {
+
+using namespace wire;
+using Bytes = std::span<const uint8_t>;
+
+constexpr uint32_t kLargestMtu = 4096;
+
+// The bytes after a UDP header.
+struct Datagram {
+  Bytes captured;
+  size_t size = 0;  // on the wire
+  Bytes ip_and_udp_headers;
+
+  bool whole() const { return captured.size() == size; }
+};
+
+bool has_mrc_opcode(Bytes packet) { return !packet.empty() && packet[0] >> 5 == 0b110; }
+
+// Its UDP length is that of the packet it answers.
+bool is_trim_nack(const Datagram& datagram) {
+  constexpr size_t kReasonOffset = kBthSize + 2;
+  const Bytes bytes = datagram.captured;
+  return !bytes.empty() && Opcode{bytes[0]} == Opcode::nack &&
+         datagram.size == headers_size({.opcode = Opcode::nack}) + kIcrcSize &&
+         (bytes.size() <= kReasonOffset || is_trim(NackReason{bytes[kReasonOffset]}));
+}
+
+// A sender on a kernel socket cannot know the IPv4 identification, nor see the headers of each segment.
+bool socket_icrc_matches(const Encapsulation& headers, size_t udp_length, Bytes packet) {
+  return icrc_matches(icrc_seed(headers.ip.source, headers.ip.destination, headers.source_port,
+                                headers.destination_port, static_cast<uint16_t>(udp_length)),
+                      packet);
+}
+
+bool segment_icrc_matches(const Encapsulation& headers, Bytes packet) {
+  return socket_icrc_matches(headers, kUdpSize + packet.size(), packet);
+}
+
+// The size of all but the last packet in a joined datagram. No header states it, so this looks for a
+// second BTH with a right iCRC before it, or at the end of its packet in case the first is damaged.
+std::optional<size_t> find_segment_size(const Encapsulation& headers, Bytes bytes) {
+  if (!has_mrc_opcode(bytes)) return std::nullopt;
+  for (size_t size = kBthSize + kIcrcSize; size + 4 <= bytes.size(); size += 4) {
+    const Bytes rest = bytes.subspan(size);
+    const bool same_partition = load16(&rest[2]) == load16(&bytes[2]);
+    if (!has_mrc_opcode(rest) || (rest[1] & 0xf) != 0 || !same_partition) continue;
+    if (segment_icrc_matches(headers, bytes.first(size)) ||
+        segment_icrc_matches(headers, rest.first(std::min(size, rest.size()))))
+      return size;
+  }
+  return std::nullopt;
+}
+
+Depth depth_of(const Bth& bth, size_t captured) {
+  if (captured >= headers_size(bth)) return Depth::all;
+  const bool without_tseth = is_write(bth.opcode) && !bth.has_tseth;
+  return captured >= kTrimmedPacketSize - (without_tseth ? 4 : 0) ? Depth::start : Depth::bth;
+}
+
+// Reads as far as `captured` goes into a packet of `size` bytes.
+void read_headers(Bytes captured, size_t size, Sighting& out) {
+  if (captured.size() < kBthSize) {
+    if (size < kBthSize + kIcrcSize) out.status = DecodeStatus::truncated;
+    return;
+  }
+  std::array<uint8_t, kMaxHeadersSize> headers{};
+  std::copy_n(captured.data(), std::min(captured.size(), headers.size()), headers.data());
+  out.status = decode_trimmed_packet(headers, static_cast<uint16_t>(kUdpSize + size), out.packet);
+  out.depth = out.status == DecodeStatus::ok ? depth_of(out.packet.bth, captured.size()) : Depth::bth;
+}
+
+// Whether the size that was read is more than the packet's own headers allow.
+bool is_oversized(const Sighting& sighting) {
+  if (sighting.status != DecodeStatus::ok) return sighting.status == DecodeStatus::bad_length;
+  const auto* write = std::get_if<Write>(&sighting.packet.body);
+  if (!write) return false;
+  if (write->payload_size > kLargestMtu) return true;
+  if (!ends_message(sighting.packet.bth.opcode)) return !std::has_single_bit(write->payload_size);
+  return sighting.depth == Depth::all && write->payload_size > write->message_size;
+}
+
+// Without an iCRC, only its size gives a joined datagram away.
+void read_snapped(const Datagram& datagram, Sighting& out) {
+  out.snapped = true;
+  read_headers(datagram.captured, datagram.size, out);
+  if (!is_oversized(out) || datagram.size % 4 != 0) return;
+  out.joined = true;
+  if (!is_write(out.packet.bth.opcode))
+    read_headers(datagram.captured, headers_size(out.packet.bth) + kIcrcSize, out);
+}
+
+std::vector<Sighting> read_segments(const Datagram& datagram, size_t segment_size, Sighting common) {
+  common.joined = true;
+  common.segments = static_cast<uint16_t>((datagram.size + segment_size - 1) / segment_size);
+  std::vector<Sighting> packets;
+  for (size_t at = 0; at < datagram.captured.size(); at += segment_size) {
+    const size_t size = std::min(segment_size, datagram.size - at);
+    const Bytes captured = datagram.captured.subspan(at, std::min(size, datagram.captured.size() - at));
+    Sighting& packet = packets.emplace_back(common);
+    packet.segment = static_cast<uint16_t>(packets.size());
+    packet.snapped = captured.size() < size;
+    if (!packet.snapped) packet.icrc_ok = segment_icrc_matches(packet.encapsulation, captured);
+    read_headers(captured, size, packet);
+  }
+  return packets;
+}
+
+std::vector<Sighting> read_datagram(const Datagram& datagram, Sighting sighting) {
+  const Encapsulation& headers = sighting.encapsulation;
+  const size_t true_length = kUdpSize + datagram.size;
+  sighting.trim = DscpMap{}.trim(headers.outermost().dscp);
+
+  // Each network numbers its trim DSCPs as it likes, but every trim leaves the UDP length as it was.
+  if (sighting.udp_length > true_length && !is_trim_nack(datagram)) {
+    if (sighting.trim == Trim::none) sighting.trim = Trim::in_fabric;
+    sighting.snapped = !datagram.whole();
+    read_headers(datagram.captured, sighting.udp_length - kUdpSize, sighting);
+    return {sighting};
+  }
+
+  if (datagram.whole() && datagram.size >= kBthSize + kIcrcSize)
+    sighting.icrc_ok = icrc_matches(icrc_seed(datagram.ip_and_udp_headers), datagram.captured) ||
+                       socket_icrc_matches(headers, sighting.udp_length, datagram.captured);
+  if (sighting.icrc_ok != true) {
+    if (const auto size = find_segment_size(headers, datagram.captured)) {
+      sighting.icrc_ok.reset();
+      return read_segments(datagram, *size, sighting);
+    }
+  }
+
+  if (datagram.whole())
+    read_headers(datagram.captured, datagram.size, sighting);
+  else
+    read_snapped(datagram, sighting);
+  if (sighting.udp_length != true_length && !is_trim_nack(datagram))
+    sighting.status = DecodeStatus::bad_length;
+  return {sighting};
+}
+
+}  // namespace
+
+Dissector::Dissector(std::span<const uint16_t> ports) {
+  certain_ports_.set(kDefaultUdpPort);
+  likely_ports_.set(kRocePort);
+  for (const uint16_t port : ports) certain_ports_.set(port);
+}
+
+Dissection Dissector::dissect(const Record& record) {
+  Sighting sighting;
+  StatedLengths lengths;
+  const Encapsulation& headers = sighting.encapsulation;
+  const DecodeStatus status = decode_encapsulation(record.bytes, sighting.encapsulation, lengths);
+  if (status != DecodeStatus::ok)
+    return {.undecided = status == DecodeStatus::truncated && record.missing > 0};
+  sighting.udp_length = lengths.udp_length;
+
+  // Ethernet may pad a frame past its IP length, and some switches trim one without changing that.
+  const size_t end = std::min<size_t>(lengths.outermost_end, record.bytes.size() + record.missing);
+  const size_t start = headers.bth_offset();
+  const Datagram datagram{.captured = record.bytes.first(std::min(end, record.bytes.size())).subspan(start),
+                          .size = end - start,
+                          .ip_and_udp_headers = record.bytes.first(start).subspan(headers.ip_offset())};
+
+  const uint16_t port = headers.destination_port;
+  if (!certain_ports_[port] && !has_mrc_opcode(datagram.captured))
+    return {.undecided = datagram.captured.empty() && !datagram.whole()};
+
+  std::vector<Sighting> packets = read_datagram(datagram, sighting);
+  if (std::any_of(packets.begin(), packets.end(), [](const Sighting& seen) { return seen.icrc_ok == true; }))
+    likely_ports_.set(port);
+  if (!certain_ports_[port] && !likely_ports_[port]) return {.undecided = !datagram.whole()};
+  return {.packets = std::move(packets)};
+}
+
+}  // namespace mrc::capture

@@ -1,0 +1,61 @@
+#pragma once
+
+// Frames as captures show them, for the unit tests and for the capture that the command's tests read.
+
+#include <vector>
+
+#include "fabric/address_plan.hpp"
+#include "wire/bytes.hpp"
+#include "wire/samples.hpp"
+
+namespace mrc::capture::samples {
+
+using namespace wire;
+using namespace wire::samples;
+using wire::samples::encode;
+
+inline Bytes encode(const Encapsulation& headers, const Packet& packet) {
+  return encode({.encapsulation = headers, .packet = packet});
+}
+
+inline Packet middle_packet(uint32_t psn, uint16_t size = 256) {
+  return {{.opcode = Opcode::write_middle, .dqp = 7, .psn = Psn{psn}},
+          Write{.address = uint64_t{psn} * size, .message_size = 65536, .msn = 3, .payload_size = size}};
+}
+
+// One datagram of these packets, as segmentation offload shows it to a capture on the sender.
+inline Bytes join(const Encapsulation& headers, const std::vector<Packet>& packets) {
+  Bytes joined;
+  for (const Packet& packet : packets) {
+    const Bytes frame = encode(headers, packet);
+    joined.insert(joined.end(), frame.begin() + (joined.empty() ? 0 : headers.bth_offset()), frame.end());
+  }
+  const auto udp_length = static_cast<uint16_t>(joined.size() - headers.udp_offset());
+  store16(&joined[headers.udp_offset() + 4], udp_length);
+  set_payload_size(&joined[headers.ip_offset()], udp_length);
+  return joined;
+}
+
+// From nic1 to nic13 over p2.spine3, on the link that leaves node `hop` of that path.
+class FabricPath {
+ public:
+  Encapsulation at(size_t hop, bool with_copy) const {
+    Encapsulation headers{.ethernet = {.destination = fabric::mac_address(nodes_[hop + 1]),
+                                       .source = fabric::mac_address(nodes_[hop])},
+                          .ip = {.source = fabric::nic_address(topology_, 1, 2),
+                                 .destination = fabric::nic_address(topology_, 13, 2)}};
+    Envelope envelope{.ip = {.source = headers.ip.source, .destination = {.bytes = container_}}};
+    if (with_copy) envelope.routing = RoutingHeader{.segments = container_};
+    for (size_t passed = 0; passed < hop; ++passed)
+      shift_usids(fabric::kUsidFormat, envelope.ip.destination.bytes);
+    headers.envelope = envelope;
+    return headers;
+  }
+
+ private:
+  fabric::Topology topology_{{.nics = 16, .nics_per_leaf = 4}};
+  std::vector<fabric::Node> nodes_ = topology_.path(1, 13, 2, 3);
+  Ipv6Bytes container_ = fabric::path_address(topology_, nodes_);
+};
+
+}  // namespace mrc::capture::samples
