@@ -7,8 +7,9 @@ declare -A groups=(
   [build]="g++=g++ make=make cmake=cmake ninja-build=ninja pkg-config=pkg-config
            libfmt-dev libcli11-dev nlohmann-json3-dev libisal-dev libmnl-dev libpcap-dev libsodium-dev
            libtomlplusplus-dev libxxhash-dev"
-  [test]="libgtest-dev libgmock-dev librapidcheck-dev python3=python3 iproute2 nftables tshark"
-  [bench]="libbenchmark-dev python3=python3 iproute2 nftables iperf3 ucx-utils libfabric-bin"
+  [test]="libgtest-dev libgmock-dev librapidcheck-dev python3=python3 iproute2 nftables procps tshark
+          iputils-ping tcpdump"
+  [bench]="libbenchmark-dev python3=python3 iproute2 nftables procps iperf3 ucx-utils libfabric-bin"
   [lint]="libbenchmark-dev git=git clang-format clang-tidy shellcheck flake8 mypy"
 )
 

@@ -28,6 +28,10 @@ inline DeviceOptions on_planes(unsigned count, unsigned host) {
   return options;
 }
 
+inline bool has_ipv6() {
+  return failure_of([] { Device({.planes = {"::1"}}); }) == "no failure";
+}
+
 // The limit only keeps a broken build from hanging.
 inline Completion next_completion(Device& device) {
   Completion completion;

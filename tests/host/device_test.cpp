@@ -14,10 +14,6 @@ namespace {
 
 using testing::HasSubstr;
 
-bool has_ipv6() {
-  return failure_of([] { Device({.planes = {"::1"}}); }) == "no failure";
-}
-
 void expect_boundary_sizes_intact(const DeviceOptions& first, const DeviceOptions& second, uint32_t mtu) {
   DevicePair pair(first, second);
   auto [connection, peer] = pair.connect({.mtu = mtu});

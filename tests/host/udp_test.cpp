@@ -193,5 +193,31 @@ TEST(Receiving, StrayAndMalformedDatagramsAreCountedAndChangeNothing) {
   EXPECT_EQ(peer.failure(), "");
 }
 
+// The packets claim to be marked as they leave, which is all that a switch's mark looks like.
+void expect_marks_are_read(const std::string& address) {
+  const std::vector<std::string> names{address};
+  const host::LocalPlane plane = host::find_planes(names)[0];
+  const DeviceOptions options{.planes = names, .udp_port = host::UdpSocket(plane, 0).port()};
+  DevicePair pair({.planes = names}, options);
+  auto connections = pair.connect();
+  const host::UdpSocket socket(plane, 0);
+  wire::Packet packet = write_packet(1, 0);
+  packet.bth.dqp = connections.second.id();
+  SendBatch batch;
+  batch.start({plane.ip, plane.ip, socket.port(), options.udp_port}, false);
+  batch.add(packet, nullptr);
+  for (const int ecn : {3, 0, 1, 3, 2})
+    UdpPort(false).send(0s, {socket.get(), {plane.ip, options.udp_port}, 10 << 2 | ecn}, batch.runs());
+  ASSERT_TRUE(eventually([&] { return pair.b.statistics().planes[0].received_packets == 5; }));
+  EXPECT_EQ(pair.b.statistics().planes[0].congestion_marks, 2U);
+}
+
+TEST(Receiving, ReadsEcnMarksOverIpv4) { expect_marks_are_read("127.0.9.2"); }
+
+TEST(Receiving, ReadsEcnMarksOverIpv6) {
+  if (!has_ipv6()) GTEST_SKIP() << "this host has no ::1";
+  expect_marks_are_read("::1");
+}
+
 }  // namespace
 }  // namespace mrc::test

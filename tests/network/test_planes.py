@@ -4,7 +4,7 @@ import sys
 import unittest
 from typing import Sequence
 
-from namespaces import Failure, Unavailable
+from namespaces import Unavailable
 from topology import Topology
 from transfer import MIB, End, Transfer
 
@@ -74,27 +74,6 @@ class Healthy(Case):
                 network = self.build(ipv4=ipv4)
                 transfer = self.start(network.sender.interfaces(), network.receiver.interfaces())
                 self.check_every_plane_carries_its_own_traffic(transfer)
-
-
-class Ecn(Case):
-    def check_marks_are_counted_on_their_plane(self, header: str) -> None:
-        try:
-            self.network.add_rule(f"{self.network.on_plane(2)} {header} ecn != not-ect {header} ecn set ce")
-        except Failure as refusal:
-            if "Operation not permitted" not in str(refusal):
-                raise
-            self.skipTest("this kernel does not let nftables rewrite packets in the test's namespace")
-        _, receiver = self.complete(self.start())
-        self.assertEqual([marks > 0 for marks in receiver.by_plane("congestion_marks")],
-                         [False, False, True, False])
-
-    def test_ipv6(self) -> None:
-        self.build()
-        self.check_marks_are_counted_on_their_plane("ip6")
-
-    def test_ipv4(self) -> None:
-        self.build(ipv4=True)
-        self.check_marks_are_counted_on_their_plane("ip")
 
 
 class SmallMtu(Case):
