@@ -39,6 +39,7 @@ std::string_view trimmed(std::string_view text) {
 // The commonest slips are to leave the quotes off a quantity or a name, and to get curly ones from an editor.
 std::string syntax_advice(std::string_view line) {
   line = line.substr(0, line.find('#'));
+  if (line.find("\u00a0") != std::string_view::npos) return "; replace the no-break space with a plain one";
   if (line.find("“") != std::string_view::npos) return "; use straight quotes";
   const size_t equals = line.find('=');
   if (equals == std::string_view::npos) return {};

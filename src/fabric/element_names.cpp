@@ -90,7 +90,7 @@ std::string advice_for(std::string_view name, const Words& words) {
   }
   if (words.pattern == "plane#" && words.numbers.size() == 1)
     return fmt::format("did you mean 'p{}'?", words.numbers[0]);
-  const std::string advice = suggest(name, std::vector<std::string_view>(names.begin(), names.end()));
+  std::string advice = suggest(name, std::vector<std::string_view>(names.begin(), names.end()));
   if (advice.ends_with('?')) return advice;
   return "write a name such as p2, p2.leaf5, p2.spine3, p2.leaf5-spine3, nic7, nic7.p2 or all";
 }

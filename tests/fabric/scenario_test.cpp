@@ -158,6 +158,7 @@ TEST(Scenario, GivesThePlaceTheCauseAndASuggestion) {
   const std::string unquoted = cause("link_rate = 100Gb/s # fast");
   EXPECT_TRUE(unquoted.starts_with("f.toml:3: ") && unquoted.ends_with("need quotes, as in \"100Gb/s\""))
       << unquoted;
+  EXPECT_TRUE(cause("planes =\u00a02").ends_with("; replace the no-break space with a plain one"));
   EXPECT_TRUE(refusal([] { read(""); }).starts_with("f.toml: there is no [fabric] table"));
   EXPECT_EQ(refusal([] { read("[[fabric]]"); }), "f.toml:1: fabric: there can be only one; write [fabric]");
   EXPECT_EQ(refusal([] { read_fabric_file(MRC_SCENARIOS); }),

@@ -143,7 +143,8 @@ void compare_drops(Comparison& comparison) {
   const Topology& topology = comparison.topology;
   const uint32_t to = topology.nics() - 1;
   const std::vector<Node> path = topology.path(0, to, 0, 0);
-  for (uint8_t hop_limit = 1; hop_limit < path.size(); ++hop_limit)
+  const auto enough = static_cast<uint8_t>(path.size() - 1);
+  for (uint8_t hop_limit = 1; hop_limit <= enough; ++hop_limit)
     comparison.send("hop limits", {.to = to, .path = path_address(topology, path), .hop_limit = hop_limit});
   const wire::Ipv6Bytes cut_short = path_address(topology, std::span{path}.first(3));
   comparison.send("path that ends at a switch", {.path = cut_short});
