@@ -6,6 +6,7 @@
 #include "base/units.hpp"
 #include "cli/commands.hpp"
 #include "cli/device_flags.hpp"
+#include "cli/fabric_perf.hpp"
 #include "cli/interruption.hpp"
 #include "cli/listening.hpp"
 #include "cli/plane_report.hpp"
@@ -17,6 +18,8 @@ namespace mrc::cli {
 namespace {
 
 constexpr uint64_t kDefaultPingSize = 8;
+// Small enough that a pause between completions shows a fault, and not the length of a write.
+constexpr uint64_t kDefaultFabricSize = 64 << 10;
 constexpr Duration kDefaultSweepDuration = 500ms;
 constexpr Duration kLeastPatience = 1s;
 
@@ -40,6 +43,7 @@ Json json_of(const perf::Flow& flow) {
                        {"gbps", flow.bits_per_second() / 1e9},
                        {"mpps", flow.writes_per_second() / 1e6},
                        {"fairness", flow.fairness()},
+                       {"longest_pause_ms", to_seconds(flow.longest_pause) * 1e3},
                        {"qps", qps}});
 }
 
@@ -146,6 +150,9 @@ class PerfCommand : public Command {
     options.number("--qps", "Queue pairs, up to 256 (default: 1)", plan_.qps, 1, perf::kMaxQps);
     options.number("--depth", "Writes outstanding on each QP, up to 4096 (default: follows the size)",
                    plan_.depth, 1, perf::kMaxDepth);
+    options.add("--fabric", "FILE.toml",
+                "Measure through this fabric, run here with its faults; --size defaults to 64KiB",
+                [this](const std::string& text) { fabric_file_ = text; });
     options.section("Two hosts");
     options.add("--listen", "ADDR[:PORT]", "Serve one run, with the caller's measurement options",
                 [this](const std::string& text) { listen_ = text; });
@@ -160,13 +167,18 @@ class PerfCommand : public Command {
   }
 
   Exit run(const Output& output) override {
-    const perf::Result result = measure(output);
+    const perf::Plan plan = checked_plan();
+    std::optional<FabricPerf> fabric;
+    if (fabric_file_) fabric.emplace(*fabric_file_);
+    const perf::Result result = measure(plan, fabric, output);
+    const std::string text = text_of(result) + (fabric ? fabric->text(result) : "");
+    const Json json = fabric ? json_of(result).with(fabric->json(result)) : json_of(result);
     const std::string_view fault = fault_in(result);
     if (fault.empty()) {
-      output.result(text_of(result), json_of(result));
+      output.result(text, json);
       return Exit::done;
     }
-    output.result(text_of(result), Json::object({{"ok", false}, {"error", fault}}).with(json_of(result)));
+    output.result(text, Json::object({{"ok", false}, {"error", fault}}).with(json));
     output.note(fault);
     return Exit::failed;
   }
@@ -179,7 +191,12 @@ class PerfCommand : public Command {
     }
     if (patience_ < kLeastPatience || patience_ > perf::kMaxDuration)
       throw BadInput("--timeout is from 1s to 24h");
+    if (!flags_.device.routes.empty() && !listen_ && !to_)
+      throw BadInput("--routes needs another host: give --listen or --to");
+    if (fabric_file_ && (listen_ || to_ || !flags_.device.planes.empty()))
+      throw BadInput("--fabric runs both ends here, so it goes without --listen, --to and --planes");
     perf::Plan plan = plan_;
+    if (fabric_file_ && !plan.sweep) plan.size = kDefaultFabricSize;
     plan.size = size_.value_or(plan.latency && !plan.sweep ? kDefaultPingSize : plan.size);
     plan.duration = duration_.value_or(plan.sweep ? kDefaultSweepDuration : plan.duration);
     plan.burst = flags_.device.burst;
@@ -190,17 +207,18 @@ class PerfCommand : public Command {
   std::optional<Rendezvous> meet(const Output& output) const {
     if (!listen_ && !to_) return std::nullopt;
     // A plane that this host lacks is refused now, and not once the peer has come.
-    if (!flags_.device.planes.empty()) const Device trial(flags_.device);
+    if (const auto named = flags_.named_device()) const Device trial(*named);
     const RendezvousOptions options{.timeout = std::chrono::ceil<std::chrono::milliseconds>(patience_)};
     return listen_ ? wait_for_peer(*listen_, options, output) : Rendezvous::dial(*to_, options);
   }
 
-  perf::Result measure(const Output& output) const {
-    const perf::Plan plan = checked_plan();
+  perf::Result measure(const perf::Plan& plan, std::optional<FabricPerf>& fabric,
+                       const Output& output) const {
     std::optional<Rendezvous> rendezvous = meet(output);
     const DeferredInterruption interruption;
     ProgressDisplay display;
-    perf::Options options{flags_.device, flags_.connection, patience_, &interruption.flag()};
+    const DeviceOptions device = rendezvous ? flags_.named_device().value_or(flags_.device) : flags_.device;
+    perf::Options options{device, flags_.connection, patience_, &interruption.flag()};
     if (display.on_terminal()) {
       options.on_progress = [&display](const perf::Progress& progress) {
         display.show_line(fmt::format("{} writes  {:.1f} of {:.1f} s  {}", format_size(progress.size),
@@ -208,6 +226,7 @@ class PerfCommand : public Command {
                                       format_rate(progress.bits_per_second)));
       };
     }
+    if (fabric) return fabric->run(plan, options);
     if (!rendezvous) return perf::run_locally(plan, options);
     return listen_ ? perf::serve(std::move(*rendezvous), options)
                    : perf::call(std::move(*rendezvous), plan, options);
@@ -218,6 +237,7 @@ class PerfCommand : public Command {
   std::optional<Duration> duration_;
   std::optional<std::string> listen_;
   std::optional<std::string> to_;
+  std::optional<std::string> fabric_file_;
   Duration patience_ = perf::Options{}.patience;
   DeviceFlags flags_;
 };

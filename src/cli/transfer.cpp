@@ -36,7 +36,7 @@ void Transfer::hide_progress_if_terminal(int data_descriptor) {
 void Transfer::run(std::string_view verb, const Meet& meet, const Move& move, const Output& output) const {
   // Planes that were named are opened first, so that a wrong one is refused before anybody waits.
   std::optional<Device> device;
-  if (flags_.choose_ports()) device.emplace(flags_.device);
+  if (const auto named = flags_.named_device()) device.emplace(*named);
   Rendezvous rendezvous = meet({.timeout = std::chrono::ceil<std::chrono::milliseconds>(timeout_)});
   if (!device) device.emplace(device_towards(rendezvous));
 

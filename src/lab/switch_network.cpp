@@ -44,15 +44,27 @@ fabric::PortSettings without_limits(fabric::PortSettings settings) {
 
 }  // namespace
 
+void check_live_fault(const fabric::FabricConfig& config, const fabric::Fault& fault) {
+  if (fault.kind == fabric::FaultKind::slow &&
+      std::isinf(config.link_rate.value_or(kSoftwareDefaults.link_rate)))
+    throw BadInput("links without a rate cannot be slowed: give the fabric a link_rate");
+  if (fault.period.value_or(kNever) < kShortestFlap ||
+      (!fault.period && fault.down_for.value_or(kNever) < kShortestFlap / 2))
+    throw BadInput(
+        fmt::format("a live link cannot flap more often than every {}", format_duration(kShortestFlap)));
+}
+
 struct SwitchNetwork::Handler {
   SwitchNetwork& network;
   uint32_t lane;
 
   static uint32_t size(PooledFrame frame) { return frame.size; }
-  bool is_control(PooledFrame frame) const { return fabric::is_control_frame(frame.bytes(), network.dscps_); }
-  bool mark(PooledFrame frame) const { return wire::mark_congestion(frame.bytes(), network.dscps_); }
+  bool is_control(PooledFrame frame) const {
+    return fabric::is_control_frame(frame.bytes(), network.config_.dscps);
+  }
+  bool mark(PooledFrame frame) const { return wire::mark_congestion(frame.bytes(), network.config_.dscps); }
   bool trim(PooledFrame& frame, wire::Trim where) const {
-    const std::span<uint8_t> rest = wire::trim_frame(frame.bytes(), network.dscps_, where);
+    const std::span<uint8_t> rest = wire::trim_frame(frame.bytes(), network.config_.dscps, where);
     if (!rest.empty()) frame.size = static_cast<uint16_t>(rest.size());
     return !rest.empty();
   }
@@ -63,8 +75,8 @@ struct SwitchNetwork::Handler {
 };
 
 SwitchNetwork::SwitchNetwork(const fabric::FabricConfig& config, uint64_t seed, Edge& edge)
-    : topology_(checked(config.topology)),
-      dscps_(config.dscps),
+    : config_(config),
+      topology_(checked(config_.topology)),
       switch_ports_(port_settings(config, kSoftwareDefaults)),
       nic_ports_(without_limits(switch_ports_)),
       edge_(edge),
@@ -173,12 +185,7 @@ void SwitchNetwork::arrive(uint32_t lane, PooledFrame frame) {
 }
 
 void SwitchNetwork::inject(fabric::Fault fault) {
-  if (fault.kind == fabric::FaultKind::slow && std::isinf(switch_ports_.rate))
-    throw BadInput("links without a rate cannot be slowed: give the fabric a link_rate");
-  if (fault.period.value_or(kNever) < kShortestFlap ||
-      (!fault.period && fault.down_for.value_or(kNever) < kShortestFlap / 2))
-    throw BadInput(
-        fmt::format("a live link cannot flap more often than every {}", format_duration(kShortestFlap)));
+  check_live_fault(config_, fault);
   const auto from_now = [this](Time time) { return time < kNever - now_ ? now_ + time : kNever; };
   fault.at = from_now(fault.at);
   fault.until = from_now(fault.until);

@@ -16,6 +16,9 @@
 
 namespace mrc::lab {
 
+// Throws BadInput for a fault that cannot be carried out in real time.
+void check_live_fault(const fabric::FabricConfig& config, const fabric::Fault& fault);
+
 class SwitchNetwork {
  public:
   // NIC ports are numbered nic x planes + plane. These must not call the network.
@@ -88,8 +91,8 @@ class SwitchNetwork {
   void update_conditions(const fabric::Element& element);
   void add_counters(uint32_t lane, LinkStatus& link) const;
 
-  fabric::Topology topology_;
-  wire::DscpMap dscps_;
+  fabric::FabricConfig config_;
+  const fabric::Topology& topology_;
   fabric::PortSettings switch_ports_;
   fabric::PortSettings nic_ports_;
   Edge& edge_;

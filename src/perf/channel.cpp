@@ -14,6 +14,7 @@ namespace {
 
 constexpr uint64_t kPollsPerClockReading = 32;
 constexpr Duration kTick = 100ms;
+constexpr Duration kLongestSleep = 10ms;
 constexpr Duration kLongestFarewell = 2s;
 
 // Beyond the depth: for signals, and for pings, whose acknowledgements trail their answers.
@@ -52,7 +53,7 @@ void Channel::ping(uint32_t qp, std::span<const std::byte> data, uint64_t offset
 }
 
 std::span<const uint32_t> Channel::poll() {
-  const size_t count = device_.poll(completions_);
+  const size_t count = watch_.sleeps ? device_.wait(completions_, kLongestSleep) : device_.poll(completions_);
   size_t writes = 0;
   for (const Completion& completion : std::span{completions_}.first(count)) {
     if (completion.status != Status::success) [[unlikely]] {
@@ -63,7 +64,7 @@ std::span<const uint32_t> Channel::poll() {
       on_signal(completion);
     }
   }
-  if (++polls_ % kPollsPerClockReading == 0) look_around();
+  if (watch_.sleeps || ++polls_ % kPollsPerClockReading == 0) look_around();
   if (count == 0 && shares_core_) sched_yield();
   return std::span{completed_qps_}.first(writes);
 }

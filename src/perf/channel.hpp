@@ -25,6 +25,7 @@ class Channel {
     Duration patience;  // with a silent peer
     const std::atomic<bool>* interrupted = nullptr;
     std::function<void()> on_tick;  // ten times a second, from inside poll()
+    bool sleeps = false;            // rather than spin, on cores that a fabric needs too
   };
 
   // Both ends construct one at once. The peer's writes land in `target`.

@@ -7,10 +7,12 @@
 #include <array>
 #include <climits>
 #include <csignal>
+#include <future>
 #include <tuple>
 #include <utility>
 
 #include "host/file_descriptor.hpp"
+#include "host/local_meeting.hpp"
 #include "perf/perf.hpp"
 
 namespace mrc::perf {
@@ -90,6 +92,17 @@ Result run_locally(const Plan& plan, const Options& options) {
     if (options.on_progress) options.on_progress(progress);
   };
   return call(Rendezvous::dial(listener.address(), meeting), plan, ours);
+}
+
+Result run_attached(const Plan& plan, Options options, std::shared_ptr<host::Attachment> caller,
+                    std::shared_ptr<host::Attachment> listener) {
+  plan.validate();
+  Options theirs{options.device, options.connection, options.patience, options.interrupted};
+  theirs.device.attachment = std::move(listener);
+  options.device.attachment = std::move(caller);
+  auto [calling, answering] = host::meet_in_process();
+  auto served = std::async(std::launch::async, serve, std::move(answering), theirs);
+  return call(std::move(calling), plan, options);
 }
 
 }  // namespace mrc::perf

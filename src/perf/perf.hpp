@@ -27,6 +27,7 @@ struct Options {
   // Once raised, both ends stop early and return what they have.
   const std::atomic<bool>* interrupted = nullptr;
   std::function<void(const Progress&)> on_progress;  // ten times a second
+  std::function<void()> on_start;                    // once connected, just before measuring
 };
 
 // The two ends of a run. They close the rendezvous before they measure, and throw Error on failure.
@@ -35,5 +36,9 @@ Result serve(Rendezvous rendezvous, const Options& options);
 
 // Both ends on this host. It forks, so the process must have no Device and no other thread yet.
 Result run_locally(const Plan& plan, const Options& options);
+
+// Both ends in this process, on two NICs of a fabric in it.
+Result run_attached(const Plan& plan, Options options, std::shared_ptr<host::Attachment> caller,
+                    std::shared_ptr<host::Attachment> listener);
 
 }  // namespace mrc::perf

@@ -20,6 +20,7 @@ struct Flow {
   uint64_t size = 0;
   Duration elapsed{};
   std::vector<uint64_t> writes_by_qp;
+  Duration longest_pause{};  // between two completions
 
   uint64_t writes() const;
   double writes_per_second() const;

@@ -53,10 +53,12 @@ class Session {
         target_(make_target(buffer_bytes(plan, writes(peer_role(), plan)))),
         device_(std::move(device)),
         channel_(device_, rendezvous, plan, options.connection, target_,
-                 {options.patience, options.interrupted, [this] { report_progress(); }}) {}
+                 {options.patience, options.interrupted, [this] { report_progress(); },
+                  options.device.attachment != nullptr}) {}
 
   Result run() {
     Result result{.plan = plan_};
+    if (options_.on_start) options_.on_start();
     for (const uint64_t size : plan_.sizes()) {
       const Slots slots(size);
       const Tally mine = measure(slots);
@@ -104,7 +106,10 @@ class Session {
 
   Step combine(uint64_t size, const Tally& caller, const Tally& listener) const {
     const auto flow = [&](const Tally& tally) {
-      return Flow{size, tally.elapsed, {tally.writes_by_qp.begin(), tally.writes_by_qp.begin() + plan_.qps}};
+      return Flow{size,
+                  tally.elapsed,
+                  {tally.writes_by_qp.begin(), tally.writes_by_qp.begin() + plan_.qps},
+                  tally.longest_pause};
     };
     Step step{
         .forward = flow(caller), .depth = plan_.depth_at(size), .burst = caller.burst, .mtu = caller.mtu};

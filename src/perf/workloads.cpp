@@ -41,9 +41,14 @@ Tally stream_writes(Channel& channel, Work work) {
   for (uint32_t round = 0; round < work.depth; ++round) {
     for (uint32_t qp = 0; qp < channel.qps(); ++qp) post(qp);
   }
+  Time last_completion{};
   for (uint64_t completed = 0; completed < tally.posted;) {
     const std::span<const uint32_t> qps = channel.poll();
     const bool more = channel.recently() < start + work.duration && !channel.stopping();
+    if (qps.empty()) continue;
+    if (completed != 0)
+      tally.longest_pause = std::max(tally.longest_pause, channel.recently() - last_completion);
+    last_completion = channel.recently();
     completed += qps.size();
     for (const uint32_t qp : qps) {
       ++tally.writes_by_qp[qp];

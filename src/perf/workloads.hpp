@@ -16,6 +16,7 @@ namespace mrc::perf {
 struct Tally {
   uint64_t posted = 0;  // warm-up included: what the peer's memory must show
   Duration elapsed{};
+  Duration longest_pause{};
   Latency latency;
   uint32_t burst = 0;
   uint32_t mtu = 0;

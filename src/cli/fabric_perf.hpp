@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+#include "cli/json.hpp"
+#include "fabric/config.hpp"
+#include "lab/fabric_status.hpp"
+#include "perf/perf.hpp"
+
+namespace mrc::cli {
+
+// `mrc perf --fabric`: from the first NIC of an embedded fabric to the first on its last leaf.
+class FabricPerf {
+ public:
+  // Throws BadInput.
+  explicit FabricPerf(const std::string& file);
+
+  // The times of the file's faults count from the start of the measurement.
+  perf::Result run(const perf::Plan& plan, perf::Options options);
+
+  // What the run's own report lacks.
+  std::string text(const perf::Result& result) const;
+  Json json(const perf::Result& result) const;
+
+ private:
+  fabric::FabricConfig config_;
+  uint32_t target_ = 1;
+  lab::ElementCounters counters_;
+};
+
+}  // namespace mrc::cli
