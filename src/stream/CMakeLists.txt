@@ -1,5 +1,5 @@
 mrc_layer(stream
-  SOURCES demo.cpp digest.cpp files.cpp receiver.cpp sender.cpp session.cpp staged_file.cpp
+  SOURCES digest.cpp files.cpp receiver.cpp sender.cpp session.cpp staged_file.cpp
   USES mrc_host PkgConfig::xxhash)
 
 # Some builds of xxHash choose AVX2 or AVX-512 at run time, through this header.

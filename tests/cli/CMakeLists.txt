@@ -1,5 +1,5 @@
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
-foreach(case Usage Transfers Failures Demo)
+foreach(case Usage Transfers Failures Demo EmbeddedFabric)
   add_test(NAME Commands.${case} COMMAND Python3::Interpreter -B -m unittest -v test_commands.${case}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(Commands.${case} PROPERTIES TIMEOUT 300 ENVIRONMENT MRC=$<TARGET_FILE:mrc>)

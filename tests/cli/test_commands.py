@@ -8,7 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from commands import CommandTest, Process, noise, strict_json
+from commands import CommandTest, Outcome, Process, noise, strict_json
 
 SENDERS_PLANES = "127.0.0.10,127.0.0.11,127.0.0.12"
 RECEIVERS_PLANES = "127.0.0.20,127.0.0.21,127.0.0.22"
@@ -224,23 +224,55 @@ class Failures(CommandTest):
 
 
 class Demo(CommandTest):
-    def test_the_cut_is_real_and_the_bytes_are_intact(self) -> None:
-        outcome = self.mrc("demo", "--duration", "1.5s", "--json")
+    def test_every_event_is_real_and_the_bytes_are_intact(self) -> None:
+        outcome = self.mrc("demo", "--duration", "3s", "--pcap", "demo.pcap", "--json")
         self.assert_done(outcome)
         result = strict_json(outcome.stdout)
         self.assertIs(result["intact"], True)
-        healthy, cut, _ = result["phases"]
-        self.assertGreater(healthy["bytes_on_cut_plane"], 0)
-        self.assertEqual(cut["bytes_on_cut_plane"], 0)
-        self.assertGreater(cut["bytes"], 0)
-        self.assertGreater(result["planes"][result["cut_plane"]]["lost"], 0)
-        self.assertEqual(sum(phase["bytes"] for phase in result["phases"]), result["bytes"])
+        events = {event["name"]: event for event in result["events"]}
+        self.assertEqual(list(events), ["healthy", "link_flap", "spine_reboot", "port_down", "incast"])
+        self.assertEqual(events["healthy"]["dropped"], 0)
+        self.assertGreater(events["link_flap"]["dropped"] + events["spine_reboot"]["dropped"], 0)
+        self.assertGreater(result["packets"]["retransmitted"], 0)
         self.assertNotIn("\x1b", outcome.stderr)
 
+        frames = [strict_json(line) for line in self.mrc("decode", "demo.pcap", "--json").stdout.splitlines()]
+        self.assertEqual(len(frames), result["captured"])
+        self.assertTrue(any(frame["icrc_ok"] for frame in frames))
+
+    def test_a_capture_that_cannot_be_made_is_bad_input(self) -> None:
+        self.assert_failed("nowhere/demo.pcap", self.mrc("demo", "--pcap", "nowhere/demo.pcap"), status=2)
+
     def test_interrupted_it_claims_nothing(self) -> None:
-        demo = self.start("demo", "--duration", "1h", "--json")
+        demo = self.start("demo", "--duration", "120s", "--json")
         self.assertTrue(any(b"by plane" in line for line in demo.stderr))
         demo.popen.send_signal(signal.SIGINT)
         outcome = demo.finish()
         self.assert_failed("interrupted", outcome)
         self.assertIs(strict_json(outcome.stdout)["intact"], False)
+
+
+class EmbeddedFabric(CommandTest):
+    def perf(self, settings: str, *arguments: str) -> Outcome:
+        (self.folder / "f.toml").write_text("[fabric]\nnics = 4\nplanes = 2\nnics_per_leaf = 2\n" + settings)
+        return self.mrc("perf", "--fabric", "f.toml", "--seconds", "0.3", "--json", *arguments)
+
+    def test_every_forwarding_carries_data_between_leaves_within_the_links_rate(self) -> None:
+        for forwarding in ("srv6", "ecmp", "structured"):
+            outcome = self.perf(f'forwarding = "{forwarding}"\nlink_rate = "200Mb/s"\n')
+            self.assert_done(outcome)
+            result = strict_json(outcome.stdout)
+            self.assertIs(result["intact"], True)
+            self.assertLess(result["gbps"], 0.4)
+            self.assertEqual((result["fabric"]["to"], result["fabric"]["dropped"]), ("nic2", 0))
+
+    def test_a_silent_spine_retires_evs(self) -> None:
+        outcome = self.perf('[[fault]]\nwhere = "p0.spine1"\nkind = "silent"\nat = "1us"\n')
+        self.assert_done(outcome)
+        result = strict_json(outcome.stdout)
+        self.assertGreater(result["fabric"]["dropped"], 0)
+        self.assertGreater(result["evs_retired"], 0)
+
+    def test_what_cannot_run_is_refused(self) -> None:
+        self.assert_failed("link_rate", self.perf('[[fault]]\nwhere = "p0"\nkind = "slow"\n'), status=2)
+        self.assert_failed("--fabric", self.perf("", "--listen", "127.0.0.1:0"), status=2)
