@@ -3,7 +3,9 @@ mrc_layer(cli
   SOURCES
     command_line.cpp
     demo_report.cpp
+    demo_view.cpp
     device_flags.cpp
+    fabric_perf.cpp
     interruption.cpp
     json.cpp
     listening.cpp
@@ -14,16 +16,19 @@ mrc_layer(cli
     table.cpp
     transfer.cpp
     transfer_report.cpp
-  USES mrc_host mrc_stream)
+  USES mrc_host mrc_lab mrc_perf mrc_stream)
 target_link_libraries(mrc_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS MRC_VERSION="${PROJECT_VERSION}")
 
 add_executable(mrc
+  decode_command.cpp
   demo_command.cpp
+  lab_commands.cpp
+  lab_report.cpp
   main.cpp
   recv_command.cpp
   send_command.cpp
   perf_command.cpp
 )
-target_link_libraries(mrc PRIVATE mrc_cli mrc_perf)
+target_link_libraries(mrc PRIVATE mrc_capture mrc_cli mrc_lab mrc_perf)
 install(TARGETS mrc RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})

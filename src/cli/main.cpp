@@ -2,11 +2,13 @@
 
 int main(int argc, char** argv) {
   using namespace mrc::cli;
-  const std::vector<CommandEntry> commands{
-      {"demo", "Watch real bytes cross eight planes while one is cut", demo_command},
+  std::vector<CommandEntry> commands{
+      {"demo", "Watch real bytes cross an eight-plane fabric while parts of it fail", demo_command},
       {"send", "Send a file or standard input to 'mrc recv'", send_command},
       {"recv", "Receive one stream into a file or standard output", recv_command},
       {"perf", "Measure bandwidth, message rate or latency", perf_command},
+      {"decode", "Explain the MRC frames in a capture", decode_command},
   };
+  for (const CommandEntry& entry : lab_commands()) commands.push_back(entry);
   return static_cast<int>(run_command_line(commands, argc, argv));
 }

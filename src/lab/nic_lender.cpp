@@ -28,7 +28,7 @@ NicLender::~NicLender() {
   eventfd_write(stop_.get(), 1);
   thread_.join();
   for (Borrower& borrower : borrowers_) dismiss(borrower);
-  unlink(socket_path_.c_str());
+  if (!host::is_abstract(socket_path_)) unlink(socket_path_.c_str());
 }
 
 void NicLender::run() {
@@ -54,7 +54,7 @@ void NicLender::run() {
 void NicLender::accept_borrower() {
   host::FileDescriptor connection(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   if (connection) {
-    borrowers_.push_back({std::move(connection)});
+    if (host::may_trust(socket_path_, connection.get())) borrowers_.push_back({std::move(connection)});
   } else if (errno == EMFILE || errno == ENFILE) {
     std::this_thread::sleep_for(kPauseWithoutDescriptors);
   }

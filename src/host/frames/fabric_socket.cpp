@@ -105,6 +105,7 @@ sockaddr_un address_of(const std::string& path) {
                                sizeof address.sun_path - 1, path));
   }
   path.copy(address.sun_path, path.size());
+  if (is_abstract(path)) address.sun_path[0] = '\0';
   return address;
 }
 
@@ -152,6 +153,7 @@ std::vector<std::unique_ptr<FramePort>> borrow_nic(const std::string& socket_pat
     if (errno == ENOENT || errno == ECONNREFUSED) throw Error(place + ": it is not running");
     throw system_failure(place);
   }
+  if (!may_trust(socket_path, connection.get())) throw Error(place + ": it is another user's");
   if (!send_message(connection.get(), Message::saying(nic))) throw system_failure(place);
 
   const std::vector<MemoryCable> cables = receive_cables(connection.get(), place);
@@ -172,6 +174,13 @@ FileDescriptor listen_for_borrowers(const std::string& socket_path) {
       listen(listener.get(), SOMAXCONN) != 0)
     throw system_failure("listening at " + socket_path);
   return listener;
+}
+
+bool may_trust(const std::string& socket_path, int connection) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return !is_abstract(socket_path) ||
+         (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid());
 }
 
 std::optional<std::string> read_nic_request(int connection) {

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "fabric/topology.hpp"
+#include "host/file_descriptor.hpp"
+#include "lab/netlink.hpp"
+
+namespace mrc::lab {
+
+// A network namespace for each NIC, with a veth to each plane. The host's ends are p0, p1, ..., with
+// their addresses and routes. The switches' ends are in the caller's namespace, which must be a new one.
+class HostNetworks {
+ public:
+  // Throws Error.
+  HostNetworks(const fabric::Topology& topology, uint32_t mtu);
+
+  const host::FileDescriptor& network(uint32_t nic) const { return networks_[nic]; }
+  static std::string switch_end(uint32_t nic, uint32_t plane);
+
+  // Can take milliseconds.
+  void set_carrier(uint32_t nic, uint32_t plane, bool up);
+
+ private:
+  void configure_host(uint32_t nic) const;
+
+  fabric::Topology topology_;
+  Netlink netlink_;
+  std::vector<host::FileDescriptor> networks_;
+};
+
+// Lines for /etc/hosts: nic7 stands for all of that NIC's addresses, and nic7.p2 for one.
+std::string hosts_table(const fabric::Topology& topology);
+
+}  // namespace mrc::lab

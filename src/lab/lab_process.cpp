@@ -1,0 +1,102 @@
+#include "lab/lab_process.hpp"
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <tuple>
+
+#include "host/clock.hpp"
+#include "lab/control_server.hpp"
+#include "lab/lab_client.hpp"
+#include "lab/namespaces.hpp"
+#include "lab/processes.hpp"
+
+namespace mrc::lab {
+namespace {
+
+using host::FileDescriptor;
+
+// A large lab needs more than the customary 1,024.
+void allow_many_descriptors() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void run_lab(const LabPlan& plan, bool rootless, FileDescriptor socket, const ControlChannel& tether) {
+  const bool foreground = plan.options.foreground;
+  release_descriptors({socket.get(), tether.descriptor(), foreground ? STDERR_FILENO : -1});
+  std::ignore = chdir("/");
+  std::ignore = std::signal(SIGCHLD, SIG_IGN);  // orphans in a PID namespace come to its first process
+  const FileDescriptor signals = watch_signals({SIGINT, SIGTERM, SIGHUP});
+  allow_many_descriptors();
+
+  Lab lab(plan, rootless);
+  ControlServer server(lab, std::move(socket));
+  if (!tether.send(encode(Reply{}))) return;
+  server.serve_until({signals.get(), foreground ? tether.descriptor() : -1});
+  server.end_programs();
+  const std::string last = encode(Reply{.status = lab.status()});
+  server.answer_down(last);
+  tether.send(last);
+}
+
+// A new PID namespace is for children only, so the lab is the child of a process that leaves at once.
+[[noreturn]] void become_lab(const LabPlan& plan, FileDescriptor socket, const ControlChannel& tether) {
+  try {
+    setsid();
+    const bool rootless = plan.options.link == LabOptions::Link::veth && isolate();
+    if (fork_process() == 0) run_lab(plan, rootless, std::move(socket), tether);
+  } catch (const std::exception& error) {
+    tether.send(encode(Reply::failure(error)));
+    _exit(EXIT_FAILURE);
+  }
+  _exit(EXIT_SUCCESS);
+}
+
+}  // namespace
+
+LabProcess::LabProcess(LabOptions options) {
+  const LabPlan plan = LabPlan::read(std::move(options));
+  FileDescriptor socket = bind_control_socket(plan.options.name);
+  auto [near, far] = ControlChannel::make_pair();
+  prctl(PR_SET_CHILD_SUBREAPER, 1);  // so that the lab can be waited for while this process lasts
+  const pid_t parent = fork_process();
+  if (parent == 0) {
+    near.close();
+    become_lab(plan, std::move(socket), far);
+  }
+  socket = {};
+  far.close();
+  waitpid(parent, nullptr, 0);
+  tether_ = std::move(near);
+  try {
+    receive_status();
+  } catch (const Error&) {
+    ::wait(nullptr);  // so that its name is free again
+    throw;
+  }
+  first_status_ = LabClient(plan.options.name).status();
+}
+
+LabStatus LabProcess::receive_status() {
+  const std::optional<std::string> line = tether_->receive();
+  if (!line) throw Error("the lab's process was killed, or crashed");
+  const Reply reply = decode_reply(*line);
+  reply.check();
+  return reply.status;
+}
+
+LabStatus LabProcess::wait(const std::atomic<bool>& stop) {
+  // A signal cuts the wait short. The deadline is for one that comes just before it.
+  while (!stop && !wait_for_input({tether_->descriptor()}, host::monotonic_now() + 1s)) {
+  }
+  tether_->hang_up();
+  LabStatus last = receive_status();
+  waitpid(first_status_.process, nullptr, 0);
+  return last;
+}
+
+}  // namespace mrc::lab

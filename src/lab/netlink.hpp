@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "wire/ethernet.hpp"
+
+struct mnl_socket;
+struct nlmsghdr;
+
+namespace mrc::lab {
+
+// Configures the network namespace in which it was made. Addresses are IPv6. Failures throw Error.
+class Netlink {
+ public:
+  struct VethEnd {
+    std::string name;
+    int index = 0;
+    wire::MacAddress mac{};
+  };
+
+  Netlink();
+
+  // Both ends start down. `far` goes into the namespace that the descriptor refers to.
+  void add_veth(const VethEnd& near, const VethEnd& far, int far_network, uint32_t mtu);
+  void set_up(int index, bool up);
+  // Usable at once: there is no duplicate address detection.
+  void add_address(int index, const wire::Ipv6Bytes& address);
+  void add_permanent_neighbour(int index, const wire::Ipv6Bytes& address, const wire::MacAddress& mac);
+  void add_route(int index, const wire::Ipv6Bytes& prefix, uint8_t length, const wire::Ipv6Bytes& gateway);
+  void add_blackhole(const wire::Ipv6Bytes& prefix, uint8_t length);
+
+ private:
+  template <class Header>
+  nlmsghdr* begin(uint16_t type, uint16_t flags, const Header& header);
+  nlmsghdr* begin_route(uint8_t type, const wire::Ipv6Bytes& prefix, uint8_t length);
+  void transact(std::string_view what);
+
+  std::unique_ptr<mnl_socket, int (*)(mnl_socket*)> socket_;
+  std::vector<char> buffer_;
+  uint32_t sequence_ = 0;
+};
+
+}  // namespace mrc::lab
