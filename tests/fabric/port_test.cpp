@@ -153,8 +153,7 @@ uint64_t marks_at(int queued, const PortSettings& settings = kMarking, bool last
   return link.port.counters().marked;
 }
 
-// Covers R9.3.1-4.
-// Covers R7.5.5.1-4.
+// Covers R9.3.1-4, R7.5.5.1-4.
 TEST(Port, MarksMoreOftenBetweenItsTwoThresholds) {
   EXPECT_EQ(marks_at(10), 0U);
   EXPECT_NEAR(static_cast<double>(marks_at(20)), 1000, 100);
@@ -256,8 +255,7 @@ struct FrameLink {
   std::vector<Bytes> frames;
 };
 
-// Covers R7.5.3-1.
-// Covers R7.5.5.2-4.
+// Covers R7.5.3-1, R7.5.5.2-4.
 TEST(Port, TrimsRealFramesAfterTheTsethAndLeavesTheUdpLength) {
   const Topology lab{kLab};
   const auto path = path_address(lab, lab.path(0, 3, 0, 0));
