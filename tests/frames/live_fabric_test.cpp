@@ -1,0 +1,263 @@
+#include "lab/live_fabric.hpp"
+
+#include <gmock/gmock.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "fabric/address_plan.hpp"
+#include "frames/frames.hpp"
+#include "host/frames/fabric_socket.hpp"
+#include "lab/embedded_fabric.hpp"
+#include "lab/nic_lender.hpp"
+#include "lab/node_plan.hpp"
+#include "lab/switch_network.hpp"
+
+namespace mrc::test {
+namespace {
+
+using fabric::FaultKind;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Pair;
+
+constexpr uint32_t kPlanes = 2;
+
+fabric::FabricConfig small_fabric(std::optional<double> link_rate = std::nullopt) {
+  return {.topology = fabric::Topology({.nics = 8, .planes = kPlanes, .nics_per_leaf = 4}),
+          .link_rate = link_rate};
+}
+
+const fabric::Topology kTopology = small_fabric().topology;
+
+fabric::Element element(std::string_view name) { return parse_element(name, kTopology); }
+
+// On plane 0.
+Bytes frame_between(uint32_t from, uint32_t to, uint32_t spine = 0,
+                    wire::TrafficClass traffic_class = wire::TrafficClass::trimmable) {
+  wire::Frame frame = write_packet(traffic_class == wire::TrafficClass::control ? 0 : 4096);
+  wire::Encapsulation& headers = frame.encapsulation;
+  headers.ip = {.source = nic_address(kTopology, from, 0), .destination = nic_address(kTopology, to, 0)};
+  headers.envelope = {{.destination = {path_address(kTopology, kTopology.path(from, to, 0, spine))}}};
+  headers.set_traffic_class(traffic_class, {});
+  return encode(frame);
+}
+
+wire::Frame decoded(const Bytes& bytes) {
+  wire::Frame frame;
+  EXPECT_EQ(decode_frame(bytes, {}, frame), wire::DecodeStatus::ok);
+  return frame;
+}
+
+// The switches in virtual time.
+struct Bench final : lab::SwitchNetwork::Edge {
+  struct Delivery {
+    Time time;
+    uint32_t nic_port;
+    Bytes frame;
+    bool operator==(const Delivery&) const = default;
+  };
+
+  explicit Bench(const fabric::FabricConfig& config) : network(config, 1, *this) {}
+
+  bool hand_over(uint32_t nic_port, std::span<const uint8_t> frame) override {
+    deliveries.push_back({last_arrival, nic_port, {frame.begin(), frame.end()}});
+    return true;
+  }
+  void on_carrier(uint32_t nic_port, bool carrier) override { carriers.emplace_back(nic_port, carrier); }
+  void on_arrival(Time time, std::span<const uint8_t> /*frame*/) override { last_arrival = time; }
+
+  void send(uint32_t from, uint32_t to, uint32_t frames) {
+    for (uint32_t count = 0; count < frames; ++count)
+      network.send(from * kPlanes, frame_between(from, to, count % 4));
+  }
+  lab::ElementCounters counters(std::string_view name) const {
+    return network.status().counters(element(name));
+  }
+
+  Time last_arrival{};
+  std::vector<Delivery> deliveries;
+  std::vector<std::pair<uint32_t, bool>> carriers;
+  lab::SwitchNetwork network;
+};
+
+TEST(SwitchNetwork, AFrameTakesItsPathAndFourLinksWorthOfTime) {
+  fabric::FabricConfig config = small_fabric(1e9);
+  config.link_delay = 10us;
+  Bench bench(config);
+  const Bytes frame = frame_between(0, 5, 2);
+  bench.network.send(0, frame);
+  const Time due = 4 * (10us + 8ns * static_cast<int64_t>(frame.size() + 24));
+  bench.network.advance(due - 1ns);
+  EXPECT_EQ(bench.network.deadline(), due);
+  bench.network.advance(due);
+  ASSERT_EQ(bench.deliveries.size(), 1U);
+  EXPECT_EQ(bench.deliveries[0].nic_port, 5 * kPlanes);
+  EXPECT_EQ(decoded(bench.deliveries[0].frame).encapsulation.outermost().hop_limit, 61);
+  EXPECT_EQ(bench.counters("p0.spine2").packets, 2U);
+  EXPECT_EQ(bench.counters("all").packets, 4U);
+  EXPECT_EQ(bench.counters("nic0").from_nics_bytes, frame.size());
+  EXPECT_EQ(bench.counters("nic5").to_nics, 1U);
+  EXPECT_EQ(bench.network.deadline(), kNever);
+}
+
+TEST(SwitchNetwork, ALoneSendersBacklogWaitsAtItsUplinkWhereControlOvertakesIt) {
+  Bench bench(small_fabric(1e9));
+  uint32_t sent = 0;
+  for (; bench.network.has_room(0); sent += 4) bench.send(0, 5, 4);
+  EXPECT_GT(sent * 4096 * 8ns, 4500us);
+  bench.network.send(0, frame_between(0, 5, 0, wire::TrafficClass::control));
+  bench.network.advance(1s);
+  EXPECT_EQ(bench.deliveries.size(), sent + 1);
+  EXPECT_LT(std::min(bench.deliveries[0].frame.size(), bench.deliveries[1].frame.size()), 4096U);
+  const lab::ElementCounters all = bench.counters("all");
+  EXPECT_EQ(all.trimmed + all.marked + all.all_drops(), 0U);
+}
+
+TEST(SwitchNetwork, AnIncastIsTrimmedTheSameHoweverLateTheDriverComes) {
+  Bench late(small_fabric(1e9));
+  Bench punctual(small_fabric(1e9));
+  for (uint32_t from = 0; from < 4; ++from) {
+    late.send(from, 5, 140);
+    punctual.send(from, 5, 140);
+  }
+  late.network.advance(1s);
+  while (punctual.network.deadline() != kNever) punctual.network.advance(punctual.network.deadline());
+  EXPECT_TRUE(late.deliveries == punctual.deliveries);
+
+  ASSERT_EQ(late.deliveries.size(), 4 * 140U);
+  const auto trimmed = std::count_if(
+      late.deliveries.begin(), late.deliveries.end(),
+      [](const auto& delivery) { return decoded(delivery.frame).trim == wire::Trim::last_hop; });
+  EXPECT_GT(trimmed, 0);
+  EXPECT_EQ(late.counters("nic5").trimmed, static_cast<uint64_t>(trimmed));
+}
+
+TEST(SwitchNetwork, FaultsComeAndGoOnTime) {
+  fabric::FabricConfig config = small_fabric();
+  config.faults = {
+      {.where = element("p0.spine1"), .kind = FaultKind::silent, .at = 1s, .until = 2s},
+      {.where = element("nic3.p1"), .kind = FaultKind::flap, .at = 1s, .until = 3s, .period = 1s}};
+  Bench bench(config);
+  for (const auto& [time, delivered] :
+       {std::pair{Time{1s - 1ns}, 4U}, {1s, 7U}, {2s - 1ns, 10U}, {2s, 14U}}) {
+    bench.network.advance(time);
+    bench.send(0, 5, 4);
+    bench.network.advance(time);
+    EXPECT_EQ(bench.deliveries.size(), delivered);
+  }
+  bench.network.advance(10s);
+  EXPECT_THAT(bench.carriers, ElementsAre(Pair(7, false), Pair(7, true), Pair(7, false), Pair(7, true)));
+  EXPECT_EQ(bench.counters("p0.spine1").lost, 2U);
+}
+
+TEST(SwitchNetwork, CountsWhatItCannotForward) {
+  Bench bench(small_fabric());
+  bench.network.send(0, Bytes(60, 2));
+  bench.network.send(0, Bytes(10'000));
+  bench.network.advance(0s);
+  EXPECT_EQ(bench.counters("nic0").unroutable, 1U);
+  EXPECT_EQ(bench.counters("nic0").undelivered, 1U);
+}
+
+TEST(LiveFabric, RefusesWhatItCannotDo) {
+  EXPECT_THROW(lab::LiveFabric({.topology = fabric::Topology({.nics = 131'072})}, {}), BadInput);
+  lab::LiveFabric fabric(small_fabric(), {});
+  EXPECT_THROW(fabric.inject({.kind = FaultKind::slow}), BadInput);
+  EXPECT_THROW(fabric.inject({.kind = FaultKind::flap, .period = 1us}), BadInput);
+  EXPECT_THROW(embed_nic(fabric, 8), BadInput);
+  EXPECT_TRUE(fabric.status().faults.empty());
+}
+
+TEST(LiveFabric, AFullNicLosesItsOwnFramesAndHoldsUpNobody) {
+  lab::LiveFabric fabric(small_fabric(10e9), {});
+  const auto sender = embed_nic(fabric, 0);
+  const auto deaf = embed_nic(fabric, 4);
+  const auto listener = embed_nic(fabric, 5);
+  host::FramePort& uplink = *sender->ports[0];
+  const uint32_t too_many = 2 * deaf->ports[0]->capacity();
+  for (uint32_t count = 0; count <= too_many; ++count) {
+    while (!put(uplink, frame_between(0, count < too_many ? 4 : 5))) uplink.flush();
+  }
+  uplink.flush();
+  ASSERT_EQ(await(*listener->ports[0], 1).size(), 1U);
+  const uint64_t dropped = fabric.status().counters(element("nic4")).undelivered;
+  EXPECT_GT(dropped, 0U);
+  EXPECT_EQ(deaf->ports[0]->overflows(), dropped);
+  EXPECT_EQ(take_all(*deaf->ports[0]).size() + dropped, too_many);
+}
+
+TEST(LiveFabric, CarrierFollowsFaultsAndEndsWithTheFabric) {
+  std::optional<lab::LiveFabric> fabric(std::in_place, small_fabric(), lab::LiveFabric::Options{});
+  fabric->inject({.where = element("p1.leaf0")});
+  const auto nic = embed_nic(*fabric, 0);
+  EXPECT_TRUE(nic->ports[0]->carrier());
+  EXPECT_FALSE(nic->ports[1]->carrier());
+  EXPECT_EQ(fabric->heal(element("p1")).size(), 1U);
+  EXPECT_TRUE(nic->ports[1]->carrier());
+  fabric->inject({.where = element("nic0.p0"), .at = 1ms});
+  EXPECT_TRUE(await_carrier(*nic->ports[0], false));
+  fabric.reset();
+  EXPECT_FALSE(nic->ports[1]->carrier());
+}
+
+class Lending : public testing::Test {
+ protected:
+  ~Lending() override { std::filesystem::remove(path_); }
+
+  std::shared_ptr<host::Attachment> borrow(uint32_t nic) const {
+    host::NodeRoutes routes = lab::plan_node(small_fabric(), nic);
+    routes.link = host::NodeRoutes::Link::memory;
+    routes.fabric_socket = path_;
+    return attach(routes, 0);
+  }
+
+  std::string path_ = testing::TempDir() + "mrc-lending-" + std::to_string(getpid());
+};
+
+TEST_F(Lending, ANicHasOneBorrowerAndThenItsOwnCablesAgain) {
+  EXPECT_THAT([this] { borrow(0); }, testing::ThrowsMessage<Error>(HasSubstr("not running")));
+  lab::LiveFabric fabric(small_fabric(), {});
+  const lab::NicLender lender(fabric, path_);
+  const auto resident = embed_nic(fabric, 5);
+  const auto sender = borrow(0);
+  const auto reaches = [&](const host::Attachment& receiver) {
+    put(*sender->ports[0], frame_between(0, 5));
+    sender->ports[0]->flush();
+    return await(*receiver.ports[0], 1).size() == 1;
+  };
+  for (int turn = 0; turn < 3; ++turn) {
+    const auto guest = borrow(5);
+    EXPECT_TRUE(reaches(*guest));
+    EXPECT_THAT([this] { borrow(5); }, testing::ThrowsMessage<Error>(HasSubstr("another device")));
+  }
+  EXPECT_THAT([this] { host::borrow_nic(path_, "nic8"); }, testing::ThrowsMessage<Error>(HasSubstr("nic7")));
+  // That answer came after the lender had seen the last guest leave.
+  EXPECT_TRUE(reaches(*resident));
+}
+
+TEST_F(Lending, AFabricThatIsKilledTakesTheCarrierWithIt) {
+  std::array<int, 2> ready{};
+  ASSERT_EQ(pipe(ready.data()), 0);
+  const host::FileDescriptor reading(ready[0]);
+  const pid_t child = fork();
+  if (child == 0) {
+    lab::LiveFabric fabric(small_fabric(), {});
+    const lab::NicLender lender(fabric, path_);
+    close(ready[1]);
+    std::this_thread::sleep_for(60s);
+    _exit(1);
+  }
+  close(ready[1]);
+  char nothing = 0;
+  ASSERT_EQ(read(reading.get(), &nothing, 1), 0);
+  const auto nic = borrow(0);
+  EXPECT_TRUE(nic->ports[0]->carrier());
+  kill(child, SIGKILL);
+  waitpid(child, nullptr, 0);
+  for (const auto& port : nic->ports) EXPECT_TRUE(await_carrier(*port, false));
+}
+
+}  // namespace
+}  // namespace mrc::test
