@@ -47,10 +47,19 @@ mypy_by_folder() {
   return $status
 }
 
-# The largest files go first, so that no core is left with one at the end.
+# A target's sources are checked as the one unit that they are compiled as, which parses the headers once.
 clang_tidy_in_parallel() {
-  stat --printf '%s %n\0' "$@" | sort -znr | cut -zd ' ' -f 2- |
-    xargs -0 -n 1 -P "$jobs" clang-tidy -p build/lint --quiet --extra-arg=-fno-caret-diagnostics
+  local unit file
+  while read -r unit; do
+    for file in "${@:2}"; do
+      if [[ $unit == */"$file" ]] || grep -qF "/$file\"" "$unit"; then
+        echo "$unit"
+        break
+      fi
+    done
+  done < <(sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build/lint/compile_commands.json) |
+    xargs -r -d '\n' -n 1 -P "$jobs" clang-tidy -p build/lint --config-file=.clang-tidy --quiet \
+      --extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-unknown-warning-option
 }
 
 check clang-format --dry-run --Werror -- "${cpp[@]}"

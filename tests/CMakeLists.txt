@@ -2,15 +2,7 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 # Tests take longer to compile than to run.
-add_compile_options($<$<CONFIG:Release>:-O2>)
-
-# A precompiled header can be shared only by targets with the same flags, so its owner is a program too.
-if(MRC_PRECOMPILE)
-  file(CONFIGURE OUTPUT empty.cpp CONTENT "")
-  add_executable(test_headers ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
-  target_link_libraries(test_headers PRIVATE GTest::gmock GTest::gtest_main)
-  target_precompile_headers(test_headers PRIVATE <gtest/gtest.h> <algorithm> <chrono> <span> <thread>)
-endif()
+add_compile_options($<$<CONFIG:Release>:-O1>)
 
 # mrc_test(NAME SOURCES ... USES ...) makes the GoogleTest program NAME_test.
 function(mrc_test name)
@@ -18,9 +10,6 @@ function(mrc_test name)
   add_executable(${name}_test ${arg_SOURCES})
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name}_test PRIVATE ${arg_USES} GTest::gmock GTest::gtest_main)
-  if(MRC_PRECOMPILE)
-    target_precompile_headers(${name}_test REUSE_FROM test_headers)
-  endif()
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
 endfunction()
 

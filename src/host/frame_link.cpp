@@ -16,11 +16,11 @@ using transport::PortMask;
 
 // Less than over sockets. What a window holds beyond the path's own needs waits in the fabric's
 // queues, and delays every repair.
-constexpr Duration kJitter = 300us;
-constexpr Duration kRetryInterval = 50us;
+constexpr Duration kFrameJitter = 300us;
+constexpr Duration kFullRingRetry = 50us;
 constexpr unsigned kFramesPerRead = 8;
-constexpr unsigned kRoundsPerCall = 16;
-constexpr unsigned kSendsPerCall = 128;
+constexpr unsigned kFrameRoundsPerCall = 16;
+constexpr unsigned kFramesPerSend = 128;
 constexpr uint32_t kFullPayload = 4096;
 
 }  // namespace
@@ -64,7 +64,7 @@ Link::Room FrameLink::room() const {
 void FrameLink::configure(transport::NicConfig& config) const {
   config.profile = transport::EvProfile::automatic(
       uses_srv6() ? transport::EvFormat::ecmp : routes_.forwarding, config.ports);
-  config.jitter = kJitter;
+  config.jitter = kFrameJitter;
 }
 
 transport::PathConfig FrameLink::paths_to(const Peer& peer) {
@@ -94,7 +94,7 @@ unsigned FrameLink::receive(Time now, transport::Nic& nic) {
   std::array<std::span<const uint8_t>, kFramesPerRead> frames;
   unsigned total = 0;
   PortMask pending = transport::first_ports(static_cast<unsigned>(planes_.size()));
-  for (unsigned round = 0; pending != 0 && round < kRoundsPerCall; ++round) {
+  for (unsigned round = 0; pending != 0 && round < kFrameRoundsPerCall; ++round) {
     for (PortMask left = pending; left != 0; left &= left - 1) {
       const unsigned plane = std::countr_zero(left);
       const size_t count = port(plane).receive(frames);
@@ -144,7 +144,7 @@ bool FrameLink::send(Time now, transport::Nic& nic, Order /*order: all leave in 
     for (unsigned plane = 0; plane < planes_.size(); ++plane) {
       if (port(plane).reserve().empty()) full_ |= port_bit(plane);
     }
-    for (transport::Outgoing out; sent < kSendsPerCall && nic.next_packet(now, ~full_, out); ++sent)
+    for (transport::Outgoing out; sent < kFramesPerSend && nic.next_packet(now, ~full_, out); ++sent)
       transmit(out);
     if (!nic.may_have_packets()) full_ = 0;  // nobody waits for room
   }
@@ -152,7 +152,7 @@ bool FrameLink::send(Time now, transport::Nic& nic, Order /*order: all leave in 
     const unsigned plane = std::countr_zero(left);
     if (port(plane).flush() || !port(plane).carrier()) unflushed_ &= ~port_bit(plane);
   }
-  retry_time_ = now + kRetryInterval;
+  retry_time_ = now + kFullRingRetry;
   return sent != 0;
 }
 

@@ -10,11 +10,11 @@ namespace {
 using transport::PeerId;
 using transport::port_bit;
 
-constexpr uint32_t kLargestMtu = 4096;
-constexpr uint32_t kSmallestMtu = 256;
+constexpr uint32_t kLargestPayload = 4096;
+constexpr uint32_t kSmallestPayload = 256;
 // The first answers wait for neighbour discovery, so they say little about the round trip.
 constexpr unsigned kAnswersWanted = 2;
-constexpr Duration kPatience = 250ms;  // for some planes, once others have answered
+constexpr Duration kPatienceForStragglers = 250ms;  // for some planes, once others have answered
 constexpr Duration kPatienceInSilence = 3s;
 constexpr Duration kMaxRoundTime = 50ms;
 
@@ -35,7 +35,7 @@ class Surveyor {
       if (is_complete()) break;
       const Survey so_far = result();
       if (monotonic_now() - start >
-          (so_far.reachable != 0 ? std::max(kPatience, 4 * so_far.rtt) : kPatienceInSilence))
+          (so_far.reachable != 0 ? std::max(kPatienceForStragglers, 4 * so_far.rtt) : kPatienceInSilence))
         break;
       send_round();
       collect_until(monotonic_now() + round_time);
@@ -45,8 +45,8 @@ class Surveyor {
 
  private:
   struct Finding {
-    uint32_t limit = kLargestMtu;  // by the kernel's route
-    uint32_t mtu = 0;              // the largest answered
+    uint32_t limit = kLargestPayload;  // by the kernel's route
+    uint32_t mtu = 0;                  // the largest answered
     unsigned answers = 0;
     Duration rtt = kNever;
   };
@@ -57,7 +57,7 @@ class Surveyor {
     for (unsigned plane = 0; plane < findings_.size(); ++plane) {
       const uint32_t limit = datapath->link().udp_size_limit(datapath->peers()[peer_], plane);
       Finding& finding = findings_[plane];
-      while (finding.limit > kSmallestMtu && full_udp_size(finding.limit) > limit) finding.limit /= 2;
+      while (finding.limit > kSmallestPayload && full_udp_size(finding.limit) > limit) finding.limit /= 2;
       finding.mtu = std::min(finding.mtu, finding.limit);
     }
   }
@@ -76,7 +76,7 @@ class Surveyor {
       // A different EV each round, since one dead path must not condemn its plane.
       const auto ev = static_cast<uint16_t>(profile.first_on(plane) + rounds_ % profile.count_on(plane));
       const uint32_t smallest =
-          rounds_ < kAnswersWanted ? finding.limit : std::max(finding.mtu, kSmallestMtu);
+          rounds_ < kAnswersWanted ? finding.limit : std::max(finding.mtu, kSmallestPayload);
       for (uint32_t mtu = finding.limit; mtu >= smallest; mtu /= 2) {
         const uint32_t filler =
             full_udp_size(mtu) - wire::udp_size({.opcode = wire::Opcode::endpoint_request}, 0);
@@ -112,7 +112,7 @@ class Surveyor {
   }
 
   Survey result() const {
-    Survey survey{.mtu = kLargestMtu, .rtt = 1us};
+    Survey survey{.mtu = kLargestPayload, .rtt = 1us};
     for (unsigned plane = 0; plane < findings_.size(); ++plane) {
       const Finding& finding = findings_[plane];
       // A plane that is down now may come back, and must then carry these packets too.

@@ -15,7 +15,7 @@ constexpr Duration kRetryInterval = 100us;
 // By then the engine has sent the packets another way.
 constexpr Duration kMaxHold = 50ms;
 
-struct alignas(cmsghdr) Control {
+struct alignas(cmsghdr) SendOptions {
   std::array<char, CMSG_SPACE(sizeof(int)) + CMSG_SPACE(sizeof(uint16_t))> bytes;
 };
 
@@ -103,7 +103,7 @@ size_t UdpPort::transmit(Route route, std::span<const SendBatch::Run> runs) {
 
 int UdpPort::call_kernel(Route& route, std::span<const SendBatch::Run> runs) const {
   std::array<mmsghdr, SendBatch::kMaxPackets> messages;
-  std::array<Control, SendBatch::kMaxPackets> controls;
+  std::array<SendOptions, SendBatch::kMaxPackets> controls;
   for (size_t at = 0; at < runs.size(); ++at) {
     msghdr& message = messages[at].msg_hdr;
     message = {.msg_name = route.to.get(),

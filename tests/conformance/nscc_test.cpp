@@ -15,7 +15,7 @@ NsccParameters example(bool trimming = true) {
 }
 
 // At time 0, with room to grow.
-Nscc with_window(uint32_t window, const NsccParameters& parameters = example()) {
+Nscc nscc_at(uint32_t window, const NsccParameters& parameters = example()) {
   Nscc nscc(0us, parameters);
   nscc.on_loss(nscc.window() - window);
   return nscc;
@@ -47,7 +47,7 @@ TEST(Nscc, DerivesTheStandardsParameters) {
 
 // Covers R8.2-1.
 TEST(Nscc, UnmarkedBelowTheTargetIncreasesInProportionOnceEnoughHasArrived) {
-  Nscc nscc = with_window(100'000);
+  Nscc nscc = nscc_at(100'000);
   nscc.on_feedback(1us, sack(32768, 3us), 0);
   EXPECT_EQ(nscc.window(), 100'000);
   nscc.on_feedback(2us, sack(4096, 3us), 0);
@@ -56,7 +56,7 @@ TEST(Nscc, UnmarkedBelowTheTargetIncreasesInProportionOnceEnoughHasArrived) {
 
 // Covers R8.2-1.
 TEST(Nscc, UnmarkedAtTheTargetIncreasesFairlyAndEachPeriodAddsEta) {
-  Nscc nscc = with_window(100'000);
+  Nscc nscc = nscc_at(100'000);
   nscc.on_feedback(12us, sack(4096, 9us), 0);
   EXPECT_EQ(nscc.window(), 101'453);  // 20480 x 4096 / 100000 + 614.4
   nscc.on_feedback(23us, sack(4096, 9us), 0);
@@ -65,7 +65,7 @@ TEST(Nscc, UnmarkedAtTheTargetIncreasesFairlyAndEachPeriodAddsEta) {
 
 // Covers R8.2-1.
 TEST(Nscc, MarkedBelowTheTargetOrWithoutASampleChangesNothing) {
-  Nscc nscc = with_window(100'000);
+  Nscc nscc = nscc_at(100'000);
   nscc.on_feedback(1us, sack(40'000, 8us, true), 0);
   nscc.on_feedback(50us, {.delivered = 40'000}, 0);
   EXPECT_EQ(nscc.window(), 100'000);
@@ -75,7 +75,7 @@ TEST(Nscc, MarkedBelowTheTargetOrWithoutASampleChangesNothing) {
 TEST(Nscc, MarkedAboveTheTargetDecreasesOnceABaseRttByAtMostHalf) {
   // 1 - 0.8 x (12 - 9) / 12 is 0.8, and 1 - 0.8 x (90 - 9) / 90 is below a half.
   for (const auto& [delay, left] : {std::pair{12us, 80'000}, std::pair{90us, 50'000}}) {
-    Nscc nscc = with_window(100'000);
+    Nscc nscc = nscc_at(100'000);
     for (int sample = 0; sample < 2000; ++sample) nscc.on_feedback(1us, sack(0, delay, true), 0);
     EXPECT_EQ(nscc.window(), 100'000);
     nscc.on_feedback(13us, sack(0, delay, true), 0);
@@ -83,13 +83,20 @@ TEST(Nscc, MarkedAboveTheTargetDecreasesOnceABaseRttByAtMostHalf) {
     nscc.on_feedback(24us, sack(0, delay, true), 0);
     EXPECT_EQ(nscc.window(), left + 614);
   }
-  Nscc spike = with_window(100'000);
+  Nscc spike = nscc_at(100'000);
   spike.on_feedback(13us, sack(0, 90us, true), 0);  // the average is still below the target
   EXPECT_EQ(spike.window(), 100'614);
 }
 
+TEST(Nscc, UnmarkedDelayDoesNotBuildUpADecrease) {
+  Nscc nscc = nscc_at(100'000);
+  for (int sample = 0; sample < 2000; ++sample) nscc.on_feedback(1us, sack(0, 90us), 0);
+  nscc.on_feedback(13us, sack(0, 90us, true), 0);
+  EXPECT_EQ(nscc.window(), 100'614);
+}
+
 TEST(Nscc, AWindowDeliveredWithoutDelayStartsFastIncreaseAndADelayEndsIt) {
-  Nscc nscc = with_window(8192);
+  Nscc nscc = nscc_at(8192);
   nscc.on_feedback(1us, sack(8192, 0us), 0);
   EXPECT_EQ(nscc.window(), 8192);
   nscc.on_feedback(1us, sack(4096, 0us), 0);
@@ -139,7 +146,7 @@ TEST(Nscc, WithoutTrimmingALongDelayStartsQuickAdapt) {
 }
 
 TEST(Nscc, APenaltyTakesItsShareOfWhatArrivedAndRestoringUndoesIt) {
-  Nscc nscc = with_window(100'000);
+  Nscc nscc = nscc_at(100'000);
   nscc.on_feedback(1us, {.delivered = 40'000, .rtt = kBase + 3us, .penalty = 64}, 90'000);
   EXPECT_EQ(nscc.window(), 70'000);
   nscc.on_feedback(1us, {.delivered = 1000, .penalty = 127, .restore = true}, 90'000);

@@ -1,9 +1,8 @@
-add_library(test_network STATIC network.cpp)
+add_library(test_network STATIC network.cpp testbed.cpp)
 target_link_libraries(test_network PUBLIC mrc_transport)
 
 add_executable(fault_harness checked_flow.cpp fault_harness.cpp fault_run.cpp hostile_run.cpp random_setup.cpp)
 target_link_libraries(fault_harness PRIVATE test_network)
-set_target_properties(fault_harness PROPERTIES UNITY_BUILD ON)
 
 if(MRC_SANITIZE)
   set(seeds 1-1000)
@@ -13,3 +12,5 @@ endif()
 add_test(NAME FaultHarness.Faults COMMAND fault_harness --seeds ${seeds})
 add_test(NAME FaultHarness.Hostile COMMAND fault_harness --hostile --seeds ${seeds})
 set_tests_properties(FaultHarness.Faults FaultHarness.Hostile PROPERTIES TIMEOUT 300)
+
+mrc_test(transport SOURCES congestion_test.cpp paths_test.cpp reliability_test.cpp USES test_network)
