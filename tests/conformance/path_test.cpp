@@ -242,6 +242,35 @@ TEST(PortStatus, AChangeIsAnnouncedAnsweredAndActedOn) {
   }
 }
 
+TEST(PortStatus, ConcernsOnlyItsSenderAndGoesOnceToEachPeer) {
+  Pair net(Settings::with_evs(2, 4));
+  QpConfig second = net.responder.find_qp(kResponderQpn)->config();
+  second.qpn = 10;
+  net.responder.create_qp(net.now, second);
+  net.responder.set_port_up(net.now, 1, false);
+  const Sent update = only(net.replies());
+  net.round_trip(net.send(1));
+  net.requester.on_packet(net.now, {.packet = update.packet, .peer = 9});
+  EXPECT_EQ(net.evs(good, 1), 4);
+}
+
+TEST(Denial, ConcernsOnlyItsProfile) {
+  Pair net(Settings::with_evs(1, 4));
+  net.send(1);
+  net.requester.set_ev_denied(net.now, EvProfile::automatic(EvFormat::ecmp, 1, 4), 0, true);
+  EXPECT_EQ(net.evs(denied), 0);
+}
+
+TEST(EvProbes, AnUnknownOperationAndAnotherPeersAnswerAreIgnored) {
+  Pair net;
+  net.requester.endpoint().call({.peer = kResponderId});
+  Sent probe = only(drain(net.requester, net.now));
+  net.requester.on_packet(net.now, {.packet = only(net.replies_to(probe)).packet, .peer = 9});
+  EXPECT_FALSE(net.requester.endpoint().poll_answer());
+  std::get<EndpointRequest>(probe.packet.body).op = EndpointOp{2};
+  EXPECT_TRUE(net.replies_to(probe).empty());
+}
+
 // Covers R7.3-1.
 TEST(PortStatus, AnUpdateThatIsOvertakenDoesNotKeepAPlaneOut) {
   Pair net(Settings::with_evs(2, 4));

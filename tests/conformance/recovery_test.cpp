@@ -227,7 +227,7 @@ TEST(Timer, RunsOnWhenEverythingIsSackedAndFetchesTheLostAck) {
   EXPECT_LE(net.statistics().in_flight, 0);
 }
 
-// Covers R6.2.2.1-2, R6.2.2.3-1, R6.2.2.3-2, R6.2.2.3-4, R7.4.4-11, R7.5.5.8-4.
+// Covers R6.2.2.1-2, R6.2.2.3-1, R6.2.2.3-4, R7.4.4-11, R7.5.5.8-4.
 TEST(Timestamps, AreTakenAsThePacketLeavesIn128NsTicks) {
   for (const bool timestamps : {true, false}) {
     Settings settings;

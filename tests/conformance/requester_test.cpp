@@ -89,6 +89,14 @@ TEST(Completions, ComeInOrderAndOnlyFromATransportAck) {
   EXPECT_TRUE(net.await<wire::Write>().empty());
 }
 
+TEST(Completions, FeedbackMayNameTheTwoQpsInEitherOrder) {
+  Pair net;
+  Sent sack = net.sack_of(net.send(2).at(0));
+  std::swap(sack.sack().requester_id, sack.sack().responder_id);
+  net.deliver(sack);
+  EXPECT_EQ(net.statistics().in_flight, 2 * kFullPacket - 1280);
+}
+
 TEST(Completions, AnUnsignalledRequestGivesNone) {
   Pair net;
   net.post({.id = 7, .signalled = false});
@@ -314,6 +322,14 @@ TEST(BackPressure, ShrinksTheSendersWindowAndRestoresItUnlessTheQpOptsOut) {
     net.deliver(sack);
     EXPECT_EQ(net.statistics().window, before);
   }
+}
+
+TEST(BackPressure, CanEndWithoutRestoringTheWindow) {
+  Pair net;
+  net.responder.set_back_pressure(64);
+  net.sack_of(net.forge_write(1));
+  net.responder.set_back_pressure(0);
+  EXPECT_FALSE(net.sack_of(net.forge_write(2)).sack().restore_window);
 }
 
 // Adds QPs 10, 11 and so on to the requester, each with a message of that many packets.

@@ -284,6 +284,35 @@ TEST(Sacks, FollowARequestAMarkOrARetransmissionAndSayWhich) {
   }
 }
 
+TEST(Sacks, AreNotMergedIfThatWouldHideAMarkedEvOrARetransmission) {
+  Pair net;
+  Packets packets = net.send(5);
+  packets.at(1).entropy = packets[0].entropy;
+  packets.at(4).bth().retransmit = true;
+  net.deliver({marked(packets[0]), marked(packets[1]), marked(packets[2]), asking(packets[3]), packets[4]});
+  EXPECT_EQ(all<Sack>(net.replies()).size(), 4);
+}
+
+TEST(Sacks, ClosingAGapDrawsNoneIfNobodyAsked) {
+  Pair net;
+  const Packets packets = net.send(3);
+  net.deliver({packets.at(1), packets[0]});
+  EXPECT_TRUE(net.replies().empty());
+}
+
+TEST(Replies, WaitWhileEveryPortIsBusy) {
+  Pair net;
+  net.deliver(asking(net.forge_write(1)));
+  EXPECT_TRUE(net.replies(0).empty());
+  EXPECT_EQ(net.replies().size(), 1);
+}
+
+TEST(Probes, AlsoFetchALostAck) {
+  Pair net;
+  net.replies_to(only(net.send(1)));
+  EXPECT_EQ(the<Ack>(net.replies_to(net.forge_probe(1))).ack().msn, 1);
+}
+
 // Covers R7.5.2-6.
 TEST(Sacks, AnEarlyRequestIsAnsweredAgainWhenTheGapsBelowItClose) {
   Pair net;
