@@ -57,6 +57,7 @@ class Capacity {
 
   Round round_;
   double rate_ = 0;
+  double peak_rate_ = 0;
   double headroom_share_ = 1;
   Duration min_rtt_;
   Duration slack_;
@@ -67,6 +68,7 @@ class Capacity {
   uint8_t rounds_between_drains_ = 8;
   uint8_t rounds_since_drain_ = 0;
   bool draining_ = false;
+  bool starved_ = false;
   bool measured_ = false;
   bool just_cut_ = false;
 };

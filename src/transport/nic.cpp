@@ -116,7 +116,7 @@ bool Nic::next_reply(Time now, PortMask ready, Outgoing& out) {
   while (!state_.replies.empty()) {
     const Reply reply = state_.replies.front();
     Qp* qp = qps_.find(reply.qpn);
-    const PortMask planes = qp != nullptr ? qp->reverse().planes() : 0;
+    const PortMask planes = qp != nullptr ? qp->reverse().best_planes() : 0;
     if (planes != 0 && (planes & ready) == 0) return false;
     state_.replies.pop_front();
     if (planes != 0 && qp->send_reply(now, reply, ready, out)) {

@@ -209,6 +209,14 @@ void PathHealth::hurry(Time now, unsigned plane) {
   }
 }
 
+void PathHealth::release() {
+  Ring<Trial> kept;
+  while (const std::optional<Trial> trial = trials_.take_front()) {
+    if (!trial->passed || trial->strikes > 0) kept.push_back(*trial);
+  }
+  trials_ = std::move(kept);
+}
+
 void PathHealth::report(Time now, const Trial& trial, EvState state) {
   if (!nic_.config.report_paths) return;
   if (nic_.path_events.size() >= kMaxPathEvents) {

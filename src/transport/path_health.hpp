@@ -31,6 +31,7 @@ class PathHealth {
     Evidence& evidence = planes_[plane];
     if (sent >= evidence.newest_delivered) evidence = {.newest_delivered = sent};
   }
+  Time newest_delivered(unsigned plane) const { return planes_[plane].newest_delivered; }
   void on_loss(Time now, Slot slot, Time sent);
   void on_mark(Time now, Slot slot, wire::Mark mark);
   // From a port's carrier or the peer's word. A plane that is said to be back is probed first.
@@ -48,6 +49,8 @@ class PathHealth {
   // Returns the probe that this answers, if it was one of ours.
   std::optional<SentProbe> on_answer(Time now, const wire::Sack& answer);
 
+  // Frees the records that hold nothing against their paths.
+  void release();
   size_t heap_bytes() const { return trials_.heap_bytes() + planes_.capacity() * sizeof(Evidence); }
 
  private:

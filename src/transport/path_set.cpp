@@ -79,7 +79,9 @@ unsigned PathSet::next_plane(PortMask candidates) const {
 PathSet::Slot PathSet::choose(PortMask ready, Slot avoid) {
   // A port that is always ready must not draw packets onto a plane that is slow further on.
   const PortMask usable = planes();
-  PortMask candidates = ((usable & ~full_) != 0 ? usable & ~full_ : usable) & ready;
+  const bool few_are_full =
+      (usable & full_) == 0 || 2 * std::popcount(usable & full_) <= std::popcount(usable);
+  PortMask candidates = usable & ready & (few_are_full ? ~full_ : usable);
   if (candidates == 0) return kNoSlot;
   if (avoid != kNoSlot && (candidates & ~port_bit(plane(avoid))) != 0) candidates &= ~port_bit(plane(avoid));
 

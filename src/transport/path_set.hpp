@@ -80,7 +80,7 @@ class PathSet {
     uint16_t stride = 1;
     uint16_t until_shuffle = 0;
     uint16_t in_flight = 0;
-    uint16_t limit = 0xffff;  // on in_flight, for as long as another plane has room
+    uint16_t limit = 0xffff;  // on in_flight, unless most planes are at theirs
   };
 
   void draw(unsigned plane, unsigned target, unsigned spares);

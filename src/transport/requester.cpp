@@ -196,6 +196,9 @@ Time Requester::deadline(Time now) {
   if (losses_suspected_) return now;
   // What is already due waits for a port, not for a time.
   Time deadline = timer_.deadline();
+  // A nearer deadline is about to follow, and the scheduler keeps each one until its time.
+  if (may_send_data() && paths_.planes() != 0)
+    deadline = std::min(deadline, now + kRestInProbeTimeouts * losses_.probe_timeout());
   for (const Time time :
        {losses_.probe_time(now, flight_, !may_send_data()), path_probe_time(), congestion_.next_send()}) {
     if (time > now) deadline = std::min(deadline, time);
@@ -218,6 +221,7 @@ void Requester::on_deadline(Time now) {
   } else if (failure_ == Status::success && now >= rest_time()) {
     queue_.release();
     flight_.release();
+    health_.release();
   }
 }
 

@@ -164,7 +164,9 @@ void Requester::on_arrival(Time now, Seq seq) {
   const SentPacket& packet = flight_[seq];
   const unsigned plane = paths_.plane(packet.slot());
   if (packet.in_flight()) {
-    paths_.on_settled(plane, !losses_.lags(packet.sent(now)));
+    // If the plane itself has delivered later packets, it is one path that is long, and less load will not
+    // help.
+    paths_.on_settled(plane, !losses_.lags(std::max(packet.sent(now), health_.newest_delivered(plane))));
   } else {
     congestion_.on_found(queue_.nominal_size_of(seq));
     ++nic_.counters.false_losses;

@@ -45,6 +45,9 @@ class ReversePaths {
 
   PortMask planes() const { return qp_.profile().planes() & nic_.usable_ports(); }
 
+  // The ports that an answer should wait for. A dead plane's port carries no data, so it is always ready.
+  PortMask best_planes() const { return (planes() & trusted_) != 0 ? planes() & trusted_ : planes(); }
+
   // For the answer to something that came in on `port`. `ready` must include one of planes().
   std::optional<uint16_t> choose(unsigned port, PortMask ready);
 
