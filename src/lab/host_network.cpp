@@ -53,19 +53,23 @@ void prefer(const std::string& setting, std::string_view value) {
 HostNetworks::HostNetworks(const Topology& topology, uint32_t mtu) : topology_(topology) {
   prefer("default/disable_ipv6", "1");  // the switches' ends are ours alone
   for (uint32_t nic = 0; nic < topology.nics(); ++nic) {
-    const host::FileDescriptor& network = networks_.emplace_back(make_network_namespace());
+    host::FileDescriptor network = make_network_namespace();
     for (uint32_t plane = 0; plane < topology.planes(); ++plane) {
       netlink_.add_veth({switch_end(nic, plane), switch_index(nic, plane), leaf_mac(topology, nic, plane)},
                         {host_end(plane), host_index(plane), fabric::mac_address(nic_node(nic, plane))},
                         network.get(), mtu);
-      set_carrier(nic, plane, true);
+      netlink_.set_up(switch_index(nic, plane), true);
     }
-    configure_host(nic);
+    Netlink inside = configure_host(nic, network);
+    hosts_.push_back({std::move(network), std::move(inside)});
+    for (uint32_t plane = 0; plane < topology.planes(); ++plane) {
+      netlink_.wait_until_settled(switch_index(nic, plane));
+    }
   }
 }
 
-void HostNetworks::configure_host(uint32_t nic) const {
-  const InNetwork inside(networks_[nic]);
+Netlink HostNetworks::configure_host(uint32_t nic, const host::FileDescriptor& network) const {
+  const InNetwork inside(network);
   Netlink netlink;
   netlink.set_up(kLoopback, true);
   // The kernel sees SRv6 frames too, and would answer each with "no route".
@@ -86,6 +90,7 @@ void HostNetworks::configure_host(uint32_t nic) const {
     netlink.add_permanent_neighbour(index, kGateway, leaf_mac(topology_, nic, plane));
     netlink.add_route(index, prefix.address, prefix.length, kGateway);
   }
+  return netlink;
 }
 
 std::string HostNetworks::switch_end(uint32_t nic, uint32_t plane) {
@@ -94,6 +99,7 @@ std::string HostNetworks::switch_end(uint32_t nic, uint32_t plane) {
 
 void HostNetworks::set_carrier(uint32_t nic, uint32_t plane, bool up) {
   netlink_.set_up(switch_index(nic, plane), up);
+  hosts_[nic].netlink.wait_until_settled(host_index(plane));
 }
 
 std::string hosts_table(const Topology& topology) {

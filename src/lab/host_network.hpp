@@ -17,18 +17,23 @@ class HostNetworks {
   // Throws Error.
   HostNetworks(const fabric::Topology& topology, uint32_t mtu);
 
-  const host::FileDescriptor& network(uint32_t nic) const { return networks_[nic]; }
+  const host::FileDescriptor& network(uint32_t nic) const { return hosts_[nic].network; }
   static std::string switch_end(uint32_t nic, uint32_t plane);
 
-  // Can take milliseconds.
+  // Returns when the host has noticed, which can take milliseconds. Throws Error.
   void set_carrier(uint32_t nic, uint32_t plane, bool up);
 
  private:
-  void configure_host(uint32_t nic) const;
+  struct Host {
+    host::FileDescriptor network;
+    Netlink netlink;
+  };
+
+  Netlink configure_host(uint32_t nic, const host::FileDescriptor& network) const;
 
   fabric::Topology topology_;
   Netlink netlink_;
-  std::vector<host::FileDescriptor> networks_;
+  std::vector<Host> hosts_;
 };
 
 // Lines for /etc/hosts: nic7 stands for all of that NIC's addresses, and nic7.p2 for one.

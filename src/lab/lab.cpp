@@ -144,7 +144,13 @@ void Lab::apply_carrier_changes() {
     eventfd_read(carrier_event_.get(), &count);
     changes.swap(carrier_changes_);
   }
-  for (const auto& [port, carrier] : changes) networks_->set_carrier(port.first, port.second, carrier);
+  for (const auto& [port, carrier] : changes) {
+    try {
+      networks_->set_carrier(port.first, port.second, carrier);
+    } catch (const Error&) {
+      continue;  // a host may delete its interface, and that is no reason to end the lab
+    }
+  }
 }
 
 LabStatus Lab::status(const std::string& where) {
@@ -177,8 +183,12 @@ FaultStatus Lab::inject(const Request& request) {
   if (request.lasting > 0s) fault.until = request.lasting;
   if (request.down_for > 0s) fault.down_for = request.down_for;
   fabric_->inject(fault);
+  const FabricStatus now = fabric_->status();
   apply_carrier_changes();
-  return describe(fault, Time{});
+  // The fabric's copy has the defaults filled in, but a brief one may be over already.
+  const bool listed =
+      !now.faults.empty() && now.faults.back().where == fault.where && now.faults.back().kind == fault.kind;
+  return listed ? describe(now.faults.back(), now.now) : describe(fault, Time{});
 }
 
 std::vector<FaultStatus> Lab::heal(const std::string& where) {

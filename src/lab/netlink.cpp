@@ -1,18 +1,21 @@
 #include "lab/netlink.hpp"
 
 #include <libmnl/libmnl.h>
+#include <linux/if.h>
 #include <linux/rtnetlink.h>
 #include <linux/veth.h>
-#include <net/if.h>
 
+#include <chrono>
 #include <cstring>
+#include <thread>
 
 #include "host/file_descriptor.hpp"
 
 namespace mrc::lab {
 namespace {
 
-constexpr size_t kBufferSize = 8192;
+constexpr size_t kBufferSize = 32768;
+constexpr int kMostSettlingTries = 1000;
 constexpr uint16_t kCreate = NLM_F_CREATE | NLM_F_EXCL;
 
 template <class Header>
@@ -78,6 +81,17 @@ void Netlink::set_up(int index, bool up) {
   begin(RTM_NEWLINK, 0,
         ifinfomsg{.ifi_index = index, .ifi_flags = up ? unsigned{IFF_UP} : 0U, .ifi_change = IFF_UP});
   transact(up ? "bringing an interface up" : "taking an interface down");
+}
+
+void Netlink::wait_until_settled(int index) {
+  for (int tries = 0; tries < kMostSettlingTries; ++tries) {
+    nlmsghdr* message = begin(RTM_GETLINK, 0, ifinfomsg{.ifi_index = index});
+    message->nlmsg_flags = NLM_F_REQUEST;  // the answer is acknowledgement enough
+    transact("asking about an interface");
+    const unsigned flags = static_cast<const ifinfomsg*>(mnl_nlmsg_get_payload(message))->ifi_flags;
+    if (((flags & IFF_LOWER_UP) != 0) == ((flags & IFF_RUNNING) != 0)) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
 }
 
 void Netlink::add_address(int index, const wire::Ipv6Bytes& address) {

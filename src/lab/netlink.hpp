@@ -27,6 +27,8 @@ class Netlink {
   // Both ends start down. `far` goes into the namespace that the descriptor refers to.
   void add_veth(const VethEnd& near, const VethEnd& far, int far_network, uint32_t mtu);
   void set_up(int index, bool up);
+  // The kernel acts on a carrier's change in the background, and drops what is sent until it has.
+  void wait_until_settled(int index);
   // Usable at once: there is no duplicate address detection.
   void add_address(int index, const wire::Ipv6Bytes& address);
   void add_permanent_neighbour(int index, const wire::Ipv6Bytes& address, const wire::MacAddress& mac);
@@ -37,6 +39,7 @@ class Netlink {
   template <class Header>
   nlmsghdr* begin(uint16_t type, uint16_t flags, const Header& header);
   nlmsghdr* begin_route(uint8_t type, const wire::Ipv6Bytes& prefix, uint8_t length);
+  // Leaves the answer in the buffer.
   void transact(std::string_view what);
 
   std::unique_ptr<mnl_socket, int (*)(mnl_socket*)> socket_;

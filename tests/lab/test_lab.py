@@ -276,7 +276,6 @@ socket.create_connection(("nic3", 5000)).sendall(bytes(1000000))'""")
         lab.transfer("nic3")
         lab.run("heal", "nic0")
         self.assertTrue(carrier(lab, "nic0", "p0"))
-        eventually(lambda: "linkdown" not in lab.shell("nic0", "ip -6 route"))
         ping(lab, "nic3.p0")
         lab.run("fault", "nic0.p0", "silent")
         self.assertTrue(carrier(lab, "nic0", "p0"))
@@ -284,6 +283,19 @@ socket.create_connection(("nic3", 5000)).sendall(bytes(1000000))'""")
         lab.run("fault", "p1.leaf1", "flap", "--period", "100ms")
         for expected in False, True, False:
             eventually(lambda: carrier(lab, "nic2", "p1") == expected)
+
+    def test_links_work_as_soon_as_heal_returns(self) -> None:
+        lab = self.up(scenario="[fabric]\nnics = 32\nplanes = 8\n")
+        needs("ping")
+        lab.shell("nic0", "mrc lab fault all down && mrc lab heal all && ping -n -c 1 nic31.p7")
+
+    def test_the_lab_outlives_an_interface_that_a_host_deletes(self) -> None:
+        needs("ip")
+        lab = self.up()
+        lab.shell("nic1", "ip link delete p0")
+        lab.run("fault", "p0", "down")
+        lab.run("heal", "p0")
+        ping(lab, "nic3.p0")
 
     def test_tcpdump_sees_the_frames_of_mrc(self) -> None:
         needs("tcpdump")
