@@ -25,7 +25,7 @@ def parse_arguments() -> argparse.Namespace:
     listing = "\n".join(f"  {benchmark.name:<17}{benchmark.work}" for benchmark in BENCHMARKS)
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"benchmarks:\n{listing}",
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("names", nargs="*", metavar="NAME", help="default: all; `planes` stands for its four")
+    parser.add_argument("names", nargs="*", metavar="NAME", help="default: all; also `planes` or `lab`")
     parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[1] / "build/release",
                         metavar="DIR", help="default: build/release")
     parser.add_argument("--repeat", type=int, default=5, metavar="N", help="runs of each program (5)")

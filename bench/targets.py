@@ -5,6 +5,7 @@ from functools import partial
 from typing import Callable, Literal, Mapping, Sequence
 
 import contenders
+import lab
 from contenders import MIB, Sample, Setup
 
 OURS = "SoftMRC"
@@ -18,6 +19,10 @@ UNITS = {
     "packet_ns": "ns a packet",
     "allocations": "allocations",
     "qp_bytes": "bytes a QP",
+    "during": "% of the rate meanwhile",
+    "after": "% of the rate afterwards",
+    "trimmed": "packets trimmed",
+    "evs_retired": "EVs retired",
 }
 
 Contender = Callable[[Setup], Sample]
@@ -59,6 +64,12 @@ def _planes(fault: str, work: str, *targets: Target) -> Benchmark:
     return Benchmark(f"planes-{fault}", f"8 planes of 250 Mb/s, {work}", ["gbps", "pause_ms"], runs, targets)
 
 
+def _outage(name: str, where: str, kind: str, work: str, target: Target) -> Benchmark:
+    return Benchmark(f"lab-{name}", f"a lab with 8 planes of 250 Mb/s, {work}",
+                     ["gbps", "pause_ms", "during", "after"],
+                     {OURS: partial(lab.outage, where=where, kind=kind)}, [target, Target("after", ">=", 98)])
+
+
 BENCHMARKS = [
     Benchmark("bandwidth", "1 MiB writes over loopback", ["gbps"],
               {OURS: _perf("--size=1MiB"),
@@ -82,6 +93,14 @@ BENCHMARKS = [
     _planes("plane", "one dies silently", Target("gbps", ">=", 1.65), Target("pause_ms", "<=", 0.1, "MPTCP")),
     _planes("loss1", "1% loss", Target("gbps", ">=", 1.7)),
     _planes("blackout", "all dead for 2 s", Target("pause_ms", "<=", 2300)),
+    Benchmark("lab-embedded", "three switches in shared memory, unshaped", ["gbps"],
+              {OURS: lab.embedded}, [Target("gbps", ">=", 10)]),
+    Benchmark("lab-veth", "three switches between namespaces, unshaped", ["gbps"],
+              {OURS: lab.namespaces}, [Target("gbps", ">=", 2)]),
+    _outage("spine", "p0.spine0", "silent", "a spine falls silent", Target("pause_ms", "<=", 5)),
+    _outage("port", "nic0.p0", "down", "one port goes down", Target("during", ">=", 85)),
+    Benchmark("lab-incast", "a lab with 8 planes of 250 Mb/s, three senders to one",
+              ["gbps", "trimmed", "evs_retired"], {OURS: lab.incast}, [Target("evs_retired", "<=", 0)]),
     Benchmark("engine", "the engine alone, both ends", ["packet_ns", "allocations", "qp_bytes"],
               {OURS: contenders.engine},
               [Target("packet_ns", "<=", 200),
