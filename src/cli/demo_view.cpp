@@ -119,10 +119,10 @@ std::string DemoView::plane_line(size_t number, const PlaneView& plane) const {
   if (!plane.faults.empty())
     news =
         paint(kRed, fmt::format("{} {}", to_string(plane.faults[0].where), to_string(plane.faults[0].kind)));
-  return fmt::format("p{}  {} {:3.0f} Mb/s  {}{}{}{} {:3}  {}", number, paint(kCyan, bar),
+  return fmt::format("p{}  {} {:3.0f} Mb/s  {}{}{}{}  {}", number, paint(kCyan, bar),
                      plane.bits_per_second / 1e6, paint(kGreen, repeat(glyphs_.good, good)),
                      paint(kYellow, repeat(glyphs_.skipped, skipped)), paint(kRed, repeat(glyphs_.bad, bad)),
-                     repeat(" ", kPathsWidth - good - skipped - bad), paths.good + paths.skipped, news);
+                     repeat(" ", kPathsWidth - good - skipped - bad), news);
 }
 
 std::string DemoView::event_line(size_t number, const View& view) const {

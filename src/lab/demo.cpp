@@ -14,6 +14,8 @@ using fabric::FaultKind;
 
 constexpr Duration kViewInterval = 100ms;
 constexpr Duration kGlance = 10ms;
+// A millisecond: shallow enough for eight senders to overflow it before they have slowed down.
+constexpr uint32_t kBuffer = 64 << 10;
 constexpr std::array<uint32_t, 7> kIncastSenders{1, 4, 5, 6, 8, 9, 10};
 
 // Shares of the whole run.
@@ -26,7 +28,8 @@ constexpr double kRecovery = 0.09;
 fabric::FabricConfig fabric_config() {
   return {.topology = fabric::Topology({.nics = kNics, .planes = kPlanes, .nics_per_leaf = kNicsPerLeaf}),
           .routing_header = true,
-          .link_rate = kLinkRate};
+          .link_rate = kLinkRate,
+          .buffer = kBuffer};
 }
 
 // A whole run is millions of frames, and its first ones would show no event.

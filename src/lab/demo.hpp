@@ -30,7 +30,7 @@ struct Event {
 
 // The first is no event: it shows what the others are to be compared with.
 constexpr std::array<Event, 5> kEvents{{
-    {"healthy", "All is well", "every packet takes another of 32 SRv6 paths"},
+    {"healthy", "All is well", "packets are sprayed over 32 SRv6 paths"},
     {"link_flap", "A link flaps", "p2.leaf0-spine1, three times; the hosts are not told"},
     {"spine_reboot", "Four spines reboot", "on p1, p3, p4 and p6; the hosts are not told"},
     {"port_down", "A NIC port dies", "nic12.p5, the receiver's, and then returns"},

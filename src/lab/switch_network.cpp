@@ -18,10 +18,10 @@ using fabric::Tier;
 
 constexpr uint64_t kMaxLinks = 1 << 17;
 
-// A software sender keeps milliseconds of its rate in flight. Alone, it queues them at its own uplink;
-// a buffer of about as much lets two senders collide unharmed, and overflows in an incast.
+// A software sender keeps milliseconds of its rate in flight. Alone, it queues them at its own uplink.
+// A switch's buffer lets the bursts of two senders collide unharmed, and overflows in an incast.
 constexpr fabric::FabricDefaults kSoftwareDefaults{
-    .link_rate = fabric::kUnlimitedRate, .link_delay = 0ns, .host_delay = 5ms};
+    .link_rate = fabric::kUnlimitedRate, .link_delay = 0ns, .host_delay = 2ms};
 // Long enough for a person to see.
 constexpr fabric::FaultTimes kFaultTimes{.flap_period = 1s, .reboot = 2s};
 constexpr Duration kShortestFlap = 100us;

@@ -275,4 +275,4 @@ class EmbeddedFabric(CommandTest):
 
     def test_what_cannot_run_is_refused(self) -> None:
         self.assert_failed("link_rate", self.perf('[[fault]]\nwhere = "p0"\nkind = "slow"\n'), status=2)
-        self.assert_failed("--fabric", self.perf("", "--listen", "127.0.0.1:0"), status=2)
+        self.assert_failed("--fabric", self.perf("", "--planes", "127.0.0.1"), status=2)
