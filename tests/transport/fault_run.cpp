@@ -193,11 +193,13 @@ void FaultRun::run() {
     fmt::print("RTT {} ns, at worst {}; heals at {}\n", setup_.rtt().count(), setup_.slowest_rtt().count(),
                healed_.count());
   network_.run_for(healed_ + longest_delay_);
-  while (!std::all_of(flows_.begin(), flows_.end(), [](const CheckedFlow& flow) { return flow.done(); })) {
-    const uint64_t before = progress();
-    require(network_.run_until([&] { return progress() != before; }, kLongestPause * setup_.slowest_rtt()),
-            "no progress on a healed wire");
-    require(network_.wakeups() < kMaxWakeups, "the engines spin");
+  for (const CheckedFlow& flow : flows_) {
+    while (!flow.done()) {
+      const uint64_t before = progress();
+      if (!network_.run_until([&] { return progress() != before; }, kLongestPause * setup_.slowest_rtt()))
+        throw std::logic_error(fmt::format("no progress on {}>{} QP {}", flow.from(), flow.to(), flow.qpn()));
+      require(network_.wakeups() < kMaxWakeups, "the engines spin");
+    }
   }
   check_quiet();
 }

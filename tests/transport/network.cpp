@@ -156,7 +156,8 @@ void Network::drive(PeerId id) {
     PortMask ready = out.burst_continues ? port_bit(out.port) : 0;
     next = kNever;
     for (unsigned plane = 0; plane < config_.planes; ++plane) {
-      const auto takes_more = std::chrono::floor<Time>(host.port_free[plane]) - config_.port_backlog;
+      const auto takes_more =
+          std::chrono::floor<Time>(host.port_free[plane]) - config_.port_backlog - host.batch;
       if (takes_more <= now_) ready |= port_bit(plane);
       if (takes_more > now_) next = std::min(next, takes_more);
     }
