@@ -57,7 +57,7 @@ PeerId Network::add_nic(NicConfig config, Duration batch) {
   return static_cast<PeerId>(hosts_.size() - 1);
 }
 
-void Network::connect(PeerId a, QpConfig at_a, PeerId b, QpConfig at_b) {
+void Network::connect(PeerId a, const QpConfig& at_a, PeerId b, const QpConfig& at_b) {
   const auto create = [&](PeerId id, QpConfig own, PeerId peer, const QpConfig& other) {
     own.peer = peer;
     own.peer_qpn = other.qpn;
@@ -67,7 +67,7 @@ void Network::connect(PeerId a, QpConfig at_a, PeerId b, QpConfig at_b) {
     nic(id).create_qp(now_, std::move(own));
   };
   create(a, at_a, b, at_b);
-  create(b, std::move(at_b), a, std::move(at_a));
+  create(b, at_b, a, at_a);
 }
 
 void Network::stall(PeerId id, Duration span) {

@@ -65,7 +65,7 @@ class Network {
   PeerId add_nic(NicConfig config, Duration batch = {});
   Nic& nic(PeerId id) { return *hosts_[id].nic; }
   // Fills in each end's view of the other, and its route, and creates both.
-  void connect(PeerId a, QpConfig at_a, PeerId b, QpConfig at_b);
+  void connect(PeerId a, const QpConfig& at_a, PeerId b, const QpConfig& at_b);
   // Must follow any direct call that may give the NIC something to do.
   void wake(PeerId id) { wake_at(id, now_); }
 

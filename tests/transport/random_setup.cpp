@@ -94,8 +94,8 @@ QpConfig RandomSetup::draw_qp(uint16_t mtu) {
 
 std::pair<uint32_t, uint32_t> RandomSetup::connect(Network& network, PeerId a, PeerId b) {
   const auto mtu = one_of<uint16_t>({256, 256, 512, 1024, 2048, 4096});
-  QpConfig at_a = draw_qp(mtu);
-  network.connect(a, std::move(at_a), b, draw_qp(mtu));
+  const QpConfig at_a = draw_qp(mtu);
+  network.connect(a, at_a, b, draw_qp(mtu));
   return {next_qpn_++, mtu};
 }
 
