@@ -176,6 +176,8 @@ void Congestion::follow_delay(Time now, const Feedback& feedback, Duration rtt) 
     const double round_trips = std::min(feedback.delivered / static_cast<double>(window()), 1.0);
     const bool unqueued = delay < parameters.target_delay / 8;
     set_trickle(trickle_ + round_trips * (kTrickleStep * std::sqrt(trickle_) + (unqueued ? trickle_ : 0)));
+    // The wait may have been drawn from one very late answer.
+    next_send_ = std::min(next_send_, now + std::max(4 * gap(), rtt));
   }
   const Duration tolerated = scaled(parameters.target_delay, kTrickleDelayInTargets);
   if (delay > tolerated && (is_trickling() || feedback.marked)) {
