@@ -38,20 +38,25 @@ class CaptureSampler {
   void take_sample() { wanted_ = kFramesPerSample; }
 
   bool wants(std::span<const uint8_t> frame) {
-    if (wanted_ > 0) {
-      --wanted_;
-      return true;
+    if (!seen_trim_ && is_trimmed(frame)) {
+      seen_trim_ = true;
+      take_sample();
     }
-    wire::Encapsulation headers;
-    wire::StatedLengths lengths;
-    const bool trimmed = decode_encapsulation(frame, headers, lengths) == wire::DecodeStatus::ok &&
-                         wire::DscpMap{}.trim(headers.outermost().dscp) != wire::Trim::none;
-    return trimmed && trims_seen_++ < kFramesPerSample;
+    if (wanted_ == 0) return false;
+    --wanted_;
+    return true;
   }
 
  private:
+  static bool is_trimmed(std::span<const uint8_t> frame) {
+    wire::Encapsulation headers;
+    wire::StatedLengths lengths;
+    return decode_encapsulation(frame, headers, lengths) == wire::DecodeStatus::ok &&
+           wire::DscpMap{}.trim(headers.outermost().dscp) != wire::Trim::none;
+  }
+
   std::atomic<uint32_t> wanted_ = 0;
-  uint64_t trims_seen_ = 0;
+  bool seen_trim_ = false;
 };
 
 // Everything that is counted, at one moment.

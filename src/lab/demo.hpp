@@ -78,7 +78,7 @@ struct Result {
   std::string capture_failure;
 };
 
-// A capture gets this many frames from the start of each event, and as many trimmed ones.
+// A capture gets this many frames from the start of each event, and from the first trim.
 constexpr uint32_t kFramesPerSample = 2000;
 constexpr uint32_t kCaptureLimit = (kEvents.size() + 1) * kFramesPerSample;
 
