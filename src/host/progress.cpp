@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include <csignal>
+#include "host/thread.hpp"
 
 namespace mrc::host {
 namespace {
@@ -14,21 +14,6 @@ constexpr Duration kPrompt = 20us;
 constexpr unsigned kFewPackets = 4;
 // Keeps far-off times from overflowing on their way to the kernel.
 constexpr Duration kMaxSleep = 1h;
-
-// Signals belong to the program's threads.
-template <class Body>
-std::thread start_without_signals(Body body) {
-  struct Mask {
-    sigset_t before{};
-    Mask() {
-      sigset_t all;
-      sigfillset(&all);
-      pthread_sigmask(SIG_SETMASK, &all, &before);
-    }
-    ~Mask() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
-  } const mask;
-  return std::thread(std::move(body));
-}
 
 }  // namespace
 
