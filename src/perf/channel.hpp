@@ -65,7 +65,7 @@ class Channel {
 
  private:
   static constexpr size_t kBatch = 256;
-  using Message = std::array<std::byte, 4096>;
+  using Message = std::array<std::byte, 8192>;
 
   // Both the id of a write that is not measured and, but for a heartbeat, its immediate.
   enum Signal : uint32_t { kPing = kMaxQps, kMessage, kStop, kHeartbeat };

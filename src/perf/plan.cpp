@@ -17,6 +17,8 @@ constexpr uint64_t kFirstSweepSize = 8;
 constexpr uint64_t kDefaultOutstandingBytes = uint64_t{16} << 20;
 constexpr uint64_t kMinDefaultDepth = 2;
 constexpr uint64_t kMaxDefaultDepth = 1024;
+// Many QPs may stretch it this far. Beyond that they get one write each, and then take turns.
+constexpr uint64_t kMaxDefaultOutstandingBytes = uint64_t{64} << 20;
 
 enum Flag : uint32_t { kLatency = 1, kSweep = 2, kBidirectional = 4, kAllFlags = 7 };
 
@@ -28,6 +30,10 @@ struct Encoded {
   uint32_t burst;
   uint32_t flags;
 };
+
+uint64_t most_default_writes(uint64_t write_size) {
+  return std::max(kMaxDefaultOutstandingBytes / std::max<uint64_t>(write_size, 1), kMinDefaultDepth);
+}
 
 void require(bool condition, const std::string& complaint) {
   if (!condition) throw BadInput(complaint);
@@ -46,7 +52,7 @@ void Plan::validate() const {
     require(!bidirectional, "--latency already writes in both directions; leave out --bidirectional");
     return;
   }
-  const uint64_t outstanding = size * depth_at(size) * qps;
+  const uint64_t outstanding = size * depth_at(size) * qps_at_once(size);
   require(outstanding <= kMaxOutstandingBytes,
           fmt::format("--size x --depth x --qps is {} x {} x {} = {}, and at most {} may be outstanding",
                       format_size(size), depth_at(size), qps, format_size(outstanding),
@@ -63,8 +69,15 @@ std::vector<uint64_t> Plan::sizes() const {
 uint32_t Plan::depth_at(uint64_t write_size) const {
   if (latency) return 1;
   if (depth != 0) return depth;
+  if (kMinDefaultDepth * qps > most_default_writes(write_size)) return 1;
   const uint64_t filling = kDefaultOutstandingBytes / qps / std::max<uint64_t>(write_size, 1);
   return static_cast<uint32_t>(std::clamp(filling, kMinDefaultDepth, kMaxDefaultDepth));
+}
+
+uint32_t Plan::qps_at_once(uint64_t write_size) const {
+  if (latency) return 1;
+  if (depth != 0) return qps;
+  return static_cast<uint32_t>(std::min<uint64_t>(qps, most_default_writes(write_size)));
 }
 
 std::string Plan::encode() const {

@@ -32,6 +32,8 @@ struct Plan {
 
   std::vector<uint64_t> sizes() const;
   uint32_t depth_at(uint64_t write_size) const;
+  // Fewer than `qps` if they must take turns, because a write on each would be too much at once.
+  uint32_t qps_at_once(uint64_t write_size) const;
 
   std::string encode() const;
   // Throws Error unless the message is a valid plan.

@@ -24,11 +24,18 @@ double Flow::bits_per_second() const { return writes_per_second() * bits(size); 
 double Flow::bits_per_second(size_t qp) const { return per_second(writes_by_qp[qp], elapsed) * bits(size); }
 
 double Flow::fairness() const {
-  const auto sum = static_cast<double>(writes());
+  const bool took_turns = !turns_by_qp.empty();
+  double sum = 0;
   double squares = 0;
-  for (const uint64_t count : writes_by_qp)
-    squares += static_cast<double>(count) * static_cast<double>(count);
-  return squares > 0 ? sum * sum / (static_cast<double>(writes_by_qp.size()) * squares) : 1;
+  double contenders = 0;
+  for (size_t qp = 0; qp < writes_by_qp.size(); ++qp) {
+    if (took_turns && writes_by_qp[qp] == 0) continue;  // the time was up before its first
+    const double rate = per_second(writes_by_qp[qp], took_turns ? turns_by_qp[qp] : elapsed);
+    sum += rate;
+    squares += rate * rate;
+    ++contenders;
+  }
+  return squares > 0 ? sum * sum / (contenders * squares) : 1;
 }
 
 uint64_t Step::writes() const { return forward.writes() + (reverse ? reverse->writes() : 0); }

@@ -21,13 +21,16 @@ struct Flow {
   Duration elapsed{};
   std::vector<uint64_t> writes_by_qp;
   Duration longest_pause{};  // between two completions
+  // How long each QP had a write outstanding if they took turns, and otherwise empty.
+  std::vector<Duration> turns_by_qp{};
 
   uint64_t writes() const;
   double writes_per_second() const;
   double bits_per_second() const;
   double bits_per_second(size_t qp) const;
 
-  // Jain's index: 1 if the QPs did equally well, 1/N if one of N did everything.
+  // Jain's index: 1 if the QPs did equally well, 1/N if one of N did everything. QPs that took
+  // turns are compared by their rates during those, since the rota would decide their counts.
   double fairness() const;
 };
 
@@ -37,6 +40,7 @@ struct Step {
   std::optional<Flow> reverse;  // if bidirectional
   std::optional<Latency> latency;
   uint32_t depth = 0;
+  uint32_t qps_at_once = 0;
   uint32_t burst = 0;  // the caller's, at the end
   uint32_t mtu = 0;
   bool intact = false;  // the memory of both ends held what was written, and nothing else

@@ -84,7 +84,7 @@ class Session {
   Tally measure(const Slots& slots) {
     size_ = slots.write_size();
     step_started_ = now();
-    Tally tally = do_work({source_, slots, plan_.duration, plan_.depth_at(size_)});
+    Tally tally = do_work({source_, slots, plan_.duration, plan_.depth_at(size_), plan_.qps_at_once(size_)});
     const ConnectionStatistics statistics = channel_.statistics();
     tally.burst = statistics.burst;
     tally.mtu = statistics.mtu;
@@ -105,14 +105,19 @@ class Session {
   }
 
   Step combine(uint64_t size, const Tally& caller, const Tally& listener) const {
+    const uint32_t turn_takers = !plan_.latency && plan_.qps_at_once(size) < plan_.qps ? plan_.qps : 0;
     const auto flow = [&](const Tally& tally) {
       return Flow{size,
                   tally.elapsed,
                   {tally.writes_by_qp.begin(), tally.writes_by_qp.begin() + plan_.qps},
-                  tally.longest_pause};
+                  tally.longest_pause,
+                  {tally.turns_by_qp.begin(), tally.turns_by_qp.begin() + turn_takers}};
     };
-    Step step{
-        .forward = flow(caller), .depth = plan_.depth_at(size), .burst = caller.burst, .mtu = caller.mtu};
+    Step step{.forward = flow(caller),
+              .depth = plan_.depth_at(size),
+              .qps_at_once = plan_.qps_at_once(size),
+              .burst = caller.burst,
+              .mtu = caller.mtu};
     if (plan_.bidirectional) step.reverse = flow(listener);
     if (plan_.latency) step.latency = caller.latency;
     return step;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/ring.hpp"
 #include "perf/histogram.hpp"
 
 namespace mrc::perf {
@@ -16,6 +17,31 @@ uint32_t post_ping(Channel& channel, Work& work, Tally& tally) {
   channel.ping(qp, work.source.subspan(offset, work.slots.write_size()), offset);
   return qp;
 }
+
+// Lets some of the QPs write at a time, one write each, and times them while they do.
+class Turns {
+ public:
+  Turns(uint32_t qps, uint32_t at_once, Time start) {
+    began_.fill(start);
+    for (uint32_t qp = at_once; qp < qps; ++qp) waiting_.push_back(qp);
+  }
+
+  // Ends the turn of `qp` and returns the QP that has waited longest, which is itself if none waits.
+  uint32_t pass_on(uint32_t qp, Tally& tally) {
+    if (waiting_.empty()) return qp;
+    const Time time = now();
+    tally.turns_by_qp[qp] += time - began_[qp];
+    const uint32_t next = waiting_.front();
+    waiting_.pop_front();
+    waiting_.push_back(qp);
+    began_[next] = time;
+    return next;
+  }
+
+ private:
+  Ring<uint32_t> waiting_;
+  std::array<Time, kMaxQps> began_{};
+};
 
 Latency one_way(const Histogram& round_trips) {
   return {.min = round_trips.min() / 2,
@@ -38,8 +64,10 @@ Tally stream_writes(Channel& channel, Work work) {
   };
 
   const Time start = now();
+  const uint32_t at_once = std::min(work.qps_at_once, channel.qps());
+  Turns turns(channel.qps(), at_once, start);
   for (uint32_t round = 0; round < work.depth; ++round) {
-    for (uint32_t qp = 0; qp < channel.qps(); ++qp) post(qp);
+    for (uint32_t qp = 0; qp < at_once; ++qp) post(qp);
   }
   Time last_completion{};
   for (uint64_t completed = 0; completed < tally.posted;) {
@@ -52,7 +80,8 @@ Tally stream_writes(Channel& channel, Work work) {
     completed += qps.size();
     for (const uint32_t qp : qps) {
       ++tally.writes_by_qp[qp];
-      if (more) post(qp);
+      const uint32_t next = turns.pass_on(qp, tally);
+      if (more) post(next);
     }
   }
   tally.elapsed = now() - start;

@@ -21,6 +21,7 @@ struct Tally {
   uint32_t burst = 0;
   uint32_t mtu = 0;
   std::array<uint64_t, kMaxQps> writes_by_qp{};
+  std::array<Duration, kMaxQps> turns_by_qp{};  // as in Flow
 };
 
 // Ends a step. It is sent once the target is clear again, so it also lets the next step start.
@@ -34,9 +35,11 @@ struct Work {
   Slots slots;
   Duration duration;
   uint32_t depth;
+  uint32_t qps_at_once = kMaxQps;  // if that is not all of them, the depth is 1
 };
 
-// Keeps `depth` writes outstanding on every QP until the time is up, then lets them complete.
+// Keeps `depth` writes outstanding on every QP whose turn it is until the time is up, then lets them
+// complete.
 Tally stream_writes(Channel& channel, Work work);
 
 // Keeps the device turning for the peer's stream_writes().

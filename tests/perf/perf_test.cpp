@@ -114,6 +114,23 @@ TEST(Plan, DepthFollowsTheSizeUnlessGiven) {
   EXPECT_EQ(Plan{.depth = 7}.depth_at(8), 7u);
 }
 
+TEST(Plan, BoundsWhatIsOutstandingOverAllQps) {
+  for (uint32_t qps = 1; qps <= kMaxQps; ++qps) {
+    const Plan plan{.size = kMaxSize, .qps = qps, .sweep = true};
+    for (const uint64_t size : plan.sizes()) {
+      ASSERT_LE(size * plan.depth_at(size) * plan.qps_at_once(size), std::max(64 * kMiB, 2 * size));
+      ASSERT_TRUE(plan.qps_at_once(size) == qps || plan.depth_at(size) == 1);
+    }
+  }
+  EXPECT_EQ(Plan{.qps = 64}.qps_at_once(kMiB), 64u);
+  EXPECT_EQ((Plan{.depth = 1, .qps = 256}.qps_at_once(kMiB)), 256u);
+}
+
+TEST(Figures, QpsThatTakeTurnsAreComparedByTheirRatesDuringThem) {
+  EXPECT_DOUBLE_EQ((Flow{1000, 3s, {2, 1, 0}, {}, {2s, 1s, 0s}}.fairness()), 1);
+  EXPECT_DOUBLE_EQ((Flow{1000, 4s, {1, 1}, {}, {1s, 3s}}.fairness()), 0.8);
+}
+
 TEST(Plan, SurvivesEncoding) {
   for (const Plan& plan :
        {Plan{}, Plan{.size = 3, .duration = 7ms, .depth = 5, .qps = 9, .burst = 11, .sweep = true},

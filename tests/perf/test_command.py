@@ -138,6 +138,15 @@ class Measurements(Case):
             self.assertGreater(min(counts), 0)
             self.assertAlmostEqual(flow["fairness"], sum(counts) ** 2 / qps / sum(n * n for n in counts))
 
+    def test_many_qps_take_turns_with_large_writes(self) -> None:
+        result = self.result_of(self.start("--json", "--size", "2MiB", "--qps", "256", "--bidirectional",
+                                           "--seconds", "1ms"))
+        self.assertEqual((result["depth"], result["qps_at_once"]), (1, 32))
+        for flow in result["forward"], result["reverse"]:
+            self.assertLess(flow["writes"], 256)
+            self.assertEqual([qp["writes"] > 0 for qp in flow["qps"]],
+                             [qp < flow["writes"] for qp in range(256)])
+
     def test_bidirectional(self) -> None:
         result = self.measure("--size", "64KiB", "--bidirectional")
         self.assertAlmostEqual(result["gbps"], result["forward"]["gbps"] + result["reverse"]["gbps"])
@@ -161,7 +170,7 @@ class Measurements(Case):
 
     def test_text_gives_burst_and_mtu_with_every_figure(self) -> None:
         text = self.text_of("--sweep", "--size", "16", "--burst", "2", "--qps", "2", "--bidirectional")
-        self.assertRegex(text, r"bandwidth +M writes/s +forward +reverse +fairness +depth +burst +MTU\n"
+        self.assertRegex(text, r"M writes/s +forward +reverse +fairness +QPs at once +depth +burst +MTU\n"
                                r" *8 B .*b/s .* 2 +4096\n *16 B .*b/s .* 2 +4096\n")
         self.assertRegex(text, r"\np0 +127\.0\.0\.1 ")
         self.assertRegex(self.text_of("--latency"), r"min +mean +p50 +p90 +p99 +p99\.9 +max +burst +MTU\n")
