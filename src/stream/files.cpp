@@ -63,6 +63,7 @@ class FileSource : public Source {
   std::optional<size_t> read(std::span<std::byte> buffer) override {
     if (!is_regular() && !input_.is_ready(POLLIN)) return std::nullopt;
     const ssize_t size = ::read(descriptor(), buffer.data(), buffer.size());
+    if (size == 0 && expected_size_) check_not_truncated();
     if (size >= 0) return size;
     if (errno == EAGAIN || errno == EINTR) return std::nullopt;
     throw host::system_failure("reading " + input_.name);
@@ -73,6 +74,16 @@ class FileSource : public Source {
 
  private:
   bool is_regular() const { return S_ISREG(input_.status.st_mode); }
+
+  // Files in /sys end early too, but go on claiming the same size.
+  void check_not_truncated() const {
+    const off_t original_size = input_.status.st_size;
+    if (lseek(descriptor(), 0, SEEK_CUR) >= original_size) return;
+    if (struct stat now{}; fstat(descriptor(), &now) == 0 && now.st_size < original_size) {
+      throw Error("reading " + input_.name + ": it shrank from " + std::to_string(original_size) + " to " +
+                  std::to_string(now.st_size) + " bytes while it was being sent");
+    }
+  }
 
   OpenFile input_;
   std::optional<uint64_t> expected_size_;

@@ -37,6 +37,7 @@ std::string make_hidden_name() { return ".mrc-" + make_token(); }
 
 StagedFile::StagedFile(const std::string& path, Staging staging) : quoted_path_("'" + path + "'") {
   locate(path);
+  if (replaced_) check_replaceable();
   if (staging == Staging::unnamed && create_unnamed()) return;
   // Only a trial: a receiver that is killed while it waits for its sender must leave nothing.
   if (!create_hidden()) throw unusable("cannot create " + quoted_path_);
@@ -59,6 +60,25 @@ void StagedFile::locate(const std::string& path) {
   const std::string directory = target.substr(0, name_start) + ".";
   directory_ = FileDescriptor(open(directory.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   if (!directory_) throw unusable(what);
+}
+
+// What would stop the final rename, although the file may be written.
+void StagedFile::check_replaceable() const {
+  const auto refusal = [this](const std::string& cause) {
+    return BadInput("cannot replace " + quoted_path_ + ": " + cause);
+  };
+  const std::string advice = "; to overwrite it in place, receive to '-' and redirect that";
+  struct statx old {};
+  if (statx(directory_.get(), name_.c_str(), 0, 0, &old) == 0) {
+    if ((old.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0) throw refusal("it is a mount point" + advice);
+    if ((old.stx_attributes & STATX_ATTR_APPEND) != 0) throw refusal("it is append-only");
+  }
+  struct stat directory {};
+  if (fstat(directory_.get(), &directory) != 0 || (directory.st_mode & S_ISVTX) == 0) return;
+  if (directory.st_uid == geteuid() || (replaced_ && replaced_->st_uid == geteuid())) return;
+  // O_NOATIME needs the same privilege over another user's file as the rename does.
+  if (!FileDescriptor(openat(directory_.get(), name_.c_str(), O_RDONLY | O_NOATIME | O_CLOEXEC)))
+    throw refusal("it is another user's file in a sticky directory" + advice);
 }
 
 bool StagedFile::create_unnamed() {

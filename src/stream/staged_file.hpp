@@ -31,6 +31,7 @@ class StagedFile : public Sink {
 
  private:
   void locate(const std::string& path);
+  void check_replaceable() const;
   bool create_unnamed();
   bool create_hidden();
   mode_t creation_mode() const;

@@ -123,6 +123,44 @@ TEST_F(Files, UnusablePathsAreBadInput) {
   EXPECT_EQ(names(), (Names{"file", "loop"}));
 }
 
+TEST_F(Files, InAStickyDirectoryOnlyOwnersAndRootMayReplace) {
+  constexpr uid_t kNobody = 65534;
+  create("theirs", "old");
+  create("ours", "old");
+  fs::permissions(path("theirs"), fs::perms(0666));
+  fs::permissions(path("."), fs::perms(01777));
+  if (geteuid() != 0 || chown(path("ours").c_str(), kNobody, kNobody) != 0) GTEST_SKIP() << "needs two users";
+
+  ASSERT_EQ(seteuid(kNobody), 0);
+  EXPECT_THROW(open_sink(path("theirs")), BadInput);
+  EXPECT_NO_THROW(finish(*open_sink(path("ours"))));
+  ASSERT_EQ(seteuid(0), 0);
+  ASSERT_EQ(chown(path(".").c_str(), kNobody, kNobody), 0);
+  EXPECT_NO_THROW(finish(*open_sink(path("ours"))));
+}
+
+TEST_F(Files, ASourceFailsIfItShrinksBeforeAllIsRead) {
+  create("in", "12345678");
+  std::vector<std::byte> buffer(8);
+  const auto finished = open_source(path("in"));
+  const auto unfinished = open_source(path("in"));
+  EXPECT_EQ(finished->read(buffer), 8U);
+  fs::resize_file(path("in"), 3);
+  EXPECT_EQ(finished->read(buffer), 0U);
+  EXPECT_EQ(unfinished->read(buffer), 3U);
+  EXPECT_THROW(unfinished->read(buffer), Error);
+}
+
+TEST_F(Files, ASourceMayMisstateItsSize) {
+  std::vector<std::byte> buffer(1 << 16);
+  for (const char* name : {"/proc/version", "/sys/devices/system/cpu/online"}) {
+    if (!fs::exists(name)) continue;
+    const auto source = open_source(name);
+    EXPECT_GT(source->read(buffer), 0U);
+    EXPECT_EQ(source->read(buffer), 0U);
+  }
+}
+
 TEST_F(Files, NeitherEndOfAFifoBlocks) {
   ASSERT_EQ(mkfifo(path("fifo").c_str(), 0600), 0);
   host::FileDescriptor both_ends(open(path("fifo").c_str(), O_RDWR));
