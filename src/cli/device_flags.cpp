@@ -9,8 +9,6 @@
 namespace mrc::cli {
 namespace {
 
-constexpr uint64_t kLargestDscp = 63;
-
 uint32_t parse_mtu(const std::string& text) {
   for (uint32_t mtu = 256; mtu <= 4096; mtu *= 2) {
     if (parse_size(text) == mtu) return mtu;
@@ -20,11 +18,13 @@ uint32_t parse_mtu(const std::string& text) {
       text));
 }
 
-size_t parse_buffer(const std::string& text) {
-  const uint64_t bytes = parse_size(text);
-  if (bytes < (64 << 10) || bytes > (1 << 30))
-    throw BadInput(fmt::format("'{}' is not from 64KiB to 1GiB", text));
-  return bytes;
+std::string complaint_about(const DeviceOptions& options) {
+  try {
+    const Device trial(options);
+    return "";
+  } catch (const Error& error) {
+    return error.what();
+  }
 }
 
 }  // namespace
@@ -47,10 +47,10 @@ void DeviceFlags::declare(Options& options) {
                  device.burst, 0, kMaxBurst);
   options.flag("--no-offload", "Do without UDP segmentation and receive offload", device.offload, false);
   options.add("--receive-buffer", "SIZE", "Socket buffer to ask for on each plane (default: 4MiB)",
-              [this](const std::string& text) { device.receive_buffer_bytes = parse_buffer(text); });
-  options.number("--data-dscp", "DSCP of data packets (default: 0)", device.data_dscp, 0, kLargestDscp);
+              [this](const std::string& text) { device.receive_buffer_bytes = parse_size(text); });
+  options.number("--data-dscp", "DSCP of data packets (default: 0)", device.data_dscp, 0, UINT8_MAX);
   options.number("--control-dscp", "DSCP of acknowledgements (default: 48)", device.control_dscp, 0,
-                 kLargestDscp);
+                 UINT8_MAX);
 }
 
 std::optional<DeviceOptions> DeviceFlags::named_device() const {
@@ -61,6 +61,18 @@ std::optional<DeviceOptions> DeviceFlags::named_device() const {
   if (options.planes.empty() && options.routes.empty() && inherited != nullptr) options.routes = inherited;
   if (options.planes.empty() && options.routes.empty()) return std::nullopt;
   return options;
+}
+
+void try_device(DeviceOptions options) {
+  if (!options.planes.empty() || !options.routes.empty()) {
+    const Device trial(options);
+    return;
+  }
+  const DeviceOptions plain;
+  options.planes = plain.planes;
+  // Loopback may be down, and the options are not to blame for that.
+  const std::string complaint = complaint_about(options);
+  if (!complaint.empty() && complaint != complaint_about(plain)) throw BadInput(complaint);
 }
 
 }  // namespace mrc::cli

@@ -17,4 +17,8 @@ struct DeviceFlags {
   ConnectionOptions connection;
 };
 
+// Opens and closes a device, so that bad options are refused before anybody waits. Loopback stands in
+// for a plane that is not known yet.
+void try_device(DeviceOptions options);
+
 }  // namespace mrc::cli

@@ -64,6 +64,7 @@ Json json_of(const perf::Step& step) {
                               {"writes", step.writes()},
                               {"bytes", step.writes() * step.forward.size},
                               {"depth", step.depth},
+                              {"qps_at_once", step.qps_at_once},
                               {"burst", step.burst},
                               {"mtu", step.mtu},
                               {"intact", step.intact}});
@@ -107,6 +108,7 @@ std::vector<std::pair<std::string, std::string>> cells_of(const perf::Step& step
     if (step.forward.writes_by_qp.size() > 1) {
       const double fairness = std::min(step.forward.fairness(), step.reverse ? step.reverse->fairness() : 1);
       cells.emplace_back("fairness", fmt::format("{:.3f}", fairness));
+      cells.emplace_back("QPs at once", std::to_string(step.qps_at_once));
     }
     cells.emplace_back("depth", std::to_string(step.depth));
   }
@@ -206,18 +208,18 @@ class PerfCommand : public Command {
 
   std::optional<Rendezvous> meet(const Output& output) const {
     if (!listen_ && !to_) return std::nullopt;
-    // A plane that this host lacks is refused now, and not once the peer has come.
-    if (const auto named = flags_.named_device()) const Device trial(*named);
     const RendezvousOptions options{.timeout = std::chrono::ceil<std::chrono::milliseconds>(patience_)};
     return listen_ ? wait_for_peer(*listen_, options, output) : Rendezvous::dial(*to_, options);
   }
 
   perf::Result measure(const perf::Plan& plan, std::optional<FabricPerf>& fabric,
                        const Output& output) const {
+    const DeviceOptions device =
+        listen_ || to_ ? flags_.named_device().value_or(flags_.device) : flags_.device;
+    if (!fabric) try_device(device);
     std::optional<Rendezvous> rendezvous = meet(output);
     const DeferredInterruption interruption;
     ProgressDisplay display;
-    const DeviceOptions device = rendezvous ? flags_.named_device().value_or(flags_.device) : flags_.device;
     perf::Options options{device, flags_.connection, patience_, &interruption.flag()};
     if (display.on_terminal()) {
       options.on_progress = [&display](const perf::Progress& progress) {

@@ -27,11 +27,21 @@ uint64_t total(const DeviceStatistics& device, uint64_t PlaneStatistics::*counte
   return sum;
 }
 
-std::string_view offloads(const DeviceStatistics& device) {
-  const bool send = std::ranges::any_of(device.planes, &PlaneStatistics::send_offload);
-  const bool receive = std::ranges::any_of(device.planes, &PlaneStatistics::receive_offload);
-  if (send) return receive ? "GSO and GRO" : "GSO";
-  return receive ? "GRO" : "no offload";
+// Empty if no plane has it.
+std::string offload(const DeviceStatistics& device, bool PlaneStatistics::*has_it, const std::string& name) {
+  const auto count = std::ranges::count(device.planes, true, has_it);
+  if (count == 0) return "";
+  if (count == std::ssize(device.planes)) return name;
+  return fmt::format("{} on {} of {} planes", name, count, device.planes.size());
+}
+
+std::string offloads(const DeviceStatistics& device) {
+  const std::string send = offload(device, &PlaneStatistics::send_offload, "GSO");
+  const std::string receive = offload(device, &PlaneStatistics::receive_offload, "GRO");
+  if (send.empty()) return receive.empty() ? "no offload" : receive;
+  if (receive.empty()) return send;
+  // "GSO and GRO on 1 of 2 planes" would seem to limit both.
+  return send + (send == "GSO" && receive == "GRO" ? " and " : ", ") + receive;
 }
 
 std::string mishaps(const DeviceStatistics& device) {

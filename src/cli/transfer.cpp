@@ -36,7 +36,11 @@ void Transfer::hide_progress_if_terminal(int data_descriptor) {
 void Transfer::run(std::string_view verb, const Meet& meet, const Move& move, const Output& output) const {
   // Planes that were named are opened first, so that a wrong one is refused before anybody waits.
   std::optional<Device> device;
-  if (const auto named = flags_.named_device()) device.emplace(*named);
+  if (const auto named = flags_.named_device()) {
+    device.emplace(*named);
+  } else {
+    try_device(flags_.device);
+  }
   Rendezvous rendezvous = meet({.timeout = std::chrono::ceil<std::chrono::milliseconds>(timeout_)});
   if (!device) device.emplace(device_towards(rendezvous));
 

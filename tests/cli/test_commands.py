@@ -51,6 +51,14 @@ class Usage(CommandTest):
         self.assert_failed("Usage", self.mrc(), status=2)
         self.assert_failed("no command 'snd'", self.mrc("snd", "file"), status=2)
 
+    def test_a_mounted_file_is_refused_before_anything_listens(self) -> None:
+        (self.folder / "out").write_bytes(b"old")
+        mounted = ("unshare", "-rm", "sh", "-c", 'mount --bind out out && exec "$@"', "sh")
+        if subprocess.run([*mounted, "true"], cwd=self.folder, capture_output=True).returncode != 0:
+            self.skipTest("needs a mount namespace")
+        self.assert_failed("mount point", self.recv("out", under=mounted).finish(), status=2)
+        self.assertEqual(self.files(), {"out": b"old"})
+
     def test_bad_input_is_status_2_and_json_before_anything_listens(self) -> None:
         recv = ["recv", "--listen", "127.0.0.1:0"]
         for cause, arguments in [
@@ -68,8 +76,12 @@ class Usage(CommandTest):
             ("empty entry", [*recv, "out", "--planes", "127.0.0.1,"]),
             ("--mtu", [*recv, "out", "--mtu", "1500"]),
             ("--burst", [*recv, "out", "--burst", "-1"]),
-            ("--data-dscp", [*recv, "out", "--data-dscp", "64"]),
-            ("--receive-buffer", [*recv, "out", "--receive-buffer", "1"]),
+            ("DSCP 64", [*recv, "out", "--data-dscp", "64"]),
+            ("DSCP 49", [*recv, "out", "--data-dscp", "49"]),
+            ("DSCP 49", ["send", "-", "--to", "127.0.0.1:0", "--control-dscp", "49"]),
+            ("DSCP 49", ["perf", "--listen", "127.0.0.1:0", "--data-dscp", "49"]),
+            ("receive buffer", [*recv, "out", "--receive-buffer", "1"]),
+            ("receive buffer", [*recv, "out", "--receive-buffer", "1GiB"]),
             ("--timeout", [*recv, "out", "--timeout", "0s"]),
             ("--duration", ["demo", "--duration", "soon"]),
         ]:
@@ -159,6 +171,15 @@ class Transfers(CommandTest):
 
 
 class Failures(CommandTest):
+    def test_a_source_that_is_truncated_fails_both(self) -> None:
+        with open(self.folder / "in", "wb") as source:
+            source.truncate(256 * MIB)
+            receiver = self.recv("-")
+            sender = self.send(receiver, "in")
+            receiver.stdout.read(1)
+            source.truncate(0)
+        self.assert_failed("shrank", receiver.finish(), sender.finish())
+
     def test_wrong_and_missing_tokens(self) -> None:
         for token in ("wrong", None):
             receiver = self.recv("out", token="right")
