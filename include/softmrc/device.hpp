@@ -64,12 +64,14 @@ struct ConnectionOptions {
   uint32_t receive_queue = 4096;
   // The largest payload to try: 256, 512, 1024, 2048 or 4096. The path may allow less.
   uint32_t mtu = 4096;
+  // The connection fails when outstanding writes have got no further for this long. 0 for never.
+  std::chrono::milliseconds patience{20'000};
   // The standard's retry timer: 1.024 us x 2^ack_timeout, `linear_retries` times, then doubling
-  // `exponential_retries` times (25: for ever). These defaults give up after 18 s of silence.
-  // Losses are repaired long before it fires.
+  // `exponential_retries` times (25: for ever). Losses are repaired long before it fires, but each
+  // repair counts as a retry, so a small count can end a connection that is merely congested.
   uint8_t ack_timeout = 16;
   uint8_t linear_retries = 7;
-  uint8_t exponential_retries = 7;
+  uint8_t exponential_retries = 25;
 };
 
 // What a peer needs in order to write into a region.

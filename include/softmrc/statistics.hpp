@@ -55,6 +55,7 @@ struct ConnectionStatistics {
   uint64_t window_bytes = 0;
   uint64_t acknowledged_bytes = 0;  // payload of completed writes
   std::chrono::nanoseconds round_trip{};
+  std::chrono::nanoseconds stall{};    // since an outstanding write last got further; 0 with none
   std::chrono::nanoseconds silence{};  // since the peer was last heard, on any plane
 };
 

@@ -70,6 +70,8 @@ class Connector {
   transport::QpConfig local_config() const {
     if (options_.mtu != ours_.mtu)
       throw BadInput(fmt::format("the MTU is {}, but can be at most 4096", options_.mtu));
+    if (options_.patience < 0ms || options_.patience > 24h)
+      throw BadInput("the patience must be from 0 (for ever) to 24 hours");
     if (options_.send_queue == 0) throw BadInput("the send queue must hold at least one write");
     const transport::NicConfig nic = Progress::Lock(progress_)->nic().config();
     transport::QpConfig config{
@@ -80,7 +82,8 @@ class Connector {
         .receive_queue = options_.receive_queue,
         .mtu = ours_.mtu,
         .local = capabilities(ours_),
-        .retry = {options_.ack_timeout, options_.linear_retries, options_.exponential_retries},
+        .retry = {options_.ack_timeout, options_.linear_retries, options_.exponential_retries,
+                  static_cast<uint32_t>(options_.patience.count())},
         .congestion = {.trimming = ours_.trim_nacks != 0}};
     return transport::checked(config, nic);
   }
@@ -98,6 +101,12 @@ class Connector {
             fmt::format("the lists of planes do not match: plane {} is {} here and {} at the peer, and IPv4 "
                         "cannot reach IPv6",
                         addresses.size(), to_string(plane.ip), to_string(ip)));
+      }
+      const bool is_ours = ip == plane.ip && port == ours_.planes[addresses.size()].port && !plane.link_local;
+      if (is_ours && theirs.identity != ours_.identity) {
+        throw Error(
+            fmt::format("both ends give {} as their own address; name planes that the other host can reach",
+                        to_string(ip)));
       }
       addresses.push_back(plane.address_of(ip, port));
     }

@@ -131,12 +131,14 @@ ConnectionStatistics Driver::statistics(uint32_t id) {
   const Progress::Lock datapath(progress_);
   const transport::Qp& qp = *datapath->nic().find_qp(id);
   const transport::QpStatistics engine = qp.statistics();
+  const Time now = monotonic_now();
   ConnectionStatistics statistics{.mtu = qp.config().mtu,
                                   .burst = engine.burst,
                                   .window_bytes = engine.window,
                                   .acknowledged_bytes = engine.completed_bytes,
                                   .round_trip = engine.rtt,
-                                  .silence = monotonic_now() - engine.last_heard};
+                                  .stall = now - std::min(engine.stalled_since, now),
+                                  .silence = now - engine.last_heard};
   for (const SocketAddress& address : datapath->peers()[qp.config().peer].addresses) {
     const auto count = [&, plane = static_cast<unsigned>(statistics.planes.size())](EvState state) {
       return engine.count(plane, state);

@@ -10,6 +10,8 @@ namespace {
 
 // How long the program may stay away before the background thread takes over.
 constexpr Duration kStandBy = 1ms;
+// A turn does a bounded amount of work, so a program that takes fewer in that time still needs help.
+constexpr uint64_t kAttentiveTurns = 8;
 constexpr Duration kPrompt = 20us;
 constexpr unsigned kFewPackets = 4;
 // Keeps far-off times from overflowing on their way to the kernel.
@@ -61,19 +63,31 @@ void Progress::program_sleep(Guard& lock, Time until) {
 
 void Progress::run_in_background() {
   pthread_setname_np(pthread_self(), "mrc-progress");
-  for (uint64_t seen = 0; !stopping_;) {
-    if (const uint64_t turns = program_turns_.load(std::memory_order_relaxed); turns != seen) {
-      seen = turns;
+  uint64_t seen = 0;
+  const auto program_attends = [&] {
+    return program_turns_.load(std::memory_order_relaxed) - seen >= kAttentiveTurns;
+  };
+  for (Time counted_until{}; !stopping_;) {
+    const bool attends = program_attends();
+    if (attends || monotonic_now() >= counted_until) {
+      seen = program_turns_.load(std::memory_order_relaxed);
+      counted_until = monotonic_now() + 2 * kStandBy;
+    }
+    if (attends) {
       std::this_thread::sleep_for(kStandBy);
       continue;
     }
     sleeper_.wait(Sleeper::program);
     Guard lock(mutex_);
-    if (program_turns_.load(std::memory_order_relaxed) != seen || sleeper_ != Sleeper::none) continue;
+    if (program_attends() || sleeper_ != Sleeper::none) continue;
+    if (follower_count_ != 0) {  // they are about to take over
+      program_turns_ += kAttentiveTurns;
+      followers_.notify_all();
+      continue;
+    }
     const Time now = monotonic_now();
     const unsigned packets = datapath_.receive(now);
     const bool sent = datapath_.send(now);
-    if (follower_count_ != 0) followers_.notify_all();
     if (!sent && packets == 0) sleep_on_sockets(lock, Sleeper::background, kNever);
   }
 }
@@ -95,7 +109,7 @@ void Progress::sleep_on_sockets(Guard& lock, Sleeper who, Time until) {
   eventfd_t ignored = 0;
   if (std::exchange(woken_, false)) eventfd_read(wake_event_.get(), &ignored);
   if (watched[1].revents != 0) datapath_.on_carrier_news();
-  if (who == Sleeper::program) program_turns_.fetch_add(1, std::memory_order_relaxed);
+  if (who == Sleeper::program) program_turns_ += kAttentiveTurns;
   sleeper_ = Sleeper::none;
   sleeper_.notify_one();
   if (follower_count_ != 0) followers_.notify_all();

@@ -31,6 +31,8 @@ void add_option(msghdr& message, int level, int type, Value value) {
 
 bool is_segmented(const SendBatch::Run& run) { return run.bytes > run.segment_size; }
 
+bool is_fullness(int error) { return error == EAGAIN || error == ENOBUFS || error == ENOMEM; }
+
 // ICMP errors about earlier packets pile up on a socket, and each fails one send.
 void discard_errors(int socket) {
   msghdr message{};
@@ -73,32 +75,42 @@ void UdpPort::retry(Time now) {
   }
 }
 
-size_t UdpPort::transmit(Route route, std::span<const SendBatch::Run> runs) {
+size_t UdpPort::transmit(const Route& route, std::span<const SendBatch::Run> runs) {
   size_t done = 0;
-  bool second_try = false;
   while (done < runs.size()) {
-    if (!flow_labels_) route.to.set_flow_label(0);
-    const int sent = call_kernel(route, runs.subspan(done));
+    const int sent = try_hard(route, runs.subspan(done));
     const int error = errno;
     if (sent > 0) {
       done += sent;
-      second_try = false;
-    } else if (error == EAGAIN || error == ENOBUFS || error == ENOMEM) {
+      fallback_untried_ = false;
+    } else if (is_fullness(error)) {
       break;
-    } else if (!std::exchange(second_try, true)) {
-      discard_errors(route.socket);
     } else if (is_segmented(runs[done]) && (error == EIO || error == EINVAL || error == EMSGSIZE)) {
       segmentation_ = false;  // the driver cannot, or the path's MTU has shrunk and needs fragments
+      fallback_untried_ = true;
       break;
-    } else if (error == EINVAL && flow_labels_ && route.to.is_ipv6()) {
-      flow_labels_ = false;  // some kernels want each label leased; the source port still varies
     } else {
+      // A blackhole route gives the same error as a refused offload, but to single packets too.
+      if (std::exchange(fallback_untried_, false)) segmentation_ = true;
       ++errors_;
       ++done;
-      second_try = false;
     }
   }
   return done;
+}
+
+int UdpPort::try_hard(Route route, std::span<const SendBatch::Run> runs) {
+  if (!flow_labels_) route.to.set_flow_label(0);
+  int sent = call_kernel(route, runs);
+  if (sent > 0 || is_fullness(errno)) return sent;
+  discard_errors(route.socket);
+  sent = call_kernel(route, runs);
+  if (sent > 0 || errno != EINVAL || !flow_labels_ || !route.to.is_ipv6()) return sent;
+  // Some kernels want each label leased. The source port still varies without one.
+  route.to.set_flow_label(0);
+  sent = call_kernel(route, runs);
+  flow_labels_ = sent <= 0;
+  return sent;
 }
 
 int UdpPort::call_kernel(Route& route, std::span<const SendBatch::Run> runs) const {

@@ -48,7 +48,8 @@ class UdpPort {
   };
 
   // Returns how many runs it has dealt with.
-  size_t transmit(Route route, std::span<const SendBatch::Run> runs);
+  size_t transmit(const Route& route, std::span<const SendBatch::Run> runs);
+  int try_hard(Route route, std::span<const SendBatch::Run> runs);
   int call_kernel(Route& route, std::span<const SendBatch::Run> runs) const;
   void hold(Time now, const Route& route, const SendBatch::Run& run);
 
@@ -57,6 +58,7 @@ class UdpPort {
   Time retry_time_{};
   uint64_t errors_ = 0;
   bool segmentation_;
+  bool fallback_untried_ = false;
   bool flow_labels_ = true;
 };
 

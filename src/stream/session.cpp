@@ -23,7 +23,6 @@ constexpr Duration kReportInterval = 100ms;
 constexpr Duration kLongestHeartbeatInterval = 500ms;
 constexpr Duration kShortestLinger = 250ms;
 constexpr Duration kPatienceForFailure = 3s;
-constexpr uint8_t kRetryForEver = 25;
 
 size_t exposed_size(Role role, size_t ring_bytes) {
   if (role == Role::sender) return sizeof(Mailbox);
@@ -53,10 +52,10 @@ void check_offer(const Offer& theirs, Role our_role) {
   }
 }
 
-// The session has its own measure of a dead peer, which may be more patient than any retry count.
+// The session has its own measure of a dead peer, so that it can say more about it.
 ConnectionOptions for_stream(ConnectionOptions options) {
   options.send_queue = options.receive_queue = 2 * kMaxChunks;
-  options.exponential_retries = kRetryForEver;
+  options.patience = 0ms;
   return options;
 }
 
@@ -192,7 +191,13 @@ void Session::check_peer(Clock::time_point now) {
   if (outstanding_ == 0) {
     if (waited >= std::min(options_.timeout / 10, kLongestHeartbeatInterval)) post(std::nullopt);
   } else if (waited >= options_.timeout) {
-    peer_is_silent_ = connection_->statistics().silence >= options_.timeout / 2;
+    // On a slow link one chunk may take longer than that.
+    const ConnectionStatistics statistics = connection_->statistics();
+    if (statistics.stall < options_.timeout) {
+      waiting_since_ = now - statistics.stall;
+      return;
+    }
+    peer_is_silent_ = statistics.silence >= options_.timeout / 2;
     throw Error(fmt::format("{} has {} for {}: {}", peer_name_,
                             peer_is_silent_ ? "been silent" : "acknowledged nothing",
                             format_duration(options_.timeout),

@@ -57,6 +57,9 @@ struct RetryConfig {
   uint8_t timeout = 16;  // 1.024 us x 2^timeout
   uint8_t linear = 7;
   uint8_t exponential = 24;
+  // Not in the standard: fail after this long without progress, whatever the counts. 0 for never.
+  // Counts cannot say that, because quick repairs use them up as well.
+  uint32_t patience_ms = 0;
 };
 
 struct PathConfig {

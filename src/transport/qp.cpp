@@ -118,6 +118,7 @@ QpStatistics Qp::statistics() const {
   }
   const Congestion& congestion = requester_->congestion();
   result.rtt = requester_->losses().rtt();
+  result.stalled_since = requester_->stalled_since();
   result.packet_gap = congestion.gap();
   result.completed_bytes = requester_->queue().completed_bytes();
   result.window = congestion.window();

@@ -15,6 +15,7 @@ struct QpStatistics {
   Duration rtt{};
   Duration packet_gap{};  // while the window is below one packet
   Time last_heard{};
+  Time stalled_since = kNever;  // when the in-order point last moved, if anything is outstanding
   uint64_t completed_bytes = 0;
   uint32_t window = 0;
   int32_t in_flight = 0;

@@ -31,7 +31,7 @@ PostResult Requester::post(Time now, const WorkRequest& request) {
   if (failure_ != Status::success) {
     queue_.flush(Status::flushed, std::nullopt);
   } else if (was_idle && result == PostResult::accepted) {
-    timer_.reset(now);
+    timer_.on_progress(now);
     losses_.on_busy(now);
     congestion_.on_pause(now - idle_since_);
     reminder_due_ = false;
@@ -77,7 +77,9 @@ bool Requester::send_probe(Time now, PortMask ready, Outgoing& out) {
     if (!tail_probe_due(now)) return false;
     slot = paths_.choose_any(ready);
     if (slot == PathSet::kNoSlot) return false;
-    tail_probes_[tail_probes_sent_++ % tail_probes_.size()] = {now, id, static_cast<uint16_t>(slot)};
+    SentProbe& oldest = tail_probes_[tail_probes_sent_++ % tail_probes_.size()];
+    if (oldest.sent != kNever && oldest.sent > losses_.last_heard()) health_.lift_bars(now);
+    oldest = {now, id, static_cast<uint16_t>(slot)};
     losses_.on_probe_sent(now);
     ++nic_.counters.tail_probes;
   }
@@ -226,6 +228,7 @@ void Requester::on_deadline(Time now) {
 }
 
 void Requester::on_timeout(Time now) {
+  if (now >= timer_.end_of_patience()) return fail(Status::retry_exceeded);
   const bool awaits_its_turn = flight_.in_flight() == 0 && may_send_data() && paths_.planes() != 0;
   if (awaits_its_turn) return timer_.restart(now);
   ++nic_.counters.timeouts;
@@ -257,7 +260,17 @@ void Requester::declare_lost(Time now, Seq seq) {
   const Time sent = packet.sent(now);
   const bool amid_traffic = losses_.blames_path(sent);
   const unsigned plane = paths_.plane(packet.slot());
-  congestion_.on_loss(now, queue_.nominal_size_of(seq), sent, amid_traffic && !paths_.is_suspected(plane));
+  const uint32_t size = queue_.nominal_size_of(seq);
+  // Below a packet a round trip, the QP's own gaps pass for outages, and a barred plane can do no worse.
+  const bool starved = congestion_.gap() != Duration::zero();
+  if (amid_traffic || starved) health_.on_data_lost(now, packet.slot());
+  if (health_.stands_out(plane)) {
+    // Like a packet that the peer refused, it leaves the flight and says nothing of the window.
+    congestion_.on_nack(now, size, sent, std::nullopt, false);
+  } else {
+    congestion_.on_loss(now, size, sent, amid_traffic && !paths_.is_suspected(plane));
+    if (starved) health_.lift_bars(now);
+  }
   if (amid_traffic) health_.on_loss(now, packet.slot(), sent);
   if (paths_.is_suspected(plane)) reverse_.distrust(plane);
   if (packet.resends() == 0) losses_.on_declared_lost(now, seq, sent);

@@ -47,6 +47,7 @@ class Requester {
   const Congestion& congestion() const { return congestion_; }
   const LossDetector& losses() const { return losses_; }
   const SendQueue& queue() const { return queue_; }
+  Time stalled_since() const { return queue_.empty() ? kNever : timer_.last_progress(); }
   uint32_t psn_window() const { return psn_window_; }
   uint32_t burst_allowance() const;  // in nominal bytes
   size_t heap_bytes() const;

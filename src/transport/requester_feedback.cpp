@@ -171,6 +171,7 @@ void Requester::on_arrival(Time now, Seq seq) {
     congestion_.on_found(queue_.nominal_size_of(seq));
     ++nic_.counters.false_losses;
   }
+  health_.on_data_arrived(plane, packet.slot());
   if (packet.resends() == 0) {
     const Time sent = packet.sent(now);
     losses_.on_delivered(sent);
@@ -185,7 +186,7 @@ void Requester::acknowledge_through(Time now, Seq last) {
     if (!flight_[seq].arrived()) on_arrival(now, seq);
     flight_.pop();
   }
-  timer_.reset(now);
+  timer_.on_progress(now);
   reminder_due_ = false;
 }
 
@@ -264,7 +265,7 @@ void Requester::on_ack(Time now, const wire::Bth& bth, const wire::Ack& ack) {
   acknowledge_through(now, seq);
   while (!queue_.empty() && queue_.last_of_oldest() <= seq) {
     queue_.complete_oldest();
-    timer_.reset(now);
+    timer_.on_progress(now);
   }
   if (!queue_.empty()) return;
   idle_since_ = now;

@@ -13,13 +13,24 @@ class RetryTimer {
 
   Time deadline() const {
     const int doublings = std::max(expiries_ - config_.linear, 0);
-    return started_ + Duration{int64_t{1024} << std::min(config_.timeout + doublings, 24)};
+    return std::min(started_ + Duration{int64_t{1024} << std::min(config_.timeout + doublings, 24)},
+                    end_of_patience());
   }
 
   void restart(Time now) { started_ = now; }
   void reset(Time now) {
     started_ = now;
     expiries_ = 0;
+  }
+
+  void on_progress(Time now) {
+    reset(now);
+    last_progress_ = now;
+  }
+
+  Time last_progress() const { return last_progress_; }
+  Time end_of_patience() const {
+    return config_.patience_ms != 0 ? last_progress_ + config_.patience_ms * 1ms : kNever;
   }
 
   // Returns false if the retries are used up.
@@ -37,6 +48,7 @@ class RetryTimer {
 
  private:
   Time started_{};
+  Time last_progress_{};
   int expiries_ = 0;
   RetryConfig config_;
 };

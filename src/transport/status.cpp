@@ -19,7 +19,7 @@ const char* describe(Status status) {
     case Status::remote_operation_error:
       return "remote operation error (the peer's receive queue ran out, or it has a fault)";
     case Status::retry_exceeded:
-      return "retries exceeded (the peer has stopped, or every path to it is down)";
+      return "retries exceeded (the peer has stopped, or no path carries our data to it)";
     case Status::completion_overflow: return "completion overflow (completions were not polled in time)";
   }
   return "unknown status";

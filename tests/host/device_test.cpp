@@ -214,6 +214,25 @@ TEST(Device, ADeadPeerFailsTheOldestWriteAndFlushesTheRest) {
               testing::AllOf(HasSubstr("127.0.0.1"), HasSubstr("the peer has stopped")));
 }
 
+TEST(Device, GivesUpWhenItsPatienceEndsThoughItMayRetryForEver) {
+  DevicePair pair;
+  Connection connection = pair.connect({.patience = 30ms}).first;
+  ASSERT_TRUE(connection.write({}, {}));
+  EXPECT_EQ(next_completion(pair.a).status, Status::retry_exceeded);
+}
+
+TEST(Device, ManyConnectionsSurviveOverflowingOneSmallBuffer) {
+  DevicePair pair({}, {.receive_buffer_bytes = 32 << 10});
+  const std::vector<std::byte> source = random_bytes(256 << 10);
+  std::vector<std::byte> target(source.size());
+  const Region region = pair.b.expose(target);
+  std::vector<std::pair<Connection, Connection>> connections;
+  while (connections.size() < 64) connections.push_back(pair.connect());
+  for (auto& ends : connections) ASSERT_TRUE(ends.first.write(source, region.remote()));
+  for (size_t left = connections.size(); left > 0; --left)
+    ASSERT_EQ(next_completion(pair.a).status, Status::success);
+}
+
 TEST(Device, SpraysOverListedStructuredEvs) {
   if (!has_ipv6()) GTEST_SKIP() << "this host has no ::1";
   const std::vector<std::string> planes{"::1"};

@@ -152,6 +152,15 @@ TEST_F(Sending, SegmentationRefusedAtSendTimeIsDoneByHand) {
   }
 }
 
+TEST_F(Sending, ABlackholeRouteDoesNotPassForARefusedOffload) {
+  Kernel::errors.assign(1000, EINVAL);
+  send({4096, 4096, 4096});
+  port.retry(port.retry_time());
+  EXPECT_FALSE(port.busy());
+  EXPECT_EQ(port.errors(), 3U);
+  EXPECT_TRUE(port.segmentation());
+}
+
 TEST_F(Sending, AnOldIcmpErrorCostsNoPacketAndAMissingRouteIsCounted) {
   Kernel::errors = {ECONNREFUSED};
   send({4096, 4096});
