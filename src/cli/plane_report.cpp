@@ -36,7 +36,7 @@ std::string offload(const DeviceStatistics& device, bool PlaneStatistics::*has_i
 }
 
 std::string offloads(const DeviceStatistics& device) {
-  const std::string send = offload(device, &PlaneStatistics::send_offload, "GSO");
+  std::string send = offload(device, &PlaneStatistics::send_offload, "GSO");
   const std::string receive = offload(device, &PlaneStatistics::receive_offload, "GRO");
   if (send.empty()) return receive.empty() ? "no offload" : receive;
   if (receive.empty()) return send;
