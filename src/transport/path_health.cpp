@@ -1,6 +1,7 @@
 #include "transport/path_health.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace mrc::transport {
 namespace {
@@ -10,6 +11,15 @@ constexpr uint8_t kMaxStrikes = 3;
 constexpr int kRelapseInProbeTimeouts = 4;
 constexpr int kRecordInProbeTimeouts = 1024;
 constexpr uint32_t kMaxPathEvents = 4096;
+
+// A plane is lossy with a quarter of its data lost, and is barred with two fifths.
+constexpr unsigned kTimesAnotherPlanesShare = 4;
+constexpr unsigned kEvsToBeLossy = 5;
+constexpr unsigned kEvsToBar = 7;
+constexpr uint8_t kMaxBars = 4;
+constexpr Duration kMaxTerm = 4s;
+
+int term_in_probe_timeouts(uint8_t bars) { return 4 << 2 * bars; }
 
 unsigned answers_needed(uint8_t strikes) { return 1 + 2 * strikes; }
 int rtts_between_answers(uint8_t strikes) { return strikes == 0 ? 0 : (1 << 2 * (strikes - 1)) - 1; }
@@ -35,6 +45,57 @@ void PathHealth::on_loss(Time now, Slot slot, Time sent) {
   if (++evidence.losses < kLossesThatIndictAPlane || !paths_.can_do_without(plane)) return;
   suspect(now, plane);
   nic_.fate.on_plane_lost(qp_.peer, plane);
+}
+
+void PathHealth::LossShare::on_loss(Slot slot, bool active) {
+  const auto low_byte = static_cast<uint8_t>(slot);
+  if (low_byte != last_lost_ || evs_ == 0) {
+    if (!active) return;  // the EV has taken the blame, for all but the burst that retired it
+    last_lost_ = low_byte;
+    if (evs_ < kEvsToBar) ++evs_;
+  }
+  value_ = static_cast<uint16_t>(value_ + (kAll - value_) / kPackets);
+}
+
+bool PathHealth::is_lossy(unsigned plane) const {
+  return planes_[plane].share.reaches(LossShare::kAll / 4, kEvsToBeLossy);
+}
+
+bool PathHealth::stands_out(unsigned plane) const {
+  if (!is_lossy(plane)) return false;
+  const LossShare& share = planes_[plane].share;
+  for (PortMask left = paths_.planes(); left != 0; left &= left - 1) {
+    if (kTimesAnotherPlanesShare * planes_[std::countr_zero(left)].share.value() <= share.value())
+      return true;
+  }
+  return false;
+}
+
+void PathHealth::on_data_lost(Time now, Slot slot) {
+  const unsigned plane = paths_.plane(slot);
+  if (paths_.is_suspected(plane)) return;
+  LossShare& share = planes_[plane].share;
+  share.on_loss(slot, paths_.is_active(slot));
+  if (share.reaches(LossShare::kAll * 2 / 5, kEvsToBar) && stands_out(plane) && paths_.can_do_without(plane))
+    bar(now, plane);
+}
+
+void PathHealth::bar(Time now, unsigned plane) {
+  suspect(now, plane);
+  Trial& trial = trials_[trials_.size() - 1];
+  trial.strikes = 0;  // the term takes their place
+  if (trial.bars < kMaxBars) ++trial.bars;
+  trial.next = now + std::min(term_in_probe_timeouts(trial.bars) * timing_.probe_timeout(), kMaxTerm);
+  trial.since = trial.next;
+  reschedule();
+}
+
+void PathHealth::lift_bars(Time now) {
+  for (uint32_t at = 0; at < trials_.size(); ++at) {
+    Trial& trial = trials_[at];
+    if (trial.since > now) trial.since = trial.next = now;
+  }
+  reschedule();
 }
 
 void PathHealth::on_mark(Time now, Slot slot, wire::Mark mark) {
@@ -107,6 +168,7 @@ void PathHealth::open_trial(Time now, Slot slot, bool whole_plane) {
                       (whole_plane ? record.plane == trial.plane : record.probe.slot == slot);
     if (current && same) {
       trial.strikes = record.strikes;
+      trial.bars = record.bars;
       relapsed = now - record.since < kRelapseInProbeTimeouts * timing_.probe_timeout();
     }
     if (!current || same) trials_.erase(at);
@@ -188,10 +250,10 @@ void PathHealth::pass(Time now, Trial& trial) {
   if (!trial.struck && trial.strikes > 0) --trial.strikes;  // or chance losses would add up to a bad record
   trial.since = now;
   trial.next =
-      now + (trial.strikes > 0 ? kRecordInProbeTimeouts : kRelapseInProbeTimeouts) * timing_.probe_timeout();
+      now + (trial.is_clean() ? kRelapseInProbeTimeouts : kRecordInProbeTimeouts) * timing_.probe_timeout();
   if (trial.whole_plane) {
     paths_.set_suspected(trial.plane, false);
-    planes_[trial.plane] = {.newest_delivered = now};
+    planes_[trial.plane].clear_run(now);
     hurry(now, trial.plane);
   } else {
     paths_.restore(trial.probe.slot);
@@ -212,7 +274,7 @@ void PathHealth::hurry(Time now, unsigned plane) {
 void PathHealth::release() {
   Ring<Trial> kept;
   while (const std::optional<Trial> trial = trials_.take_front()) {
-    if (!trial->passed || trial->strikes > 0) kept.push_back(*trial);
+    if (!trial->passed || !trial->is_clean()) kept.push_back(*trial);
   }
   trials_ = std::move(kept);
 }

@@ -21,6 +21,9 @@ struct SentProbe {
 //
 // One answer brings back an EV that lost a packet by chance. One that also misses two probes in a row, or
 // fails again at once, gets a strike, and must give more answers over a longer time for each.
+//
+// Probes are small and few, so they cannot clear a plane that loses much of its data. Such a plane is
+// barred for a term before it is probed, and only data that arrives improves its record.
 class PathHealth {
  public:
   using Slot = PathSet::Slot;
@@ -29,8 +32,19 @@ class PathHealth {
 
   void on_delivered(unsigned plane, Time sent) {
     Evidence& evidence = planes_[plane];
-    if (sent >= evidence.newest_delivered) evidence = {.newest_delivered = sent};
+    if (sent >= evidence.newest_delivered) evidence.clear_run(sent);
   }
+  // `sparse`: packets are far apart, so old losses must fade in fewer of them.
+  void on_data_arrived(unsigned plane, Slot slot, bool sparse) {
+    LossShare& share = planes_[plane].share;
+    if (!share.is_zero() && paths_.is_active(slot)) share.on_arrival(sparse ? 4 : 1);
+  }
+  void on_data_lost(Time now, Slot slot);
+  bool is_lossy(unsigned plane) const;
+  // Whether the plane loses so much more than another that the QP's window cannot be the cause.
+  bool stands_out(unsigned plane) const;
+  // The planes in use have failed, so the barred ones may be the best there are.
+  void lift_bars(Time now);
   Time newest_delivered(unsigned plane) const { return planes_[plane].newest_delivered; }
   void on_loss(Time now, Slot slot, Time sent);
   void on_mark(Time now, Slot slot, wire::Mark mark);
@@ -54,11 +68,36 @@ class PathHealth {
   size_t heap_bytes() const { return trials_.heap_bytes() + planes_.capacity() * sizeof(Evidence); }
 
  private:
-  // What speaks against a plane: losses since its last delivery, on different EVs.
+  // A moving average of how much of a plane's data is lost.
+  class LossShare {
+   public:
+    static constexpr unsigned kAll = 1 << 15;
+
+    void on_arrival(unsigned weight) {
+      value_ = static_cast<uint16_t>(value_ - (weight * value_ + kPackets - 1) / kPackets);
+      if (value_ < kAll / 16) evs_ = 0;
+    }
+    void on_loss(Slot slot, bool active);
+    bool is_zero() const { return value_ == 0; }
+    unsigned value() const { return value_; }
+    bool reaches(unsigned share, unsigned evs) const { return value_ >= share && evs_ >= evs; }
+
+   private:
+    static constexpr unsigned kPackets = 32;
+
+    uint16_t value_ = 0;
+    uint8_t last_lost_ = 0;  // the slot's low byte
+    uint8_t evs_ = 0;        // that have added to it since it was low: one burst proves nothing
+  };
+
+  // What speaks against a plane: its share, and the run of losses on different EVs since its last delivery.
   struct Evidence {
+    void clear_run(Time delivered) { *this = {.newest_delivered = delivered, .share = share}; }
+
     Time newest_delivered = -1ns;
     uint16_t last_lost = PathSet::kNoSlot;
     uint16_t losses = 0;
+    LossShare share{};
   };
 
   // An EV or a plane that is out. After it is back, its trial is kept for a while as its record.
@@ -69,14 +108,18 @@ class PathHealth {
     uint8_t plane = 0;
     uint8_t strikes = 0;
     uint8_t answers = 0;
+    uint8_t bars = 0;     // how often the plane has been barred
     bool missed = false;  // the probe before the last one
     bool whole_plane = false;
     bool struck = false;  // in this trial
     bool passed = false;
+
+    bool is_clean() const { return strikes == 0 && bars == 0; }
   };
 
   void retire(Time now, Slot slot);
   void suspect(Time now, unsigned plane);
+  void bar(Time now, unsigned plane);
   void open_trial(Time now, Slot slot, bool whole_plane);
   static void strike(Trial& trial);
   void pass(Time now, Trial& trial);

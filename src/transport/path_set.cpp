@@ -102,6 +102,13 @@ PathSet::Slot PathSet::choose_any(PortMask ready) {
   return candidates == 0 ? kNoSlot : walk(next_plane(candidates), kNoSlot);
 }
 
+PathSet::Slot PathSet::choose_after(PortMask ready, Slot last) {
+  const PortMask candidates = planes() & ready;
+  if (candidates == 0) return kNoSlot;
+  last_plane_ = plane(last);
+  return walk(next_plane(candidates), last);
+}
+
 PathSet::Slot PathSet::walk(unsigned plane, Slot avoid) {
   last_plane_ = static_cast<uint8_t>(plane);
   Lane& lane = lanes_[plane];

@@ -41,6 +41,8 @@ class PathSet {
   Slot choose(PortMask ready, Slot avoid = kNoSlot);
   // The same for a probe, which must try every plane whatever its load.
   Slot choose_any(PortMask ready);
+  // For a packet that keeps being lost, which must try every plane in turn before its retries run out.
+  Slot choose_after(PortMask ready, Slot last);
 
   void on_sent(unsigned plane) {
     Lane& lane = lanes_[plane];

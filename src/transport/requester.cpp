@@ -9,6 +9,7 @@ namespace {
 
 constexpr int kRestInProbeTimeouts = 64;
 constexpr int kProbesForAPacket = 2;
+constexpr unsigned kResendsLeftToChance = 8;
 
 }  // namespace
 
@@ -115,7 +116,12 @@ bool Requester::send_reminder(Time now, PortMask ready, Outgoing& out) {
 bool Requester::send_data(Time now, PortMask ready, Outgoing& out) {
   const bool resend = flight_.waiting() > 0;
   const Seq seq = resend ? flight_.lowest_waiting() : flight_.end();
-  const Slot slot = continue_or_start_burst(ready, resend ? flight_[seq].slot() : PathSet::kNoSlot);
+  const Slot last = resend ? flight_[seq].slot() : PathSet::kNoSlot;
+  const unsigned resends = resend ? flight_[seq].resends() : 0;
+  const bool keeps_failing =
+      resends > 0 && (resends >= kResendsLeftToChance || health_.is_lossy(paths_.plane(last)));
+  if (keeps_failing) end_burst();
+  const Slot slot = keeps_failing ? paths_.choose_after(ready, last) : continue_or_start_burst(ready, last);
   if (slot == PathSet::kNoSlot) return false;
 
   if (flight_.in_flight() == 0 || seq == flight_.base()) timer_.restart(now);
@@ -136,7 +142,8 @@ bool Requester::send_data(Time now, PortMask ready, Outgoing& out) {
   losses_.on_sent(now);
   out.packet.bth.ack_request = asks_for_ack(out.packet.bth, size);
   burst_bytes_ -= static_cast<int32_t>(size);
-  burst_packets_ = burst_bytes_ < static_cast<int32_t>(size) || !may_send_data() ? 0 : burst_packets_ - 1;
+  const bool burst_ends = keeps_failing || burst_bytes_ < static_cast<int32_t>(size) || !may_send_data();
+  burst_packets_ = burst_ends ? 0 : burst_packets_ - 1;
   return true;
 }
 
@@ -261,8 +268,8 @@ void Requester::declare_lost(Time now, Seq seq) {
   const bool amid_traffic = losses_.blames_path(sent);
   const unsigned plane = paths_.plane(packet.slot());
   const uint32_t size = queue_.nominal_size_of(seq);
-  // Below a packet a round trip, the QP's own gaps pass for outages, and a barred plane can do no worse.
-  const bool starved = congestion_.gap() != Duration::zero();
+  // A starved QP's own gaps pass for outages, and a barred plane could serve it no worse.
+  const bool starved = is_starved();
   if (amid_traffic || starved) health_.on_data_lost(now, packet.slot());
   if (health_.stands_out(plane)) {
     // Like a packet that the peer refused, it leaves the flight and says nothing of the window.

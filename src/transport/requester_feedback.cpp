@@ -171,7 +171,7 @@ void Requester::on_arrival(Time now, Seq seq) {
     congestion_.on_found(queue_.nominal_size_of(seq));
     ++nic_.counters.false_losses;
   }
-  health_.on_data_arrived(plane, packet.slot());
+  health_.on_data_arrived(plane, packet.slot(), is_starved());
   if (packet.resends() == 0) {
     const Time sent = packet.sent(now);
     losses_.on_delivered(sent);

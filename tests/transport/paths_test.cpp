@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <set>
+#include <tuple>
 
 #include "testbed.hpp"
 
@@ -160,6 +161,57 @@ TEST(DeadPlane, IsLeftWithinAFewRoundTripsAndTakenBack) {
   net.run_for(400us);
   EXPECT_GT(net.rate_over(500us), 0.99 * 8 * kPlaneRate);
 }
+
+// Four planes, of which the first few lose data. Where they lose all of it, small packets still pass.
+class LossyPlanes : public testing::TestWithParam<std::tuple<bool, unsigned, double>> {
+ protected:
+  static Settings make_settings(bool measured) {
+    if (measured) return Settings::software(4, 200e6, 200us, 5ms);
+    return {.network = {.planes = 4, .port_rate = 25e9, .carries_bytes = false}};
+  }
+
+  void SetUp() override {
+    net.stream();
+    net.run_for(50 * round);
+    plane_rate = net.rate_over(50 * round) / 4;
+    net.drop_if([this](const Transit& transit) {
+      return is_broken(transit) && (loss < 1 ? net.chance(loss) : transit.size > 1000);
+    });
+  }
+  bool is_broken(const Transit& transit) const { return transit.out.port < broken; }
+
+  const bool measured = std::get<0>(GetParam());
+  const unsigned broken = std::get<1>(GetParam());
+  const double loss = std::get<2>(GetParam());
+  const Duration round = measured ? 3000us : 15us;  // about a probe timeout
+  Testbed net{make_settings(measured)};
+  double plane_rate = 0;
+};
+
+TEST_P(LossyPlanes, LeaveTheOthersTheirRateAndReturnAfterRepair) {
+  const double healthy_rate = (4 - broken) * plane_rate;
+  EXPECT_GT(net.rate_over(200 * round) / healthy_rate, 0.6);
+  EXPECT_GT(net.rate_over(2000 * round) / healthy_rate, 0.9);
+  const uint64_t before = net.counters().data_sent;
+  const uint64_t risked = writes_over(net, 1500 * round, [&](const Transit& t) { return is_broken(t); });
+  EXPECT_LT(risked, (net.counters().data_sent - before) / 25);
+
+  net.fault = nullptr;
+  net.run_for(3000 * round);
+  EXPECT_GT(net.rate_over(100 * round) / (4 * plane_rate), 0.95);
+}
+
+TEST_P(LossyPlanes, AreRecalledAtOnceWhenTheOthersFail) {
+  net.run_for(600 * round);
+  net.drop_if(
+      [this](const Transit& transit) { return !is_broken(transit) && (loss < 1 || transit.size > 1000); });
+  net.run_for(200 * round);
+  EXPECT_GT(net.rate_over(100 * round) / (broken * plane_rate), 0.6);
+}
+
+INSTANTIATE_TEST_SUITE_P(KnownAndMeasuredRate, LossyPlanes,
+                         testing::Combine(testing::Bool(), testing::Values(2U, 3U),
+                                          testing::Values(0.5, 1.0)));
 
 // The packets that eight more QPs send into a failure which a first one has already met.
 template <class Condition>
