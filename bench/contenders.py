@@ -59,7 +59,9 @@ def mrc_perf(setup: Setup, *options: str) -> Sample:
     if "--latency" in options:
         return Sample({"p50_us": result["latency_us"]["p50"], "mean_us": result["latency_us"]["mean"]},
                       result["burst"])
-    return Sample({"gbps": result["gbps"], "mpps": result["mpps"]}, result["burst"])
+    figures = ("gbps", "mpps", "longest_pause_ms")
+    return Sample({name.removeprefix("longest_"): result[name] for name in figures if name in result},
+                  result["burst"])
 
 
 def udp_ceiling(setup: Setup, burst: int) -> Sample:

@@ -3,12 +3,13 @@
 A QP that fails ends `mrc perf` with an error, and that fails the benchmark.
 """
 
+import dataclasses
 import json
 import os
 import subprocess
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, Sequence
 
 import contenders
 from contenders import LIMIT_S, PORT, Sample, Setup
@@ -17,6 +18,8 @@ from namespaces import Failure, Owner, Process, Unavailable, stop
 SCENARIOS = Path(__file__).resolve().parents[1] / "scenarios"
 SHAPED = SCENARIOS / "lab.toml"
 UNSHAPED = SCENARIOS / "lab-unshaped.toml"
+SILENT_SPINE = SCENARIOS / "lab-spine.toml"
+SHAPED_RATE = 8 * 250e6 / 8  # bytes a second
 RECEIVER = "nic3"  # three switches away from nic0
 SETTLE_S = 0.5
 
@@ -55,13 +58,21 @@ class Lab(Owner):
         return self._start("exec", sender, "--", self._mrc, "perf", "--to", place, "--size=64KiB",
                            f"--seconds={seconds}", "--json")
 
-    def delivery_rate(self, seconds: float) -> float:
-        """Bytes a second that reach the receiver, by the fabric's own counters and clock."""
+    def await_traffic(self, senders: Sequence[str]) -> None:
+        """Setting a flow up takes a while, and longer with several."""
+        give_up = time.monotonic() + LIMIT_S
+        while any(self.ask("status", sender)["counters"]["from_hosts_bytes"] < 1 << 20 for sender in senders):
+            if time.monotonic() > give_up:
+                raise Failure("nothing flowed")
+            time.sleep(0.05)
+
+    def link_use(self, seconds: float) -> float:
+        """Percent of the receiver's links that arriving frames fill, by the fabric's own counters and clock."""
         first = self.ask("status", RECEIVER)
         time.sleep(seconds)
         last = self.ask("status", RECEIVER)
         delivered = last["counters"]["to_hosts_bytes"] - first["counters"]["to_hosts_bytes"]
-        return float(delivered / (last["uptime_s"] - first["uptime_s"]))
+        return float(100 * delivered / (last["uptime_s"] - first["uptime_s"]) / SHAPED_RATE)
 
 
 def result_of(process: Process) -> Any:
@@ -78,6 +89,11 @@ def embedded(setup: Setup) -> Sample:
     return contenders.mrc_perf(setup, f"--fabric={UNSHAPED}")
 
 
+def pause(setup: Setup, scenario: Path) -> Sample:
+    """The run is short, so that the longest pause is the fault's and not the machine's."""
+    return contenders.mrc_perf(dataclasses.replace(setup, seconds=0.3), f"--fabric={scenario}")
+
+
 def namespaces(setup: Setup) -> Sample:
     with Lab(setup, UNSHAPED) as lab:
         result = result_of(lab.start_flow("nic0", setup.seconds))
@@ -89,24 +105,25 @@ def outage(setup: Setup, where: str, kind: str) -> Sample:
     phase_s = setup.seconds / 2
     with Lab(setup, SHAPED) as lab:
         flow = lab.start_flow("nic0", 3 * phase_s + 3 * SETTLE_S)
-        time.sleep(SETTLE_S)
-        before = lab.delivery_rate(phase_s)
+        lab.await_traffic(["nic0"])
+        before = lab.link_use(phase_s)
         lab.ask("fault", where, kind)
-        during = lab.delivery_rate(phase_s)
+        during = lab.link_use(phase_s)
         lab.ask("heal", where)
         time.sleep(SETTLE_S)
-        after = lab.delivery_rate(phase_s)
+        after = lab.link_use(phase_s)
         result = result_of(flow)
-    if before == 0:
-        raise Failure("nothing flowed before the fault")
-    return Sample({"gbps": result["gbps"], "pause_ms": result["forward"]["longest_pause_ms"],
-                   "during": 100 * during / before, "after": 100 * after / before}, result["burst"])
+    return Sample({"link_use": before, "during": 100 * during / before, "after": 100 * after / before,
+                   "pause_ms": result["forward"]["longest_pause_ms"]}, result["burst"])
 
 
 def incast(setup: Setup) -> Sample:
     with Lab(setup, SHAPED) as lab:
-        flows = [lab.start_flow(sender, setup.seconds) for sender in ("nic0", "nic1", "nic2")]
+        senders = ("nic0", "nic1", "nic2")
+        flows = [lab.start_flow(sender, setup.seconds + 2 * SETTLE_S) for sender in senders]
+        lab.await_traffic(senders)
+        link_use = lab.link_use(setup.seconds)
         results = [result_of(flow) for flow in flows]
         trimmed = lab.ask("status")["counters"]["trimmed"]
-    return Sample({"gbps": sum(result["gbps"] for result in results), "trimmed": trimmed,
+    return Sample({"link_use": link_use, "trimmed": trimmed,
                    "evs_retired": sum(result["evs_retired"] for result in results)})

@@ -19,6 +19,7 @@ UNITS = {
     "packet_ns": "ns a packet",
     "allocations": "allocations",
     "qp_bytes": "bytes a QP",
+    "link_use": "% of the links filled",
     "during": "% of the rate meanwhile",
     "after": "% of the rate afterwards",
     "trimmed": "packets trimmed",
@@ -64,10 +65,11 @@ def _planes(fault: str, work: str, *targets: Target) -> Benchmark:
     return Benchmark(f"planes-{fault}", f"8 planes of 250 Mb/s, {work}", ["gbps", "pause_ms"], runs, targets)
 
 
-def _outage(name: str, where: str, kind: str, work: str, target: Target) -> Benchmark:
+def _outage(name: str, where: str, kind: str, work: str) -> Benchmark:
     return Benchmark(f"lab-{name}", f"a lab with 8 planes of 250 Mb/s, {work}",
-                     ["gbps", "pause_ms", "during", "after"],
-                     {OURS: partial(lab.outage, where=where, kind=kind)}, [target, Target("after", ">=", 98)])
+                     ["link_use", "during", "after", "pause_ms"],
+                     {OURS: partial(lab.outage, where=where, kind=kind)},
+                     [Target("link_use", ">=", 90), Target("during", ">=", 85), Target("after", ">=", 98)])
 
 
 BENCHMARKS = [
@@ -97,10 +99,15 @@ BENCHMARKS = [
               {OURS: lab.embedded}, [Target("gbps", ">=", 10)]),
     Benchmark("lab-veth", "three switches between namespaces, unshaped", ["gbps"],
               {OURS: lab.namespaces}, [Target("gbps", ">=", 2)]),
-    _outage("spine", "p0.spine0", "silent", "a spine falls silent", Target("pause_ms", "<=", 5)),
-    _outage("port", "nic0.p0", "down", "one port goes down", Target("during", ">=", 85)),
+    Benchmark("lab-pause", "8 planes of 250 Mb/s in shared memory, a spine falls silent", ["pause_ms"],
+              {OURS: partial(lab.pause, scenario=lab.SILENT_SPINE),
+               "no fault": partial(lab.pause, scenario=lab.SHAPED)},
+              [Target("pause_ms", "<=", 5)]),
+    _outage("spine", "p0.spine0", "silent", "a spine falls silent"),
+    _outage("port", "nic0.p0", "down", "one port goes down"),
     Benchmark("lab-incast", "a lab with 8 planes of 250 Mb/s, three senders to one",
-              ["gbps", "trimmed", "evs_retired"], {OURS: lab.incast}, [Target("evs_retired", "<=", 0)]),
+              ["link_use", "trimmed", "evs_retired"], {OURS: lab.incast},
+              [Target("trimmed", ">=", 1), Target("evs_retired", "<=", 0)]),
     Benchmark("engine", "the engine alone, both ends", ["packet_ns", "allocations", "qp_bytes"],
               {OURS: contenders.engine},
               [Target("packet_ns", "<=", 200),

@@ -69,7 +69,7 @@ struct ConnectionOptions {
   // The standard's retry timer: 1.024 us x 2^ack_timeout, `linear_retries` times, then doubling
   // `exponential_retries` times (25: for ever). Losses are repaired long before it fires, but each
   // repair counts as a retry, so a small count can end a connection that is merely congested.
-  uint8_t ack_timeout = 16;
+  uint8_t ack_timeout = 20;
   uint8_t linear_retries = 7;
   uint8_t exponential_retries = 25;
 };

@@ -56,7 +56,7 @@ std::string gist(const Sighting& seen, const Write& write) {
   std::string text = fmt::format(" msn {}", write.msn);
   if (const auto size = data_size(seen)) text += fmt::format(", {} B", *size);
   if (seen.depth != Depth::all) return text;
-  text += fmt::format(" at {:#x} of a {} B message", write.address, write.message_size);
+  text += fmt::format(" to address {:#x}, in a {} B message", write.address, write.message_size);
   return has_immediate(seen.packet.bth.opcode) ? fmt::format("{}, imm {:#x}", text, write.immediate) : text;
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/units.hpp"
 #include "cli/table.hpp"
 #include "cli/transfer_report.hpp"
@@ -11,8 +13,15 @@ namespace {
 
 using namespace lab::demo;
 
+// The best of all the quiet spells, since a busy machine can spoil any one of them.
+double full_rate(const Result& result) {
+  double best = result.events.front().bits_per_second;
+  for (const Measurement& event : result.events) best = std::max(best, event.bits_per_second_after);
+  return best;
+}
+
 std::string percent(double rate, const Result& result) {
-  const double healthy = result.events.front().bits_per_second;
+  const double healthy = full_rate(result);
   return healthy > 0 ? fmt::format("{:.0f}%", 100 * rate / healthy) : "-";
 }
 
@@ -37,13 +46,16 @@ std::string demo_text(const Result& result) {
                     std::to_string(event.dropped), std::to_string(event.trimmed),
                     std::to_string(event.retransmitted), std::to_string(event.evs_retired)});
   }
+  const bool short_of_cpu = full_rate(result) < 0.75 * kPlanes * kLinkRate;
   return fmt::format(
       "{}\n100% is {}. One port of {} is an eighth of it, and in the incast the\n"
-      "stream is one of eight senders.\n\n"
+      "stream is one of eight senders.{}\n\n"
       "XXH3-128 at the sender    {}\nXXH3-128 at the receiver  {}\n{}: {} sent and {} received{}\n",
-      format_table(rows, 1), format_rate(result.events.front().bits_per_second), kPlanes, result.sent.digest,
-      result.received.digest, result.intact() ? "Intact" : "DAMAGED", format_size(result.sent.bytes),
-      format_size(result.received.bytes), result.incast_intact ? "" : ", and the incast's bytes are wrong");
+      format_table(rows, 1), format_rate(full_rate(result)), kPlanes,
+      short_of_cpu ? "\nThis machine could not fill the links, so the figures mostly show its load." : "",
+      result.sent.digest, result.received.digest, result.intact() ? "Intact" : "DAMAGED",
+      format_size(result.sent.bytes), format_size(result.received.bytes),
+      result.incast_intact ? "" : ", and the incast's bytes are wrong");
 }
 
 Json demo_json(const Result& result) {

@@ -40,6 +40,9 @@ void SendBatch::add(const wire::Packet& packet, const uint8_t* payload) {
     std::copy(body.begin(), body.end(), headers + headers_size);
     front_size += static_cast<uint32_t>(body.size());
   }
+  // The processor does not read ahead across pages, and the CRC would wait for each one in turn.
+  if (!copied)
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(payload) + 2 * body.size()));
   uint8_t* const trailer = headers + front_size;
   const uint32_t trailer_size = wire::write_trailer(seed_, {headers, headers_size}, body, trailer);
   used_ += front_size + trailer_size;

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "lab/control_socket.hpp"
+#include "lab/live_fabric.hpp"
 
 namespace mrc::lab {
 namespace {
@@ -37,9 +38,9 @@ LabPlan LabPlan::read(LabOptions options) {
   if (std::filesystem::equivalent(plan.options.file, plan.options.capture_path, absent)) {
     throw BadInput(fmt::format("the capture would overwrite {}", plan.options.file));
   }
-  for (std::string* path : {&plan.options.file, &plan.options.capture_path}) {
-    if (!path->empty()) *path = std::filesystem::absolute(*path);
-  }
+  plan.options.file = std::filesystem::absolute(plan.options.file);
+  if (!plan.options.capture_path.empty())
+    plan.options.capture_path = checked_capture_path(plan.options.capture_path);
   return plan;
 }
 

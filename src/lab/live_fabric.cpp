@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 
 #include <atomic>
+#include <filesystem>
 #include <future>
 #include <mutex>
 #include <optional>
@@ -42,7 +43,8 @@ class LiveFabric::Loop final : SwitchNetwork::Edge {
         panel_(config.topology.nics() * planes_),
         network_(config, options_.seed, *this) {
     if (!wake_) throw host::system_failure("creating an event descriptor");
-    if (!options_.capture_path.empty()) capture_.emplace(options_.capture_path, options_.capture_limit);
+    if (!options_.capture_path.empty())
+      capture_.emplace(checked_capture_path(options_.capture_path), options_.capture_limit);
     origin_ = host::monotonic_now();
     thread_ = host::start_without_signals([this] { run(); });
   }
@@ -173,6 +175,16 @@ class LiveFabric::Loop final : SwitchNetwork::Edge {
   std::atomic<bool> has_calls_ = false;
   std::thread thread_;
 };
+
+std::string checked_capture_path(const std::string& path) {
+  std::error_code error;
+  if (std::filesystem::is_fifo(path, error) || std::filesystem::is_socket(path, error)) {
+    throw BadInput(
+        fmt::format("{} is a pipe, whose reader could hold up the fabric: capture to a file", path));
+  }
+  const std::filesystem::path resolved = std::filesystem::canonical(path, error);
+  return error ? std::filesystem::absolute(path) : resolved;
+}
 
 LiveFabric::LiveFabric(const fabric::FabricConfig& config, Options options)
     : config_(config), loop_(std::make_unique<Loop>(config, std::move(options))) {}

@@ -57,4 +57,8 @@ class LiveFabric {
   std::unique_ptr<Loop> loop_;
 };
 
+// The file's absolute name with links resolved, so that /dev/stdout means the same to another
+// process. Throws BadInput for a pipe, whose reader could hold up every switch.
+std::string checked_capture_path(const std::string& path);
+
 }  // namespace mrc::lab

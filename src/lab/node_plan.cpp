@@ -29,7 +29,11 @@ host::Route route_from(const fabric::PathTemplate& paths) {
 }  // namespace
 
 uint32_t link_mtu(const fabric::FabricConfig& config) {
-  return std::max(config.mtu.value_or(fabric::FabricDefaults{}.mtu) + kHeaderRoom, host::kMinFrameMtu);
+  const uint32_t payload = config.mtu.value_or(fabric::FabricDefaults{}.mtu);
+  if (payload < 1024)
+    throw BadInput(
+        "a live fabric needs an mtu of 1024 or more, since an IPv6 link carries at least 1,280 bytes");
+  return std::max(payload + kHeaderRoom, host::kMinFrameMtu);
 }
 
 host::NodeRoutes plan_node(const fabric::FabricConfig& config, uint32_t nic) {

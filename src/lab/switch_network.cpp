@@ -25,6 +25,7 @@ constexpr fabric::FabricDefaults kSoftwareDefaults{
 // Long enough for a person to see.
 constexpr fabric::FaultTimes kFaultTimes{.flap_period = 1s, .reboot = 2s};
 constexpr Duration kShortestFlap = 100us;
+constexpr double kSlowestLink = 100e3;
 constexpr uint64_t kUplinkBuffers = 4;
 constexpr uint64_t kMaxUplinkQueue = 64 << 20;
 
@@ -48,6 +49,9 @@ void check_live_fault(const fabric::FabricConfig& config, const fabric::Fault& f
   if (fault.kind == fabric::FaultKind::slow &&
       std::isinf(config.link_rate.value_or(kSoftwareDefaults.link_rate)))
     throw BadInput("links without a rate cannot be slowed: give the fabric a link_rate");
+  // A frame that has begun at a slower rate would hold its link long after the fault was healed.
+  if (fault.kind == fabric::FaultKind::slow && fault.speed * config.link_rate.value_or(0) < kSlowestLink)
+    throw BadInput(fmt::format("a live link cannot be slowed below {}", format_rate(kSlowestLink)));
   if (fault.period.value_or(kNever) < kShortestFlap ||
       (!fault.period && fault.down_for.value_or(kNever) < kShortestFlap / 2))
     throw BadInput(

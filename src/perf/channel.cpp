@@ -85,6 +85,8 @@ void Channel::look_around() {
   if (!stopping_ && watch_.interrupted != nullptr && *watch_.interrupted) {
     stopping_ = connections_.front().write({}, peer_inbox_, {.id = kStop, .immediate = kStop});
   }
+  if (stopping_) stop_by_ = std::min(stop_by_, recently_ + watch_.patience);
+  if (recently_ > stop_by_) throw Error("interrupted, and the outstanding writes did not finish in time");
   if (recently_ < next_tick_) return;
   next_tick_ = recently_ + kTick;
   watch_.on_tick();

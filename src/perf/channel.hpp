@@ -98,6 +98,7 @@ class Channel {
   bool heartbeat_outstanding_ = false;
   bool stopping_ = false;
   Time recently_{};
+  Time stop_by_ = kNever;
   Time next_tick_{};
   Time started_{};
 };

@@ -54,7 +54,7 @@ class Session {
         device_(std::move(device)),
         channel_(device_, rendezvous, plan, options.connection, target_,
                  {options.patience, options.interrupted, [this] { report_progress(); },
-                  options.device.attachment != nullptr}) {}
+                  options.device.attachment != nullptr || !options.device.routes.empty()}) {}
 
   Result run() {
     Result result{.plan = plan_};

@@ -103,7 +103,7 @@ class Decoding : public testing::Test {
 
   Dissector dissector_;
   Encapsulation ipv4_ = encapsulation(Carrier::ipv4);
-  const std::string middle_ = "WRITE_MIDDLE qp 7 psn 1 msn 3, 256 B at 0x100 of a 65536 B message";
+  const std::string middle_ = "WRITE_MIDDLE qp 7 psn 1 msn 3, 256 B to address 0x100, in a 65536 B message";
 };
 
 TEST_F(Decoding, ALineStartsWithTheTimeAndTheEnds) {
@@ -205,10 +205,10 @@ TEST_F(Decoding, AJoinedDatagramIsSplitEvenIfItsFirstPacketIsDamaged) {
 
 TEST_F(Decoding, ASnappedJoinedDatagramClaimsNoFalseSize) {
   const Bytes frame = join(ipv4_, {middle_packet(1), middle_packet(2), middle_packet(3)});
-  EXPECT_EQ(
-      lines(frame, 128),
-      "WRITE_MIDDLE qp 7 psn 1 msn 3 at 0x100 of a 65536 B message  [first of several joined by offload, "
-      "cut by the snap length]\n");
+  EXPECT_EQ(lines(frame, 128),
+            "WRITE_MIDDLE qp 7 psn 1 msn 3 to address 0x100, in a 65536 B message  [first of several joined "
+            "by offload, "
+            "cut by the snap length]\n");
   EXPECT_EQ(lines(frame, 348),
             middle_ +
                 "  [1 of 3 joined by offload]\n"

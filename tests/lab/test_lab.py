@@ -56,7 +56,10 @@ class BadInput(unittest.TestCase):
     def test_a_refused_lab_leaves_nothing(self) -> None:
         lab = Lab(self)
         good = lab.write("good.toml", FABRIC)
+        os.mkfifo(lab.folder / "pipe")
         for words, message in [
+            ([good, "--pcap", "pipe"], "is a pipe"),
+            ([lab.write("tiny.toml", FABRIC + "mtu = 512\n"), "--link", "memory"], "1024 or more"),
             (["absent.toml"], "absent.toml"),
             ([lab.write("typo.toml", FABRIC + "upllinks = 2\n")], "typo.toml:6"),
             ([lab.write("hosts.toml", "[fabric]\nnics = 65\nplanes = 1\n")], "up to 64 hosts"),
@@ -74,7 +77,7 @@ class BadInput(unittest.TestCase):
         for words in (["exec", "nic4", "--", "true"], ["fault", "p2", "down"], ["fault", "p0", "dwon"],
                       ["fault", "p0", "loss", "--loss", "101%"], ["fault", "nic0", "reboot"],
                       ["fault", "p0", "flap", "--period", "1s", "--down-for", "2s"],
-                      ["heal", "p0.spine9"], ["status", "leaf0"]):
+                      ["fault", "p0", "slow", "--rate", "1kb/s"], ["heal", "p0.spine9"], ["status", "leaf0"]):
             lab.run(*words, status=2)
         self.assertIn("already running", lab.run("up", "lab.toml", status=1))
         self.assertEqual(lab.json("status")["faults"], [])
