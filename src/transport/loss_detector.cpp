@@ -31,7 +31,8 @@ void LossDetector::derive_timeouts() {
 
 void LossDetector::on_heard(Time now) {
   if (now - quiet_since_ > kOutageInProbeTimeouts * probe_timeout_) {
-    excused_until_ = outage_end_ = now;
+    excuse_paths(now);
+    outage_end_ = now;
     outage_sampled_ = false;
   }
   last_heard_ = quiet_since_ = now;

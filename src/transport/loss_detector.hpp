@@ -44,8 +44,8 @@ class LossDetector {
   // When to ask the peer. `stalled`: no data is about to be sent, which would ask just as well.
   Time probe_time(Time now, Flight& flight, bool stalled) const;
 
-  // Losses of packets sent up to now are not their paths' fault.
-  void excuse_paths(Time now) { excused_until_ = now; }
+  // Losses of packets sent up to then are not their paths' fault.
+  void excuse_paths(Time until) { excused_until_ = std::max(excused_until_, until); }
   bool blames_path(Time sent) const { return sent > excused_until_ && newest_delivered_ >= sent; }
 
   Duration rtt() const { return rtt_; }

@@ -7,6 +7,8 @@
 namespace mrc::transport {
 namespace {
 
+constexpr int kIncastInProbeTimeouts = 4;
+
 // The specification puts the two ids both ways round.
 bool names_both(const QpConfig& qp, uint16_t first, uint16_t second) {
   const auto ours = static_cast<uint16_t>(qp.qpn);
@@ -230,8 +232,10 @@ void Requester::on_nack(Time now, const wire::Bth& bth, const wire::Nack& nack) 
   ++nic_.counters.nacks_received;
   if (fatal) return fail(Status::remote_operation_error, seq);
   if (wire::is_trim(nack.reason)) ++nic_.counters.trims_reported;
-  // An overrun peer loses trimmed packets and NACKs too, whichever path they took.
-  if (nack.reason == wire::NackReason::trimmed_last_hop) losses_.excuse_paths(now);
+  // An overrun peer loses trimmed packets and NACKs too, whichever path they took. And until
+  // its queues have drained, they differ by more than any reordering seen before.
+  if (nack.reason == wire::NackReason::trimmed_last_hop)
+    losses_.excuse_paths(now + kIncastInProbeTimeouts * losses_.probe_timeout());
 
   const std::optional<SentPacket> latest = answered_attempt(seq, bth, nack.entropy);
   if (nack.reason == wire::NackReason::trimmed) {
