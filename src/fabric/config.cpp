@@ -259,6 +259,11 @@ PortSettings port_settings(const FabricConfig& config, const FabricDefaults& def
   return settings;
 }
 
+PortSettings port_settings(const FabricConfig& config, Tier /*from*/, Tier /*to*/,
+                           const FabricDefaults& defaults) {
+  return port_settings(config, defaults);
+}
+
 Fault parse_fault(const FabricConfig& config, std::string_view where, std::string_view kind,
                   std::string_view amount) {
   Fault fault{parse_element(where, config.topology), parse_fault_kind(kind)};

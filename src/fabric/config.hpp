@@ -53,6 +53,9 @@ struct FabricDefaults {
 // Of a full packet and its acknowledgement, on the longest path of an idle fabric.
 Duration base_round_trip(const FabricConfig& config, const FabricDefaults& defaults = {});
 PortSettings port_settings(const FabricConfig& config, const FabricDefaults& defaults = {});
+// For the ports that lead from one tier to the next, up or down.
+PortSettings port_settings(const FabricConfig& config, Tier from, Tier to,
+                           const FabricDefaults& defaults = {});
 
 // A fault from a command line, starting at time 0. `amount` may be empty. It is a share for loss, a share
 // or a rate for slow, the period of a flap, and for the other kinds how long they last. Throws BadInput.

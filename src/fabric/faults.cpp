@@ -43,15 +43,6 @@ Outage outage_of(const Fault& fault, Time now) {
   return {from, later(from, down_for)};
 }
 
-Time next_change_of(const Fault& fault, Time now) {
-  if (now < fault.at) return fault.at;
-  if (now >= fault.until) return kNever;
-  if (fault.kind != FaultKind::flap && fault.kind != FaultKind::reboot) return fault.until;
-  const Outage outage = outage_of(fault, now);
-  if (now >= outage.to) return fault.until;
-  return std::min(now < outage.from ? outage.from : outage.to, fault.until);
-}
-
 // A packet that crosses a switch or a plane uses several of its links, and must be at risk on only one.
 bool bears_loss(const Topology& topology, const Element& where, PortId port) {
   if (where.kind == Element::Kind::all || where.kind == Element::Kind::plane)
@@ -77,6 +68,15 @@ void apply(const Fault& fault, Time now, LinkCondition& condition) {
 }
 
 }  // namespace
+
+Time next_change_of(const Fault& fault, Time now) {
+  if (now < fault.at) return fault.at;
+  if (now >= fault.until) return kNever;
+  if (fault.kind != FaultKind::flap && fault.kind != FaultKind::reboot) return fault.until;
+  const Outage outage = outage_of(fault, now);
+  if (now >= outage.to) return fault.until;
+  return std::min(now < outage.from ? outage.from : outage.to, fault.until);
+}
 
 FaultKind parse_fault_kind(std::string_view name) {
   const auto* found = std::find(kKindNames.begin(), kKindNames.end(), name);

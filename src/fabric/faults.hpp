@@ -44,6 +44,9 @@ void check_fault(const Fault& fault);
 // Without its times: "p1.leaf2-spine7 loss 5%".
 std::string to_string(const Fault& fault);
 
+// The first time after `now` at which a fault, with its defaults filled in, changes its links, or kNever.
+Time next_change_of(const Fault& fault, Time now);
+
 // For faults that do not say. These suit simulated time; people who watch need longer ones.
 struct FaultTimes {
   Duration flap_period = 200us;
@@ -70,6 +73,7 @@ class Faults {
   std::vector<Element> changed(Time from, Time to) const;
   // In the order of injection, with their defaults filled in.
   std::vector<Fault> in_force(Time now) const;
+  const std::vector<Fault>& all() const { return faults_; }
 
  private:
   struct Hash {

@@ -51,25 +51,23 @@ bool is_link_local(const uint8_t* address) {
   return address[0] == 0xff || load16(address) >> 6 == 0xfe80 >> 6;
 }
 
-// Nothing that trimming or marking changes goes in, so an EV keeps to one path.
+// Of the innermost packet, which no hop, trim or mark changes, so an EV keeps to one path.
 uint64_t flow_of(std::span<const uint8_t> packet) {
   const uint8_t* ip = packet.data();
-  uint64_t flow = FlowLabel::get(load32(ip));
-  for (uint32_t at = kSource; at < kIpv6Size; at += 8) flow = mix(flow + load64(ip + at));
-
   uint8_t protocol = ip[kNextHeader];
   size_t at = kIpv6Size;
   if (protocol == kRouting && at + 2 <= packet.size()) {
-    protocol = ip[at];
-    at += (ip[at + 1] + 1) * 8;
+    protocol = packet[at];
+    at += (packet[at + 1] + 1) * 8;
   }
   if (protocol == kIpv6 && at + kIpv6Size <= packet.size()) {
-    flow += uint64_t{FlowLabel::get(load32(ip + at))} << 32;
-    protocol = ip[at + kNextHeader];
+    ip = &packet[at];
+    protocol = ip[kNextHeader];
     at += kIpv6Size;
   }
-  if ((protocol == kUdp || protocol == kTcp) && at + 4 <= packet.size()) flow += load32(ip + at);
-  return flow;
+  const bool has_ports = (protocol == kUdp || protocol == kTcp) && at + 4 <= packet.size();
+  return flow_hash(address_hash(ip + kSource), address_hash(ip + kDestination), FlowLabel::get(load32(ip)),
+                   has_ports ? load32(&packet[at]) : 0);
 }
 
 constexpr uint64_t top_bits(int count) { return count <= 0 ? 0 : ~uint64_t{0} << (64 - std::min(count, 64)); }

@@ -8,6 +8,7 @@
 #include "base/random.hpp"
 #include "fabric/address_plan.hpp"
 #include "fabric/topology.hpp"
+#include "wire/bytes.hpp"
 
 namespace mrc::fabric {
 
@@ -31,6 +32,16 @@ constexpr EvBits structured_bits(Tier tier, bool upward) {
 
 constexpr uint32_t pick_by_field(PortRange ports, EvBits bits, uint32_t ev) {
   return ports.first + (ev >> bits.shift & ((1U << bits.width) - 1)) % ports.count;
+}
+
+inline uint64_t address_hash(const uint8_t* address) {
+  return mix(mix(wire::load64(address)) + wire::load64(address + 8));
+}
+
+// `ports` is the source port, then the destination port.
+constexpr uint64_t flow_hash(uint64_t source_hash, uint64_t destination_hash, uint32_t label,
+                             uint32_t ports) {
+  return source_hash + 3 * destination_hash + (uint64_t{label} << 32 | ports);
 }
 
 constexpr uint32_t pick_by_hash(PortRange ports, uint64_t switch_seed, uint64_t flow) {

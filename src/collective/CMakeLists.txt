@@ -1,0 +1,1 @@
+mrc_layer(collective USES mrc_base)

@@ -1,0 +1,1 @@
+mrc_layer(results USES mrc_fabric)

@@ -1,0 +1,1 @@
+mrc_layer(scenario USES mrc_fabric mrc_collective)

@@ -1,0 +1,46 @@
+#pragma once
+
+// Traffic as a list of flows, which may wait for each other.
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <vector>
+
+#include "base/time.hpp"
+
+namespace mrc::scenario {
+
+constexpr uint64_t kEndless = std::numeric_limits<uint64_t>::max();
+constexpr uint32_t kNoTrigger = std::numeric_limits<uint32_t>::max();
+
+// Triggers are positions in Flows::triggers.
+struct Flow {
+  uint32_t from = 0;
+  uint32_t to = 0;
+  uint64_t size = kEndless;
+  Time start{};  // after the traffic's start, or after its release if it waits for a trigger
+  uint32_t waits_for = kNoTrigger;
+  uint32_t signals_when_sent = kNoTrigger;  // the sender has seen all of it acknowledged
+  uint32_t signals_when_received = kNoTrigger;
+};
+
+// Its waiters are the flows that name it, in their order.
+struct Trigger {
+  enum class Kind : uint8_t {
+    barrier,    // signal number `count` releases all the waiters
+    multishot,  // each signal releases the next one
+  };
+
+  Kind kind = Kind::barrier;
+  uint32_t count = 1;
+};
+
+struct Flows {
+  std::vector<Flow> flows;
+  std::vector<Trigger> triggers;
+  std::optional<uint32_t> message;  // the size of each write; by default as large as may be
+  std::optional<uint32_t> depth;    // writes outstanding on each flow; by default enough to fill the path
+};
+
+}  // namespace mrc::scenario

@@ -1,0 +1,77 @@
+#pragma once
+
+// What a simulation is asked to do, checked and with its names resolved. docs/scenarios.md has the keys.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "fabric/config.hpp"
+#include "scenario/flows.hpp"
+#include "scenario/jobs.hpp"
+#include "scenario/roce.hpp"
+
+namespace mrc::scenario {
+
+// No time in a scenario is later, and no run longer.
+constexpr Time kLatestTime = 1h;
+// Over a whole run, since each has a QP number of its own.
+constexpr uint32_t kMaxQps = 16'000'000;
+
+struct MrcSettings {
+  bool spraying = true;  // otherwise a QP keeps to one path on each plane
+  bool ecn_steering = true;
+  bool fate_sharing = true;
+  bool nscc = true;  // otherwise the window stays at its largest
+  bool timestamps = false;
+  uint16_t evs = 128;
+  uint16_t spare_evs = 64;
+  std::optional<uint32_t> window;  // the largest, in bytes; 1.5 round trips at the NIC's rate
+  std::optional<uint8_t> mpr;      // in units of 128 PSNs; enough for eight round trips, and at least 16
+  uint32_t sack_interval = 16384;  // bytes received between SACKs
+};
+
+enum class TransportKind : uint8_t { mrc, roce };
+
+struct Transport {
+  TransportKind kind = TransportKind::mrc;
+  uint32_t qps = 1;       // of each flow, which share each of its writes evenly
+  Duration timeout = 1s;  // a QP that makes no progress for this long fails
+  MrcSettings mrc;
+  RoceSettings roce;
+};
+
+// One [[traffic]] table, or a .cm file.
+struct Traffic {
+  std::string name;     // the user's, or else the pattern's
+  std::string pattern;  // as the scenario spells it
+  Time start{};
+  // If any are given, MRC's QPs cross only these spines, or cores with three tiers. SRv6 only.
+  std::vector<fabric::Node> through;
+  std::variant<Flows, Collective, Training> work;
+};
+
+// Links that go down at random times, each for a while.
+struct RandomFlaps {
+  enum class Links : uint8_t { fabric, nic, all };  // between switches, to NICs, or both
+
+  double per_second = 0;  // over the whole fabric
+  Duration down_for = 100us;
+  Links links = Links::fabric;
+};
+
+struct Scenario {
+  fabric::FabricConfig fabric;
+  std::string name;
+  uint64_t seed = 1;
+  std::optional<Duration> duration;  // without one, until the traffic is done
+  std::optional<Duration> interval;  // of the time series; by default it follows the run's length
+  Transport transport;
+  std::vector<Traffic> traffic;
+  std::optional<RandomFlaps> flaps;
+  std::vector<std::string> warnings;  // about the input, for the user
+};
+
+}  // namespace mrc::scenario

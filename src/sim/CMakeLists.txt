@@ -1,0 +1,5 @@
+mrc_layer(sim
+  SOURCES
+    application.cpp fault_schedule.cpp links.cpp outcome.cpp recorder.cpp run.cpp workers.cpp world.cpp
+  USES mrc_workload mrc_transport)
+target_link_libraries(mrc_sim PRIVATE Threads::Threads)

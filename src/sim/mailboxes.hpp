@@ -1,0 +1,208 @@
+#pragma once
+
+// Packets on links, kept by the station that they are going to. This takes the place of an event queue:
+// they are appended in any order, and sorted in one go when the station runs.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <concepts>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "sim/arrival.hpp"
+#include "sim/pool.hpp"
+
+namespace mrc::sim {
+
+// A station's lanes, such as the egress ports of a switch, do not affect each other.
+template <class Packet>
+concept Mail = std::is_trivial_v<Packet> && requires(const Packet& packet) {
+  { packet.arrival } -> std::convertible_to<Arrival>;
+  { packet.lane() } -> std::same_as<uint32_t>;
+};
+
+struct Lanes {
+  uint32_t first = 0;
+  uint32_t count = 1;
+};
+
+// Nobody may post to a station while another thread collects from it.
+template <Mail Packet>
+class Mailboxes {
+  struct Chunk;
+  struct Box;
+
+ public:
+  // What one thread owns.
+  class alignas(64) Clerk {
+    friend class Mailboxes;
+    std::vector<Box> boxes;  // by station
+    typename Pool<Chunk>::Stock stock;
+    std::vector<Packet> sorted;
+    std::vector<uint32_t> buckets;
+  };
+
+  Mailboxes(uint32_t stations, unsigned threads) : clerks_(threads) {
+    for (Clerk& each : clerks_) each.boxes.resize(stations);
+  }
+
+  Clerk& clerk(unsigned thread) { return clerks_[thread]; }
+
+  void post(Clerk& clerk, uint32_t station, const Packet& packet) {
+    Box& box = clerk.boxes[station];
+    if (box.room == 0) [[unlikely]]
+      extend(clerk, box);
+    box.newest->packets[kChunk - box.room--] = packet;
+    box.earliest = std::min(box.earliest, packet.arrival.time());
+  }
+
+  Ticks earliest(uint32_t station) const {
+    Ticks time = kNoTicks;
+    for (const Clerk& each : clerks_) time = std::min(time, each.boxes[station].earliest);
+    return time;
+  }
+
+  // Takes what arrives before `until`, in order of lane and then of arrival. Valid until the clerk's next
+  // call.
+  std::span<const Packet> collect(Clerk& clerk, uint32_t station, Lanes lanes, Ticks until) {
+    const Ticks from = earliest(station);
+    if (from >= until) return {};
+    size_t total = 0;
+    for (const Clerk& each : clerks_) total += each.boxes[station].size();
+    if (clerk.sorted.size() < total) clerk.sorted.resize(total + total / 4);
+
+    const size_t due = total < kFew + lanes.count / 16 ? sort_few(clerk, station, until)
+                                                       : sort_many(clerk, station, lanes, from, until, total);
+    for (Clerk& each : clerks_) clear(clerk, each.boxes[station]);
+    for (size_t at = due; at < total; ++at) post(clerk, station, clerk.sorted[at]);
+    return {clerk.sorted.data(), due};
+  }
+
+  template <class Visit>
+  void for_each(uint32_t station, Visit visit) const {
+    for (const Clerk& each : clerks_) {
+      const Box& box = each.boxes[station];
+      uint32_t count = kChunk - box.room;
+      for (const Chunk* chunk = box.newest; chunk != nullptr; chunk = chunk->older, count = kChunk) {
+        __builtin_prefetch(chunk->older);
+        for (uint32_t at = 0; at < count; ++at) visit(chunk->packets[at]);
+      }
+    }
+  }
+
+ private:
+  static constexpr uint32_t kChunk = (2048 - 16) / sizeof(Packet);
+  static constexpr size_t kFew = 6;
+  static constexpr uint32_t kCrowdedBucket = 24;
+
+  struct alignas(64) Chunk {
+    Chunk* older;
+    uint32_t slot;
+    std::array<Packet, kChunk> packets;
+  };
+
+  struct Box {
+    Chunk* newest = nullptr;
+    Ticks earliest = kNoTicks;
+    uint32_t room = 0;  // in the newest chunk
+    uint32_t chunks = 0;
+
+    size_t size() const { return size_t{chunks} * kChunk - room; }
+  };
+
+  static bool precedes(const Packet& a, const Packet& b) {
+    return a.lane() != b.lane() ? a.lane() < b.lane() : a.arrival.key() < b.arrival.key();
+  }
+
+  [[gnu::noinline]] void extend(Clerk& clerk, Box& box) {
+    const uint32_t slot = chunks_.take(clerk.stock);
+    Chunk& chunk = chunks_[slot];
+    chunk.older = box.newest;
+    chunk.slot = slot;
+    box.newest = &chunk;
+    box.room = kChunk;
+    ++box.chunks;
+  }
+
+  void clear(Clerk& clerk, Box& box) {
+    if (box.newest == nullptr) return;
+    for (const Chunk* chunk = box.newest; chunk != nullptr;) {
+      const uint32_t slot = chunk->slot;
+      chunk = chunk->older;
+      chunks_.give(clerk.stock, slot);
+    }
+    box = {};
+  }
+
+  // These put what is due first, and return how many that is.
+
+  size_t sort_few(Clerk& clerk, uint32_t station, Ticks until) const {
+    Packet* const first = clerk.sorted.data();
+    Packet* last = first;
+    for_each(station, [&](const Packet& packet) { *last++ = packet; });
+    last = std::partition(first, last, [&](const Packet& packet) { return packet.arrival.time() < until; });
+    std::sort(first, last, [](const Packet& a, const Packet& b) { return precedes(a, b); });
+    return last - first;
+  }
+
+  // A counting sort by lane and slice of time leaves few packets out of place.
+  size_t sort_many(Clerk& clerk, uint32_t station, Lanes lanes, Ticks from, Ticks until, size_t total) const {
+    const int slice_bits = std::bit_width(total / lanes.count);
+    const int span_bits = std::bit_width(static_cast<uint64_t>((until - from).count() - 1));
+    const int shift = std::max(span_bits - slice_bits, 0);
+    const auto slices = static_cast<uint32_t>(((until - from).count() - 1) >> shift) + 1;
+    const uint32_t not_due = lanes.count * slices;
+    const auto bucket_of = [=](const Packet& packet) {
+      const Ticks time = packet.arrival.time();
+      const auto slice = static_cast<uint32_t>((time - from).count() >> shift);
+      const uint32_t bucket = (packet.lane() - lanes.first) * slices + slice;
+      return bucket ^
+             ((bucket ^ not_due) & -static_cast<uint32_t>(time >= until));  // no branch to mispredict
+    };
+
+    clerk.buckets.assign(not_due + 1, 0);
+    uint32_t* const next = clerk.buckets.data();
+    for_each(station, [=](const Packet& packet) { ++next[bucket_of(packet)]; });
+    uint32_t due = 0;
+    uint32_t largest = 0;
+    for (uint32_t bucket = 0; bucket < not_due; ++bucket) {
+      largest = std::max(largest, next[bucket]);
+      due += std::exchange(next[bucket], due);
+    }
+    next[not_due] = due;
+    Packet* const sorted = clerk.sorted.data();
+    for_each(station, [=](const Packet& packet) { sorted[next[bucket_of(packet)]++] = packet; });
+
+    for (uint32_t bucket = 0, start = 0; largest > kCrowdedBucket && bucket < not_due;
+         start = next[bucket++]) {
+      if (next[bucket] - start <= kCrowdedBucket) continue;
+      std::sort(sorted + start, sorted + next[bucket],
+                [](const Packet& a, const Packet& b) { return a.arrival.key() < b.arrival.key(); });
+    }
+    insert_stragglers(sorted, due);
+    return due;
+  }
+
+  static void insert_stragglers(Packet* sorted, uint32_t count) {
+    const auto overtook = [](const Packet& a, const Packet& b) {
+      return (static_cast<int>(a.lane() == b.lane()) & static_cast<int>(a.arrival.key() > b.arrival.key())) !=
+             0;
+    };
+    for (uint32_t at = 1; at < count; ++at) {
+      if (!overtook(sorted[at - 1], sorted[at])) continue;
+      const Packet packet = sorted[at];
+      uint32_t place = at;
+      do {
+        sorted[place] = sorted[place - 1];
+      } while (--place > 0 && overtook(sorted[place - 1], packet));
+      sorted[place] = packet;
+    }
+  }
+
+  Pool<Chunk> chunks_;
+  std::vector<Clerk> clerks_;
+};
+
+}  // namespace mrc::sim

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "results/results.hpp"
+#include "sim/fault_schedule.hpp"
+#include "sim/world.hpp"
+
+namespace mrc::sim {
+
+// The NICs and switches of one transport, which run a window of time at each call. Where the windows
+// fall must change no result.
+class Network {
+ public:
+  virtual ~Network() = default;
+
+  // How far a call takes the NICs. It is at most Links::far_trip(), and if it exceeds near_trip() the
+  // network itself delivers the near notes.
+  virtual Ticks window() const = 0;
+  // How far from the start of a window any node may get.
+  virtual Ticks reach() const = 0;
+
+  // These come between windows, before any node has passed their time. Changes come in order.
+  virtual void deliver(const Note& note) = 0;
+  virtual void change(const LinkChange& change) = 0;
+
+  // The latest start that would miss nothing, or kNoTicks if nothing is left to happen.
+  virtual Ticks next_start() const = 0;
+  // Nothing happens at `end` or later.
+  virtual void advance(Ticks start, Ticks end) = 0;
+
+  // Finishes the Applications, and adds what the tallies do not hold: the counts kept by NICs, the packets
+  // in flight and, if details are wanted, the links.
+  virtual void finish(Ticks now, results::Results& results) = 0;
+};
+
+// Drives a network to the end of its world's scenario.
+results::Results run(World& world, Network& network);
+
+}  // namespace mrc::sim

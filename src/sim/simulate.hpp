@@ -1,0 +1,48 @@
+#pragma once
+
+// Runs a scenario. Several may run in one process at once.
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "results/results.hpp"
+#include "scenario/scenario.hpp"
+
+namespace mrc::sim {
+
+struct Progress {
+  Ticks now{};
+  double share = 0;  // of the run that is over, from 0 to 1
+  uint64_t delivered_bytes = 0;
+};
+
+// Sees the frames that one NIC sends and receives, in order of time, on one thread at a time. MRC only.
+struct Tap {
+  uint32_t nic = 0;
+  std::function<void(Time, std::span<const uint8_t>)> on_frame;
+};
+
+// None of these changes a result.
+struct Options {
+  unsigned threads = 1;
+  bool details = false;     // also collect the time series, the links and the path events
+  bool real_bytes = false;  // MRC: every packet is encoded, forwarded by the lab's switches, and decoded
+  std::optional<Tap> tap;
+  const std::atomic<bool>* interrupt = nullptr;      // ends the run early, with valid results
+  std::function<void(const Progress&)> on_progress;  // a few times a second, on the caller's thread
+};
+
+struct Estimate {
+  double packets = 0;  // of data
+  double memory_bytes = 0;
+  double cpu_seconds = 0;
+};
+
+// Both throw BadInput for a scenario that is beyond the simulator's limits. An estimate is quick.
+Estimate estimate(const scenario::Scenario& scenario, const Options& options);
+results::Results simulate(const scenario::Scenario& scenario, const Options& options);
+
+}  // namespace mrc::sim

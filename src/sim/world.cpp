@@ -1,0 +1,34 @@
+#include "sim/world.hpp"
+
+#include <fmt/core.h>
+
+namespace mrc::sim {
+
+World::World(const scenario::Scenario& to_run, const Options& run_options)
+    : scenario(to_run),
+      options(run_options),
+      topology(scenario.fabric.topology),
+      links(scenario.fabric, scenario.seed),
+      mtu(scenario.fabric.mtu.value_or(fabric::FabricDefaults{}.mtu)),
+      stripes(scenario.transport.qps),
+      tallies(std::max(options.threads, 1U), Tally{.series{scenario, options.details}}),
+      wants_path_events(options.details) {
+  uint64_t count = 0;
+  for (size_t index = 0; index < scenario.traffic.size(); ++index) {
+    first_flow.push_back(static_cast<uint32_t>(count));
+    count += workloads.emplace_back(workload::make_workload(scenario, index))->flow_count();
+  }
+  if (count > scenario::kMaxQps / stripes) {
+    throw BadInput(
+        fmt::format("the traffic has {} flows of {} QP{}, and a run can have {} QPs; use fewer NICs", count,
+                    stripes, stripes == 1 ? "" : "s", scenario::kMaxQps));
+  }
+  first_flow.push_back(static_cast<uint32_t>(count));
+  if (options.tap && options.tap->nic >= topology.nics())
+    throw BadInput(fmt::format("there is no nic{} to capture; the last is nic{}", options.tap->nic,
+                               topology.nics() - 1));
+  if ((options.tap || options.real_bytes) && scenario.transport.kind != scenario::TransportKind::mrc)
+    throw BadInput("only MRC's packets can be captured or carried as bytes");
+}
+
+}  // namespace mrc::sim

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+#include "scenario/scenario.hpp"
+#include "sim/links.hpp"
+#include "sim/simulate.hpp"
+#include "sim/tally.hpp"
+#include "workload/workload.hpp"
+
+namespace mrc::sim {
+
+// What the nodes of one run share. Flows are numbered through all its workloads, and both ends of a
+// connection give its QP the same number.
+struct World {
+  static constexpr uint32_t kFirstQpn = 16;
+
+  // Cheap, since estimates need it too. Throws BadInput past a limit.
+  World(const scenario::Scenario& to_run, const Options& run_options);
+  World(const World&) = delete;
+  World& operator=(const World&) = delete;
+
+  uint32_t qpn(uint32_t flow, uint32_t stripe) const { return kFirstQpn + flow * stripes + stripe; }
+  uint32_t flow_of(uint32_t qpn) const { return (qpn - kFirstQpn) / stripes; }
+  uint32_t stripe_of(uint32_t qpn) const { return (qpn - kFirstQpn) % stripes; }
+  uint32_t traffic_of(uint32_t flow) const {
+    return static_cast<uint32_t>(std::upper_bound(first_flow.begin(), first_flow.end(), flow) -
+                                 first_flow.begin() - 1);
+  }
+
+  const scenario::Scenario& scenario;
+  const Options& options;
+  const fabric::Topology& topology;
+  const Links links;
+  const uint32_t mtu;
+  const uint32_t stripes;  // QPs of a flow
+  std::vector<std::unique_ptr<workload::Workload>> workloads;
+  std::vector<uint32_t> first_flow;  // of each workload, and then the number of flows
+  std::vector<Tally> tallies;        // by thread
+  // A flow's receiver writes its `bytes`, and its sender the rest.
+  std::vector<results::Flow> flows;
+  bool wants_path_events;  // changes only between windows
+};
+
+}  // namespace mrc::sim

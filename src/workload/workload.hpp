@@ -1,0 +1,87 @@
+#pragma once
+
+// What the programs on the simulated hosts do. They know nothing of the transport beneath them.
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "results/results.hpp"
+#include "scenario/scenario.hpp"
+
+namespace mrc::workload {
+
+constexpr uint32_t kLargestWrite = 1 << 30;
+
+// One NIC, at one instant, as one workload sees it. Flows are numbered within their workload.
+// No call here calls the workload back before it returns.
+class Agent {
+ public:
+  virtual uint32_t nic() const = 0;
+  virtual Ticks now() const = 0;
+
+  // These are for the flow's sender. A flow starts with its first write, and its QPs last until it is closed.
+  // Its writes end in order, at both ends. Once it has failed, nothing more is heard of it.
+  virtual void write(uint32_t flow, uint32_t size, bool notify_receiver) = 0;
+  // No more writes follow, and the flow is done when the earlier ones are. There must have been one.
+  virtual void close(uint32_t flow) = 0;
+
+  // Calls on_wake on this NIC, now or later.
+  virtual void wake(Ticks at, uint64_t token) = 0;
+  // Calls on_wake on any NIC, once news can have crossed the idle fabric to it. It takes no bandwidth.
+  virtual void tell(uint32_t nic, uint64_t token) = 0;
+
+ protected:
+  ~Agent() = default;
+};
+
+struct Ends {
+  uint32_t from = 0;
+  uint32_t to = 0;  // never the same
+};
+
+// For estimates of time and memory, and for progress.
+struct Demand {
+  std::optional<double> bytes;  // of payload in all; none if the traffic never ends
+  uint64_t senders = 0;         // NICs
+  uint64_t receivers = 0;
+  uint64_t open_flows = 0;  // the most at one time, roughly
+  uint64_t own_memory = 0;  // that the workload itself will take, in bytes
+};
+
+// Calls for different NICs come from different threads at once, and not in order of time. So state belongs
+// to one NIC, and anything else is read only in report().
+class Workload {
+ public:
+  using Wake = std::function<void(uint32_t nic, Ticks at, uint64_t token)>;
+
+  virtual ~Workload() = default;
+
+  // These are cheap, and come before begin(), which is the place to allocate.
+  virtual uint64_t flow_count() const = 0;
+  virtual Demand demand() const = 0;
+
+  // Asks for the first calls of on_wake.
+  virtual void begin(const Wake& wake) = 0;
+  virtual Ends ends(uint32_t flow) const = 0;
+  // Whether any write of the flow will notify its receiver.
+  virtual bool notifies(uint32_t flow) const = 0;
+
+  virtual void on_wake(Agent& agent, uint64_t token) = 0;
+  virtual void on_written(Agent& sender, uint32_t flow) = 0;
+  virtual void on_received(Agent& receiver, uint32_t flow) = 0;
+
+  // After the run, which ended at `end`. Adds its own figures to `traffic`, and returns what was left
+  // undone, in a few sentences that say what waited for what. Failed flows have been reported already.
+  virtual std::vector<std::string> report(Ticks end, std::span<const results::Flow> flows,
+                                          results::Traffic& traffic) const = 0;
+};
+
+// For scenario.traffic[index]. The scenario must outlive it.
+std::unique_ptr<Workload> make_workload(const scenario::Scenario& scenario, size_t index);
+
+}  // namespace mrc::workload
