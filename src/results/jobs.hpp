@@ -1,11 +1,79 @@
 #pragma once
 
-// What collectives and training jobs report beyond their flows.
+// What collectives and training jobs report beyond their flows. docs/workloads.md defines the figures.
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/time.hpp"
 
 namespace mrc::results {
 
-struct Collective {};
+struct Collective {
+  std::string algorithm;  // empty where there is no choice
+  uint32_t ranks = 0;     // in each group
+  uint32_t groups = 1;
+  uint64_t size = 0;  // as the scenario gives it
+  // Of the iterations that every rank finished, without the warm-up. Each runs from the end of the one
+  // before until its last rank is done.
+  std::vector<Ticks> times;
+  // In bits a second, over those iterations, and 0 without any.
+  double algorithm_bandwidth = 0;
+  double bus_bandwidth = 0;
+  std::vector<double> bus_bandwidth_by_group;
+};
 
-struct Training {};
+// What a rank of a training job can be busy with. In all but the first, its GPU is idle.
+enum class Phase : uint8_t { compute, pipeline, expert, gradient, barrier };
+
+constexpr std::array<std::string_view, 5> kPhaseNames{"compute", "pipeline", "expert", "gradient", "barrier"};
+constexpr std::string_view name_of(Phase phase) { return kPhaseNames[static_cast<size_t>(phase)]; }
+
+struct Training {
+  struct Straggler {
+    uint32_t nic = 0;
+    Phase phase = Phase::compute;
+    Ticks delay{};  // what it lost there, beyond what its peers did
+  };
+
+  struct Step {
+    Ticks start{};
+    Ticks time{};
+    bool slow = false;                   // over 5% longer than the fastest
+    std::optional<Straggler> straggler;  // if one NIC stands out, which it may in every step
+  };
+
+  struct Death {
+    Ticks time{};
+    uint32_t nic = 0;
+    std::string cause;  // a clause that names the NIC
+  };
+
+  // In the currency of the price, with a GPU for each rank.
+  struct Cost {
+    double price_per_gpu_hour = 0;
+    double run = 0;
+    double idle = 0;  // the part of `run` for which GPUs waited
+    double day = 0;   // these four are for a day of such steps
+    double idle_per_day = 0;
+    double slow_per_day = 0;  // of the time by which steps exceeded the fastest
+    double steps_per_day = 0;
+  };
+
+  uint32_t ranks = 0;
+  uint32_t data_parallel = 1;
+  uint32_t expert_parallel = 1;
+  uint32_t pipeline_parallel = 1;
+  std::vector<Step> steps;  // that were finished
+  // Of all the GPUs' time, from the job's start to its end or the run's.
+  double idle_share = 0;
+  std::array<double, kPhaseNames.size()> share_by_phase{};
+  std::optional<Death> death;  // the first thing that would have ended a real job
+  Cost cost;
+};
 
 }  // namespace mrc::results
