@@ -1,1 +1,1 @@
-mrc_layer(scenario USES mrc_fabric mrc_collective)
+mrc_layer(scenario SOURCES roce.cpp USES mrc_fabric mrc_collective)
