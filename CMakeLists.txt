@@ -15,6 +15,7 @@ include(cmake/Layers.cmake)
 include(cmake/Dependencies.cmake)
 
 add_subdirectory(src/base)
+add_subdirectory(src/format)
 add_subdirectory(src/wire)
 add_subdirectory(src/transport)
 add_subdirectory(src/fabric)

@@ -7,17 +7,15 @@ mrc_layer(cli
     device_flags.cpp
     fabric_perf.cpp
     interruption.cpp
-    json.cpp
     listening.cpp
     options.cpp
     output.cpp
     plane_report.cpp
     progress_display.cpp
-    table.cpp
     transfer.cpp
     transfer_report.cpp
-  USES mrc_host mrc_lab mrc_perf mrc_stream)
-target_link_libraries(mrc_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+  USES mrc_format mrc_host mrc_lab mrc_perf mrc_stream)
+target_link_libraries(mrc_cli PRIVATE CLI11::CLI11)
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS MRC_VERSION="${PROJECT_VERSION}")
 
 add_executable(mrc

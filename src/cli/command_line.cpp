@@ -38,7 +38,7 @@ void add_to_parser(CLI::App& parser, const Options::Declaration& declared) {
                                   declared.name, [parse] { parse(""); }, declared.help);
   option->type_name(declared.value)->required(declared.required)->group(declared.section);
   // So that stdout_is_data() is right even if a later argument is refused.
-  if (positional) option->trigger_on_parse();
+  if (positional || declared.repeatable) option->trigger_on_parse();
 }
 
 class CommandLine {
@@ -120,6 +120,9 @@ class CommandLine {
     } catch (const BadInput& error) {
       output.failure(error.what());
       return Exit::bad_input;
+    } catch (const std::bad_alloc&) {
+      output.failure("ran out of memory");
+      return Exit::failed;
     } catch (const std::exception& error) {
       output.failure(error.what());
       return Exit::failed;

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/units.hpp"
-#include "cli/table.hpp"
 #include "cli/transfer_report.hpp"
+#include "format/table.hpp"
 
 namespace mrc::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "cli/json.hpp"
+#include "format/json.hpp"
 #include "lab/demo.hpp"
 
 namespace mrc::cli {

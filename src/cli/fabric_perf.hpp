@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "cli/json.hpp"
 #include "fabric/config.hpp"
+#include "format/json.hpp"
 #include "lab/fabric_status.hpp"
 #include "perf/perf.hpp"
 

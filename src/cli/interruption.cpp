@@ -16,6 +16,7 @@ using Clock = std::chrono::steady_clock;
 // A signal handler can reach nothing but globals.
 Output::Prepared last_words;
 std::atomic<std::atomic<bool>*> deferred_flag{nullptr};
+std::atomic<const char*> deferred_notice{""};
 std::atomic<Clock::time_point> first_signal{Clock::time_point::max()};
 
 // Signals often come in pairs: timeout(1) sends one to the child and one to its group.
@@ -27,7 +28,9 @@ bool is_impatient() {
 
 void on_signal(int /*number*/) {
   if (std::atomic<bool>* flag = deferred_flag.load(); flag != nullptr && !is_impatient()) {
-    flag->store(true);
+    const std::string_view notice = deferred_notice.load();
+    if (!flag->exchange(true) && !notice.empty())
+      std::ignore = write(STDERR_FILENO, notice.data(), notice.size());
     return;
   }
   std::ignore = write(STDERR_FILENO, last_words.message.data(), last_words.message.size());
@@ -51,7 +54,10 @@ void exit_on_interruption(const Output& output) {
   std::ignore = std::signal(SIGXFSZ, SIG_IGN);
 }
 
-DeferredInterruption::DeferredInterruption() { deferred_flag = &flag_; }
+DeferredInterruption::DeferredInterruption(const char* notice) {
+  deferred_notice = notice;
+  deferred_flag = &flag_;
+}
 
 DeferredInterruption::~DeferredInterruption() { deferred_flag = nullptr; }
 

@@ -16,7 +16,8 @@ void exit_on_interruption(const Output& output);
 // A signal that comes over a second after the first still exits at once.
 class DeferredInterruption {
  public:
-  DeferredInterruption();
+  // `notice`, a literal, goes to standard error with the first signal.
+  explicit DeferredInterruption(const char* notice = "");
   DeferredInterruption(const DeferredInterruption&) = delete;
   DeferredInterruption& operator=(const DeferredInterruption&) = delete;
   ~DeferredInterruption();

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/units.hpp"
-#include "cli/table.hpp"
+#include "format/table.hpp"
 #include "lab/lab_client.hpp"
 
 namespace mrc::cli {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/json.hpp"
+#include "format/json.hpp"
 #include "lab/control_messages.hpp"
 
 namespace mrc::cli {

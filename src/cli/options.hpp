@@ -26,6 +26,7 @@ class Options {
     Parser parse;
     std::string section;
     bool required = false;
+    bool repeatable = false;  // `parse` sees each value in turn
   };
 
   // The result is valid until the next declaration.

@@ -11,7 +11,7 @@
 #include "cli/listening.hpp"
 #include "cli/plane_report.hpp"
 #include "cli/progress_display.hpp"
-#include "cli/table.hpp"
+#include "format/table.hpp"
 #include "perf/perf.hpp"
 
 namespace mrc::cli {

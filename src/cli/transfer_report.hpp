@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "cli/json.hpp"
+#include "format/json.hpp"
 #include "stream/stream.hpp"
 
 namespace mrc::cli {

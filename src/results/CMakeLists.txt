@@ -1,1 +1,3 @@
-mrc_layer(results USES mrc_fabric)
+mrc_layer(results
+  SOURCES figures.cpp folder.cpp json.cpp summary.cpp tables.cpp
+  USES mrc_fabric mrc_format mrc_scenario)

@@ -1,18 +1,19 @@
 #pragma once
 
-// A JSON value to be written. nlohmann/json is slow to compile, so only json.cpp sees it.
+// A JSON value. nlohmann/json is slow to compile, so only json.cpp sees it.
 
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-namespace mrc::cli {
+namespace mrc {
 
 class Json {
  public:
@@ -39,10 +40,21 @@ class Json {
   // One line, keys in the order given. Bytes that are not UTF-8 are replaced.
   std::string text() const;
 
+  // Throws BadInput with the line and the cause.
+  static Json parse(std::string_view text);
+
+  // What is absent, or of another type, is null or empty.
+  Json operator[](std::string_view key) const;
+  std::vector<Json> items() const;
+  std::optional<bool> as_boolean() const;
+  std::optional<double> as_number() const;
+  std::optional<std::string> as_string() const;
+  bool is_null() const;
+
  private:
   struct Value;
   explicit Json(Value value);
   std::shared_ptr<const Value> value_;
 };
 
-}  // namespace mrc::cli
+}  // namespace mrc

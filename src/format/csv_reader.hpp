@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <fstream>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace mrc {
+
+// Streams a CSV file that has a header, also as spreadsheets save it: with a byte-order mark, CRLF, quotes,
+// or semicolons and decimal commas. Everything throws BadInput with the file, the line and the cause.
+class CsvReader {
+ public:
+  explicit CsvReader(const std::filesystem::path& path);
+
+  std::optional<size_t> find_column(std::string_view name) const;
+  size_t column(std::string_view name) const;
+
+  bool next_row();
+  std::string_view text(size_t column) const { return cells_[column]; }  // until the next row
+  double number(size_t column) const;                                    // finite
+
+  [[noreturn]] void fail(std::string_view cause) const;
+
+ private:
+  bool read_record();
+  bool append_line();
+  void split_record();
+
+  std::string path_;
+  std::ifstream file_;
+  std::vector<char> line_;
+  size_t line_number_ = 0;
+  char separator_ = ',';
+  std::vector<std::string> header_;
+  std::string record_;
+  std::vector<std::string_view> cells_;  // of record_
+};
+
+}  // namespace mrc

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+namespace mrc {
+
+// A file that is written under a hidden name and takes its own on commit, so that readers see the old
+// one or all of the new one. A link is followed, and a device or a pipe is written directly.
+class WholeFile {
+ public:
+  // Throws BadInput if it could not be created. The others throw Error.
+  explicit WholeFile(const std::filesystem::path& path);
+  WholeFile(const WholeFile&) = delete;
+  WholeFile& operator=(const WholeFile&) = delete;
+  ~WholeFile();
+
+  void write(std::string_view bytes);
+  void commit();
+
+ private:
+  std::string failure(int code) const;
+
+  std::filesystem::path path_;
+  std::filesystem::path target_;  // path_, with links followed
+  std::filesystem::path hidden_;  // while that name exists
+  int file_ = -1;
+};
+
+// Throws BadInput with the path and the cause.
+std::string read_whole_file(const std::filesystem::path& path, size_t most_bytes);
+
+}  // namespace mrc

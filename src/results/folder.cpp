@@ -1,0 +1,134 @@
+#include "results/folder.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <deque>
+
+#include "format/whole_file.hpp"
+#include "results/json.hpp"
+#include "results/tables.hpp"
+
+namespace mrc::results {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+constexpr size_t kLargestResult = size_t{256} << 20;
+
+std::set<std::string> files_of_earlier_run(const fs::path& folder) {
+  std::set<std::string> names;
+  try {
+    for (const Json& name : read_result(folder)["run"]["files"].items())
+      names.insert(name.as_string().value_or(""));
+  } catch (const BadInput&) {
+    return {};
+  }
+  return names;
+}
+
+}  // namespace
+
+Json read_result(const fs::path& folder) {
+  const fs::path path = folder / kResultFile;
+  const std::string content = read_whole_file(path, kLargestResult);
+  try {
+    Json result = Json::parse(content);
+    const std::optional<double> format = result["format"].as_number();
+    if (format > kFormat) {
+      throw BadInput(fmt::format("it has format {}, and this version reads format {}; use a newer mrc",
+                                 *format, kFormat));
+    }
+    if (format != kFormat || result["qps"].is_null()) throw BadInput("it is not a result of 'mrc sim'");
+    return result;
+  } catch (const BadInput& error) {
+    throw BadInput(fmt::format("{}: {}", path.string(), error.what()));
+  }
+}
+
+bool is_input(const fs::path& path, const scenario::Source& source) {
+  std::error_code absent;
+  return fs::equivalent(path, source.file, absent) || fs::equivalent(path, source.topology_file, absent) ||
+         fs::equivalent(path, source.traffic_file, absent);
+}
+
+Folder::Folder(fs::path path, const scenario::Source& source, std::vector<scenario::File> resolved)
+    : path_(std::move(path)), resolved_(std::move(resolved)), own_files_(files_of_earlier_run(path_)) {
+  try {
+    create();
+    std::erase_if(resolved_, [this](const scenario::File& file) { return holds_already(file); });
+    for (const scenario::File& file : resolved_) claim(file.name, source);
+    for (const char* name : {kResultFile, kFlowsFile, kLinksFile, kSeriesFile, kPathsFile})
+      claim(name, source);
+  } catch (const BadInput&) {
+    remove_unused_folders();
+    throw;
+  }
+}
+
+void Folder::create() {
+  std::error_code error;
+  for (fs::path part = path_; part.has_relative_path() && !fs::exists(part, error); part = part.parent_path())
+    created_.push_back(part);
+  fs::create_directories(path_, error);
+  if (error) throw BadInput(fmt::format("cannot make the folder '{}': {}", path_.string(), error.message()));
+}
+
+void Folder::claim(const std::string& name, const scenario::Source& source) {
+  const fs::path file = path_ / name;
+  const auto refusal = [&](std::string_view what) {
+    return BadInput(fmt::format("the results would replace '{}', which is {}; choose another folder",
+                                file.string(), what));
+  };
+  if (is_input(file, source)) throw refusal("this run's input");
+  std::error_code error;
+  const fs::file_status status = fs::symlink_status(file, error);
+  if (fs::exists(status) && !(own_files_.contains(name) && fs::is_regular_file(status)))
+    throw refusal("not from an earlier run");
+  const WholeFile trial{file};
+  own_files_.insert(name);
+}
+
+bool Folder::holds_already(const scenario::File& file) const {
+  try {
+    return read_whole_file(path_ / file.name, file.content.size()) == file.content;
+  } catch (const BadInput&) {
+    return false;
+  }
+}
+
+// Only an empty one can go.
+void Folder::remove_unused_folders() {
+  for (const fs::path& folder : created_) rmdir(folder.c_str());
+}
+
+bool Folder::will_write(const fs::path& path) const {
+  std::error_code absent;
+  return own_files_.contains(path.filename()) &&
+         fs::equivalent(fs::absolute(path, absent).parent_path(), path_, absent);
+}
+
+void Folder::save(const scenario::Scenario& scenario, const Results& results) const {
+  std::deque<WholeFile> files;
+  const auto add_table = [&](const char* name, const auto& write_rows) {
+    WholeFile& file = files.emplace_back(path_ / name);
+    CsvWriter csv{[&file](std::string_view rows) { file.write(rows); }};
+    write_rows(csv);
+    csv.flush();
+  };
+  add_table(kFlowsFile, [&](CsvWriter& csv) { write_flows(results, csv); });
+  add_table(kLinksFile, [&](CsvWriter& csv) { write_links(results, scenario.fabric, csv); });
+  add_table(kSeriesFile,
+            [&](CsvWriter& csv) { write_series(results, scenario.fabric.topology.planes(), csv); });
+  add_table(kPathsFile, [&](CsvWriter& csv) { write_paths(results, csv); });
+  for (const scenario::File& file : resolved_) files.emplace_back(path_ / file.name).write(file.content);
+
+  const Json result = to_json(scenario, results);
+  const std::vector<Json> names(own_files_.begin(), own_files_.end());
+  const Json run = result["run"].with(Json::object({{"files", names}}));
+  files.emplace_back(path_ / kResultFile).write(result.with(Json::object({{"run", run}})).text() + '\n');
+  for (WholeFile& file : files) file.commit();
+}
+
+}  // namespace mrc::results

@@ -1,0 +1,141 @@
+#include "results/json.hpp"
+
+#include <fmt/core.h>
+
+#include "fabric/config.hpp"
+#include "results/summary.hpp"
+
+namespace mrc::results {
+namespace {
+
+// Random flaps can be millions.
+constexpr size_t kMostFaultsListed = 1000;
+
+Json packets_json(const Packets& packets) {
+  return Json::object({{"data", packets.data},
+                       {"retransmitted", packets.retransmitted},
+                       {"trimmed", packets.trimmed},
+                       {"dropped", packets.dropped},
+                       {"acknowledgements", packets.acknowledgements},
+                       {"probes", packets.probes},
+                       {"sent", packets.sent},
+                       {"delivered", packets.delivered},
+                       {"in_flight", packets.in_flight},
+                       {"overflowed", packets.overflowed},
+                       {"no_carrier", packets.no_carrier},
+                       {"lost", packets.lost},
+                       {"marked", packets.marked},
+                       {"duplicates", packets.duplicates},
+                       {"timeouts", packets.timeouts},
+                       {"pauses", packets.pauses},
+                       {"cnps", packets.cnps}});
+}
+
+Json wire_bytes_json(const Packets& packets) {
+  return Json::object({{"sent", packets.bytes_sent},
+                       {"delivered", packets.bytes_delivered},
+                       {"dropped", packets.bytes_dropped},
+                       {"trimmed", packets.bytes_trimmed},
+                       {"in_flight", packets.bytes_in_flight}});
+}
+
+Json traffic_json(const Results& results, const Traffic& traffic) {
+  const Figures figures = figures_of(results, traffic);
+  return Json::object({{"name", traffic.name},
+                       {"pattern", traffic.pattern},
+                       {"endless", traffic.endless},
+                       {"flows", figures.flows},
+                       {"flows_done", figures.flows_done},
+                       {"flows_failed", figures.flows_failed},
+                       {"bytes", figures.bytes},
+                       {"retransmitted", figures.retransmitted},
+                       {"first_start_us", figures.first_start_us},
+                       {"last_finish_us", figures.last_finish_us},
+                       {"longest_pause_us", figures.longest_pause_us},
+                       {"fct_us", to_json(figures.fct_us)},
+                       {"goodput_gbps", to_json(figures.goodput_gbps)}});
+}
+
+Json fabric_json(const fabric::FabricConfig& config) {
+  const fabric::Topology& topology = config.topology;
+  const fabric::PortSettings port = fabric::port_settings(config);
+  return Json::object({{"description", describe(config)},
+                       {"nics", topology.nics()},
+                       {"planes", topology.planes()},
+                       {"tiers", topology.tiers()},
+                       {"nics_per_leaf", topology.nics_per_leaf()},
+                       {"leaves", topology.leaves()},
+                       {"spines", topology.spines()},
+                       {"cores", topology.cores()},
+                       {"bundle", topology.bundle()},
+                       {"links", topology.link_count()},
+                       {"link_rate_gbps", port.rate / 1e9},
+                       {"link_delay_us", to_microseconds(port.delay)},
+                       {"mtu", config.mtu.value_or(fabric::FabricDefaults{}.mtu)}});
+}
+
+Json transport_json(const scenario::Scenario& scenario) {
+  return Json::object({{"description", describe_transport(scenario)},
+                       {"kind", scenario.transport.kind == scenario::TransportKind::mrc ? "mrc" : "roce"},
+                       {"qps", scenario.transport.qps}});
+}
+
+Json faults_json(const std::vector<fabric::Fault>& faults) {
+  std::vector<Json> listed;
+  for (const fabric::Fault& fault : std::span{faults}.first(std::min(faults.size(), kMostFaultsListed))) {
+    listed.push_back(Json::object(
+        {{"description", to_string(fault)},
+         {"where", to_string(fault.where)},
+         {"kind", to_string(fault.kind)},
+         {"at_us", to_microseconds(to_ticks(fault.at))},
+         {"until_us", fault.until == kNever ? Json() : to_microseconds(to_ticks(fault.until))}}));
+  }
+  return listed;
+}
+
+Json texts_json(const std::vector<std::string>& texts) {
+  return std::vector<Json>(texts.begin(), texts.end());
+}
+
+}  // namespace
+
+Json to_json(const Distribution& distribution) {
+  return Json::object({{"min", distribution.min},
+                       {"mean", distribution.mean},
+                       {"p50", distribution.p50},
+                       {"p99", distribution.p99},
+                       {"max", distribution.max}});
+}
+
+Json to_json(const scenario::Scenario& scenario, const Results& results) {
+  std::vector<Json> traffic;
+  traffic.reserve(results.traffic.size());
+  for (const Traffic& each : results.traffic) traffic.push_back(traffic_json(results, each));
+  return Json::object({{"ok", results.complete},
+                       {"format", kFormat},
+                       {"name", scenario.name},
+                       {"seed", scenario.seed},
+                       {"complete", results.complete},
+                       {"interrupted", results.interrupted},
+                       {"problems", texts_json(results.problems)},
+                       {"finish_us", to_microseconds(results.finish)},
+                       {"qps", Json::object({{"total", results.qps}, {"failed", results.qps_failed}})},
+                       {"packets", packets_json(results.packets)},
+                       {"wire_bytes", wire_bytes_json(results.packets)},
+                       {"paths", Json::object({{"evs_retired", results.paths.evs_retired},
+                                               {"evs_restored", results.paths.evs_restored},
+                                               {"planes_suspected", results.paths.planes_suspected}})},
+                       {"traffic", traffic},
+                       {"suspects", std::vector<Json>{}},
+                       {"fabric", fabric_json(scenario.fabric)},
+                       {"transport", transport_json(scenario)},
+                       {"faults_begun", results.faults.size()},
+                       {"faults", faults_json(results.faults)},
+                       {"digest", fmt::format("{:016x}", results.digest)},
+                       {"run", Json::object({{"wall_s", results.run.wall_s},
+                                             {"cpu_s", results.run.cpu_s},
+                                             {"peak_mib", results.run.peak_mib},
+                                             {"threads", results.run.threads}})}});
+}
+
+}  // namespace mrc::results

@@ -1,0 +1,141 @@
+#include "results/summary.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.hpp"
+#include "format/table.hpp"
+#include "format/words.hpp"
+#include "results/figures.hpp"
+
+namespace mrc::results {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+
+constexpr size_t kMostTrafficRows = 40;
+constexpr size_t kMostFaultsNamed = 5;
+
+std::string format_gbps(double gbps) { return format_rate(gbps * 1e9); }
+
+std::string answer(const Results& results) {
+  const Figures all = figures_of(results.flows);
+  const std::string finish = format_duration(to_time(results.finish));
+  if (!results.complete) {
+    return fmt::format("{} at {}: {} of {} finished{}, and {} arrived.",
+                       results.interrupted ? "Interrupted" : "Incomplete", finish,
+                       format_count(all.flows_done), counted(all.flows, "flow"),
+                       all.flows_failed > 0 ? ", " + format_count(all.flows_failed) + " failed" : "",
+                       format_size(all.bytes));
+  }
+  if (all.flows == 0) return fmt::format("Ran for {} with no flows.", finish);
+  const std::string goodput =
+      format_gbps(all.goodput_gbps.mean) + (all.flows == 1 ? "" : " a flow on average");
+  if (all.flows_done < all.flows) {
+    return fmt::format("{} delivered {} in {}, at {}.", counted(all.flows, "flow"), format_size(all.bytes),
+                       finish, goodput);
+  }
+  return fmt::format("{} finished in {}, at {}.", counted(all.flows, "flow"),
+                     format_microseconds(all.last_finish_us - all.first_start_us), goodput);
+}
+
+std::string traffic_table(const Results& results) {
+  if (results.traffic.empty()) return {};
+  Rows rows{{"", "flows", "", "completion", "", "", "goodput", "", "longest"},
+            {"traffic", "done", "delivered", "median", "p99", "worst", "mean", "worst", "pause"}};
+  const size_t shown = std::min(results.traffic.size(), kMostTrafficRows);
+  for (const Traffic& traffic : std::span{results.traffic}.first(shown)) {
+    const Figures figures = figures_of(results, traffic);
+    const auto time = [&](double value) { return figures.flows_done > 0 ? format_microseconds(value) : "-"; };
+    rows.push_back({printable_name(traffic.name),
+                    traffic.endless ? format_count(figures.flows) + " endless"
+                                    : format_count(figures.flows_done) + "/" + format_count(figures.flows),
+                    format_size(figures.bytes), time(figures.fct_us.p50), time(figures.fct_us.p99),
+                    time(figures.fct_us.max), format_gbps(figures.goodput_gbps.mean),
+                    format_gbps(figures.goodput_gbps.min), format_microseconds(figures.longest_pause_us)});
+  }
+  std::string table = '\n' + format_table(rows, 1);
+  if (shown < results.traffic.size())
+    table += fmt::format("and {} more, which --json lists\n", format_count(results.traffic.size() - shown));
+  return table;
+}
+
+std::string packets_line(const Packets& packets) {
+  std::string line = fmt::format("{} of data, {} retransmitted", format_count(packets.data),
+                                 format_count(packets.retransmitted));
+  if (packets.retransmitted > 0 && packets.data > 0) {
+    line += fmt::format(" ({})", format_percent(static_cast<double>(packets.retransmitted) /
+                                                static_cast<double>(packets.data)));
+  }
+  line += fmt::format(", {} trimmed, {} dropped, {} marked", format_count(packets.trimmed),
+                      format_count(packets.dropped), format_count(packets.marked));
+  if (packets.pauses > 0) line += ", " + counted(packets.pauses, "PFC pause");
+  return line;
+}
+
+void add_fault_rows(const std::vector<fabric::Fault>& faults, Rows& rows) {
+  for (size_t index = 0; index < std::min(faults.size(), kMostFaultsNamed); ++index) {
+    const fabric::Fault& fault = faults[index];
+    rows.push_back({index == 0 ? "faults" : "",
+                    fmt::format("{} from {}{}", to_string(fault),
+                                fault.at == Time{} ? "the start" : format_duration(fault.at),
+                                fault.until == kNever ? "" : " to " + format_duration(fault.until))});
+  }
+  if (faults.size() > kMostFaultsNamed)
+    rows.push_back({"", fmt::format("and {} more", format_count(faults.size() - kMostFaultsNamed))});
+}
+
+std::string details_table(const scenario::Scenario& scenario, const Results& results) {
+  Rows rows{{"fabric", describe(scenario.fabric)},
+            {"transport", fmt::format("{}; {}, {} failed", describe_transport(scenario),
+                                      counted(results.qps, "QP"), format_count(results.qps_failed))}};
+  add_fault_rows(results.faults, rows);
+  rows.push_back({"packets", packets_line(results.packets)});
+  if (const Paths& paths = results.paths; paths.evs_retired + paths.planes_suspected > 0) {
+    rows.push_back({"paths", fmt::format("{} retired, {} restored; a QP left a plane {}",
+                                         counted(paths.evs_retired, "EV"), format_count(paths.evs_restored),
+                                         counted(paths.planes_suspected, "time"))});
+  }
+  rows.push_back({"run", fmt::format("seed {}; {} on {}, {:.0f} MiB", scenario.seed,
+                                     format_microseconds(results.run.wall_s * 1e6),
+                                     counted(results.run.threads, "thread"), results.run.peak_mib)});
+  return '\n' + format_table(rows, 2);
+}
+
+}  // namespace
+
+std::string summary(const scenario::Scenario& scenario, const Results& results) {
+  std::string text = answer(results) + '\n';
+  text += traffic_table(results);
+  return text + details_table(scenario, results);
+}
+
+std::string describe(const fabric::FabricConfig& config) {
+  const fabric::Topology& topology = config.topology;
+  std::string switches = topology.leaves() == 1 ? "1 leaf" : format_count(topology.leaves()) + " leaves";
+  if (topology.spines() > 0)
+    switches += (topology.cores() > 0 ? ", " : " and ") + counted(topology.spines(), "spine");
+  if (topology.cores() > 0) switches += " and " + counted(topology.cores(), "core");
+  return fmt::format("{}, {} x {}; {}{}", counted(topology.nics(), "NIC"), topology.planes(),
+                     format_rate(fabric::port_settings(config).rate), switches,
+                     topology.planes() > 1 ? " in each plane" : "");
+}
+
+std::string describe_transport(const scenario::Scenario& scenario) {
+  const scenario::Transport& transport = scenario.transport;
+  const std::string qps = transport.qps > 1 ? ", " + counted(transport.qps, "QP") + " a flow" : "";
+  if (transport.kind == scenario::TransportKind::roce) return "RoCEv2" + qps;
+  const scenario::MrcSettings& settings = transport.mrc;
+  std::string text = "MRC" + qps;
+  for (const auto& [on, mechanism] : {std::pair{settings.spraying, "spraying"},
+                                      {settings.ecn_steering, "ECN steering"},
+                                      {scenario.fabric.trimming, "trimming"},
+                                      {settings.fate_sharing, "fate sharing"},
+                                      {settings.nscc, "NSCC"}}) {
+    if (!on) text += fmt::format(", no {}", mechanism);
+  }
+  return text;
+}
+
+}  // namespace mrc::results

@@ -1,0 +1,103 @@
+#include "results/tables.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "results/figures.hpp"
+
+namespace mrc::results {
+namespace {
+
+void write_flow(const Flow& flow, CsvWriter& csv) {
+  constexpr std::array<std::string_view, 4> kStates{"waiting", "running", "done", "failed"};
+  const auto time_if = [&csv](bool exists, Ticks time) {
+    exists ? csv.number(to_microseconds(time)) : csv.empty();
+  };
+  csv.count(flow.from, "nic").count(flow.to, "nic").word(kStates.at(static_cast<size_t>(flow.state)));
+  time_if(flow.state != Flow::State::waiting, flow.start);
+  time_if(flow.state != Flow::State::waiting, flow.end);
+  time_if(flow.state == Flow::State::done, flow.end - flow.start);
+  csv.count(flow.bytes);
+  const std::optional<double> goodput = goodput_gbps(flow);
+  goodput ? csv.number(*goodput) : csv.empty();
+  csv.count(flow.retransmitted).number(to_microseconds(flow.longest_pause)).end_row();
+}
+
+// A sample leaves out the zeros at the end of a list.
+void write_counts(const std::vector<uint64_t>& counts, size_t columns, CsvWriter& csv) {
+  for (size_t column = 0; column < columns; ++column) csv.count(column < counts.size() ? counts[column] : 0);
+}
+
+}  // namespace
+
+void write_flows(const Results& results, CsvWriter& csv) {
+  csv.words({"flow", "traffic", "name", "from", "to", "state", "start_us", "end_us", "fct_us", "bytes",
+             "goodput_gbps", "retransmitted_packets", "longest_pause_us"})
+      .end_row();
+  for (size_t index = 0; index < results.traffic.size(); ++index) {
+    const Traffic& traffic = results.traffic[index];
+    for (uint32_t flow = traffic.first_flow; flow < traffic.first_flow + traffic.flows; ++flow)
+      write_flow(results.flows[flow], csv.count(flow).count(index).text(traffic.name));
+  }
+}
+
+void write_links(const Results& results, const fabric::FabricConfig& config, CsvWriter& csv) {
+  csv.words({"link", "from", "to", "rate_gbps", "packets", "bytes", "utilisation_percent", "peak_queue_bytes",
+             "marked_packets", "trimmed_packets", "overflowed_packets", "no_carrier_packets", "lost_packets",
+             "paused_us"})
+      .end_row();
+  const uint64_t overhead = fabric::port_settings(config).overhead;
+  for (const Link& link : results.links) {
+    const fabric::PortCounters& counters = link.counters;
+    const std::optional<fabric::PortId> peer = config.topology.peer(link.port);
+    if (!peer) continue;
+    const double gbps = gigabits_per_second(counters.bytes + counters.packets * overhead, results.finish);
+    csv.word(to_string(fabric::link_element(config.topology, link.port)));
+    csv.word(to_string(link.port.node)).word(to_string(peer->node)).number(link.rate / 1e9);
+    // A frame counts from its first bit, so the last one may reach beyond the end of the run.
+    csv.count(counters.packets).count(counters.bytes).number(std::min(gbps * 1e11 / link.rate, 100.0), 3);
+    csv.count(counters.peak_queue).count(counters.marked).count(counters.trimmed);
+    csv.count(counters.overflowed).count(counters.no_carrier).count(counters.lost);
+    csv.number(to_microseconds(link.paused)).end_row();
+  }
+}
+
+void write_series(const Results& results, uint32_t planes, CsvWriter& csv) {
+  const size_t traffics = std::min<size_t>(results.traffic.size(), Series::kTraffic);
+  csv.words({"start_us", "end_us", "bytes", "goodput_gbps", "retransmitted_packets", "trimmed_packets",
+             "marked_packets", "dropped_packets", "pause_frames", "peak_queue_bytes", "evs_retired",
+             "evs_restored", "planes_suspected", "planes_restored"});
+  for (uint32_t plane = 0; plane < planes; ++plane) csv.word(fmt::format("p{}_bytes", plane));
+  for (size_t traffic = 0; traffic < traffics; ++traffic) csv.word(fmt::format("traffic{}_bytes", traffic));
+  csv.end_row();
+  Ticks start{};
+  for (const Sample& sample : results.series.samples) {
+    const Ticks end = std::clamp<Ticks>(results.finish, start, start + results.series.interval);
+    csv.number(to_microseconds(start)).number(to_microseconds(end));
+    csv.count(sample.bytes).number(gigabits_per_second(sample.bytes, end - start), 3);
+    csv.count(sample.retransmitted).count(sample.trimmed).count(sample.marked).count(sample.dropped);
+    csv.count(sample.pauses).count(sample.peak_queue).count(sample.evs_retired).count(sample.evs_restored);
+    csv.count(sample.planes_suspected).count(sample.planes_restored);
+    write_counts(sample.bytes_by_plane, planes, csv);
+    write_counts(sample.bytes_by_traffic, traffics, csv);
+    csv.end_row();
+    start += results.series.interval;
+  }
+}
+
+void write_paths(const Results& results, CsvWriter& csv) {
+  csv.words({"time_us", "flow", "from", "to", "event", "plane", "ev", "through"}).end_row();
+  for (const PathEvent& event : results.path_events) {
+    const Flow& flow = results.flows[event.flow];
+    csv.number(to_microseconds(event.time)).count(event.flow).count(flow.from, "nic").count(flow.to, "nic");
+    if (event.ev) {
+      csv.word(event.good ? "ev_restored" : "ev_retired").count(event.plane, "p").count(*event.ev);
+    } else {
+      csv.word(event.good ? "plane_restored" : "plane_suspected").count(event.plane, "p").empty();
+    }
+    csv.word(event.through ? to_string(*event.through) : "").end_row();
+  }
+}
+
+}  // namespace mrc::results

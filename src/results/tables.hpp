@@ -1,0 +1,16 @@
+#pragma once
+
+// The CSV files of a results folder, each with its header. docs/results.md has the columns.
+
+#include "fabric/config.hpp"
+#include "format/csv_writer.hpp"
+#include "results/results.hpp"
+
+namespace mrc::results {
+
+void write_flows(const Results& results, CsvWriter& csv);
+void write_links(const Results& results, const fabric::FabricConfig& config, CsvWriter& csv);
+void write_series(const Results& results, uint32_t planes, CsvWriter& csv);
+void write_paths(const Results& results, CsvWriter& csv);
+
+}  // namespace mrc::results
