@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "fabric/topology.hpp"
+#include "wire/bytes.hpp"
 #include "wire/ethernet.hpp"
 #include "wire/usid.hpp"
 
@@ -48,6 +49,13 @@ wire::Usid adjacency_usid(PortId port);
 
 // The outer destination for Topology::path or Topology::loop, whose first node is the sender.
 wire::Ipv6Bytes path_address(const Topology& topology, std::span<const Node> path);
+
+// Which of Topology::path's choices an address is, once the first path's address has been taken out of it.
+// The second uSID holds the spine's place in its pod, and on a path between pods the third holds the core.
+inline uint32_t spine_choice(std::span<const uint8_t, 16> difference) {
+  return wire::load16(&difference[6]) & 0x3ff;
+}
+inline uint32_t core_choice(std::span<const uint8_t, 16> difference) { return wire::load16(&difference[8]); }
 
 // The paths from one NIC to the peers under a prefix. An outer destination is `base`, with bits of the
 // peer's address copied in, plus plane x plane_step, plus n x step for each choice, n below its count.

@@ -125,6 +125,7 @@ class Port {
   // When the link has sent all that has left the queues.
   Ticks free_at() const { return free_at_; }
   bool empty() const { return data_.packets.empty() && control_.packets.empty(); }
+  uint32_t packets_waiting() const { return data_.packets.size() + control_.packets.size(); }
   uint32_t data_bytes() const { return data_.bytes; }
   uint32_t control_bytes() const { return control_.bytes; }
   const LinkCondition& condition() const { return condition_; }

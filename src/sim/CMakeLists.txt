@@ -1,5 +1,7 @@
 mrc_layer(sim
   SOURCES
-    application.cpp fault_schedule.cpp links.cpp outcome.cpp recorder.cpp run.cpp workers.cpp world.cpp
+    application.cpp estimate.cpp fault_schedule.cpp links.cpp outcome.cpp recorder.cpp run.cpp simulate.cpp
+    workers.cpp world.cpp
   USES mrc_workload mrc_transport)
 target_link_libraries(mrc_sim PRIVATE Threads::Threads)
+add_subdirectory(mrc)

@@ -86,7 +86,7 @@ class Mailboxes {
       const Box& box = each.boxes[station];
       uint32_t count = kChunk - box.room;
       for (const Chunk* chunk = box.newest; chunk != nullptr; chunk = chunk->older, count = kChunk) {
-        __builtin_prefetch(chunk->older);
+        if (chunk->older != nullptr) prefetch(*chunk->older);
         for (uint32_t at = 0; at < count; ++at) visit(chunk->packets[at]);
       }
     }
@@ -98,9 +98,9 @@ class Mailboxes {
   static constexpr uint32_t kCrowdedBucket = 24;
 
   struct alignas(64) Chunk {
+    std::array<Packet, kChunk> packets;
     Chunk* older;
     uint32_t slot;
-    std::array<Packet, kChunk> packets;
   };
 
   struct Box {
@@ -114,6 +114,11 @@ class Mailboxes {
 
   static bool precedes(const Packet& a, const Packet& b) {
     return a.lane() != b.lane() ? a.lane() < b.lane() : a.arrival.key() < b.arrival.key();
+  }
+
+  static void prefetch(const Chunk& chunk) {
+    for (size_t at = 0; at < sizeof(Chunk); at += 64)
+      __builtin_prefetch(reinterpret_cast<const char*>(&chunk) + at);
   }
 
   [[gnu::noinline]] void extend(Clerk& clerk, Box& box) {
@@ -149,8 +154,9 @@ class Mailboxes {
 
   // A counting sort by lane and slice of time leaves few packets out of place.
   size_t sort_many(Clerk& clerk, uint32_t station, Lanes lanes, Ticks from, Ticks until, size_t total) const {
-    const int slice_bits = std::bit_width(total / lanes.count);
-    const int span_bits = std::bit_width(static_cast<uint64_t>((until - from).count() - 1));
+    const auto slice_bits = static_cast<int>(std::bit_width(total / lanes.count));
+    const auto span_bits =
+        static_cast<int>(std::bit_width(static_cast<uint64_t>((until - from).count() - 1)));
     const int shift = std::max(span_bits - slice_bits, 0);
     const auto slices = static_cast<uint32_t>(((until - from).count() - 1) >> shift) + 1;
     const uint32_t not_due = lanes.count * slices;

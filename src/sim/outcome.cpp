@@ -29,6 +29,10 @@ void add_details(World& world, results::Results& results) {
     events.insert(events.end(), tally.path_events.begin(), tally.path_events.end());
   }
   results.series = series.finish(results.finish);
+  std::sort(results.links.begin(), results.links.end(), [](const results::Link& a, const results::Link& b) {
+    return std::tie(a.port.node.plane, a.port.node.tier, a.port.node.index, a.port.number) <
+           std::tie(b.port.node.plane, b.port.node.tier, b.port.node.index, b.port.number);
+  });
   // One flow's events of one instant can be on two threads' lists, so every field has a say.
   const auto rank = [](const results::PathEvent& event) {
     return std::tuple{event.time, event.flow, event.plane, event.ev.value_or(UINT16_MAX), !event.good};

@@ -48,6 +48,7 @@ class Nic {
 
   bool has_completions() const { return !state_.completions.empty(); }
   std::optional<Completion> poll_completion() { return state_.completions.take_front(); }
+  bool has_path_events() const { return !state_.path_events.empty(); }
   std::optional<PathEvent> poll_path_event() { return state_.path_events.take_front(); }
 
   // Carrier. Peers are told of each change.

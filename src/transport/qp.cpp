@@ -104,6 +104,11 @@ void Qp::enter_error(Status status) {
       {.connection = config_.qpn, .kind = Completion::Kind::failure, .status = status});
 }
 
+QpTotals Qp::totals(Time now) const {
+  if (!requester_) return {.received_bytes = responder_.payload_bytes()};
+  return {responder_.payload_bytes(), requester_->retransmitted(), requester_->longest_pause(now)};
+}
+
 QpStatistics Qp::statistics() const {
   QpStatistics result{.last_heard = last_heard_, .memory_bytes = sizeof(Qp) + responder_.heap_bytes()};
   if (!requester_) return result;

@@ -26,6 +26,14 @@ struct QpStatistics {
   unsigned count(unsigned plane, EvState state) const { return evs[plane][static_cast<size_t>(state)]; }
 };
 
+// Over a QP's whole life.
+struct QpTotals {
+  uint64_t received_bytes = 0;  // of payload
+  uint64_t retransmitted = 0;
+  // For which the peer's in-order point, having once moved, stood still with data outstanding.
+  Duration longest_pause{};
+};
+
 // One end of a connection. It hands each packet to the half that it is for, and keeps the two in
 // step when either fails. The sending half exists only once it is needed.
 class Qp {
@@ -54,6 +62,7 @@ class Qp {
   }
 
   QpStatistics statistics() const;
+  QpTotals totals(Time now) const;
 
   // The NIC's lists run through its QPs.
   std::unique_ptr<Qp> next_in_bucket;

@@ -8,7 +8,7 @@
 
 namespace mrc::transport {
 
-// A NIC's QPs by number. Random numbers and consecutive ones both spread evenly over their low bits.
+// A NIC's QPs by number.
 class QpTable {
  public:
   Qp* find(uint32_t qpn) const {
@@ -37,7 +37,8 @@ class QpTable {
   }
 
  private:
-  size_t bucket(uint32_t qpn) const { return qpn & (buckets_.size() - 1); }
+  // Spreads numbers with any stride, such as one QP of each peer's block.
+  size_t bucket(uint32_t qpn) const { return uint64_t{qpn * 0x9e3779b1U} * buckets_.size() >> 32; }
 
   void link(std::unique_ptr<Qp> qp) {
     std::unique_ptr<Qp>& first = buckets_[bucket(qp->config().qpn)];

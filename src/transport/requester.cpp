@@ -183,6 +183,7 @@ void Requester::address_write(Time now, Slot slot, bool resend, Outgoing& out) {
   const wire::TrafficClass trimmed_class = resend ? trimmable_retransmit : trimmable;
   out.traffic_class = trims ? trimmed_class : no_trim;
   ++(resend ? nic_.counters.retransmitted : nic_.counters.data_sent);
+  if (resend) ++retransmitted_;
 }
 
 // A third of a full window is spare, so asking each quarter keeps it moving whatever the peer's SACK

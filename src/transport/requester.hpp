@@ -48,6 +48,12 @@ class Requester {
   const LossDetector& losses() const { return losses_; }
   const SendQueue& queue() const { return queue_; }
   Time stalled_since() const { return queue_.empty() ? kNever : timer_.last_progress(); }
+  // The present one counts too.
+  Duration longest_pause(Time now) const {
+    const bool waits = flight_.base() > 0 && (!queue_.empty() || failure_ != Status::success);
+    return waits ? std::max(longest_pause_, now - timer_.last_progress()) : longest_pause_;
+  }
+  uint64_t retransmitted() const { return retransmitted_; }
   uint32_t psn_window() const { return psn_window_; }
   uint32_t burst_allowance() const;  // in nominal bytes
   size_t heap_bytes() const;
@@ -104,6 +110,8 @@ class Requester {
   std::array<SentProbe, 4> tail_probes_;  // by id
   Time idle_since_;
   Time path_probes_paced_{};
+  Duration longest_pause_{};
+  uint64_t retransmitted_ = 0;
   Seq sacked_through_ = -1;
   // An ACK can overtake the SACK for the same packet, which still needs that packet's record.
   Seq overtaken_ = -1;

@@ -184,6 +184,7 @@ void Requester::on_arrival(Time now, Seq seq) {
 
 void Requester::acknowledge_through(Time now, Seq last) {
   if (last < flight_.base()) return;
+  longest_pause_ = longest_pause(now);
   for (Seq seq = flight_.base(); seq <= last; ++seq) {
     if (!flight_[seq].arrived()) on_arrival(now, seq);
     flight_.pop();

@@ -107,6 +107,7 @@ std::optional<Placement> Responder::admit(const Incoming& in, Seq seq) {
     hold_immediate({seq, write->immediate, write->message_size, bth.solicited});
   ++nic_.counters.data_received;
   nic_.counters.bytes_received += placement.size;
+  payload_bytes_ += placement.size;
   received_bytes_ += nominal_size(wire::udp_size(bth, placement.size));
   sack_credit_ += std::max(placement.size, nic_.config.min_sack_credit);
   return placement;

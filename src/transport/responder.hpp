@@ -33,6 +33,7 @@ class Responder {
   void flush();
 
   const Arrivals& arrivals() const { return arrivals_; }
+  uint64_t payload_bytes() const { return payload_bytes_; }
   size_t heap_bytes() const {
     return arrivals_.heap_bytes() + immediates_.heap_bytes() + receives_.heap_bytes();
   }
@@ -72,6 +73,7 @@ class Responder {
   Replies::Ticket waiting_ack_ = Replies::kNoTicket;
   Seq waiting_since_ = 0;  // the first trigger that the waiting SACK stands for
   Seq failed_at_ = 0;
+  uint64_t payload_bytes_ = 0;
   uint32_t received_bytes_ = 0;  // nominal; wraps, as the 24 bits reported of it do
   uint32_t sack_credit_ = 0;
   uint32_t messages_ = 0;

@@ -129,7 +129,7 @@ class Memory(unittest.TestCase):
 
     def test_signals_reach_the_program(self) -> None:
         lab = self.up()
-        program = lab.background("nic0", "trap 'kill $!; exit 7' TERM; sleep 600 >&- 2>&- & echo; wait")
+        program = lab.background("nic0", "trap 'kill -9 $!; exit 7' TERM; sleep 600 >&- 2>&- & echo; wait")
         program.terminate()
         lab.finish(program, 7)
         lab.background("nic0", "echo; exec sleep 600").kill()

@@ -1,0 +1,83 @@
+// Time and memory before a run. The constants are measured, and meant to be right within a factor of two.
+
+#include <cmath>
+
+#include "sim/simulate.hpp"
+#include "sim/world.hpp"
+
+namespace mrc::sim {
+namespace {
+
+constexpr double kProgramBytes = 12e6;
+constexpr double kHostBytes = 2200;
+constexpr double kPortBytes = 210;
+constexpr double kBusyPortBytes = 350;  // what its queues grow to
+constexpr double kConnectionBytes = 4500;
+constexpr double kPacketBytes = 125;
+constexpr double kWindowInRoundTrips = 1.5;
+
+// A packet costs more once the nodes no longer fit in the caches.
+constexpr double kSecondsPerPacket = 0.3e-6;
+constexpr double kCacheBytes = 30e6;
+constexpr double kSecondsPerFlow = 6e-6;
+constexpr double kSecondsPerSwitchAndWindow = 10e-9;
+
+}  // namespace
+
+Estimate estimate(const scenario::Scenario& scenario, const Options& options) {
+  const World world{scenario, options};
+  const fabric::Topology& topology = world.topology;
+  const double bytes_a_second = world.links.nic_rate() / 8;
+  const double round_trip = to_seconds(base_round_trip(scenario.fabric));
+  const double nics = topology.nics();
+  const double longest = to_seconds(scenario.duration.value_or(scenario::kLatestTime));
+
+  double bytes = 0;
+  double senders = 0;
+  double receivers = 0;
+  double open_flows = 0;
+  double in_flight = 0;
+  double own_memory = 0;
+  for (const auto& workload : world.workloads) {
+    const workload::Demand demand = workload->demand();
+    const auto ends = static_cast<double>(std::min(demand.senders, demand.receivers));
+    const double most = ends * bytes_a_second * longest;
+    const double own_bytes = std::min(demand.bytes.value_or(most), most);
+    bytes += own_bytes;
+    senders += static_cast<double>(demand.senders);
+    receivers += static_cast<double>(demand.receivers);
+    open_flows += static_cast<double>(demand.open_flows);
+    own_memory += static_cast<double>(demand.own_memory);
+    in_flight +=
+        std::min(demand.bytes.value_or(INFINITY),
+                 static_cast<double>(demand.senders) * bytes_a_second * round_trip * kWindowInRoundTrips);
+  }
+  bytes = std::min(bytes, nics * bytes_a_second * longest);
+  in_flight = std::min(in_flight, nics * bytes_a_second * round_trip * kWindowInRoundTrips) / world.mtu;
+
+  const double flows = world.first_flow.back();
+  const double hosts = std::min(senders + receivers, nics);
+  // One flow visits every spine, but only its own two leaves.
+  const double leaf_share = std::min(hosts / topology.leaves(), 1.0);
+  const double leaf_ports = 1.0 * topology.planes() * topology.leaves() * topology.ports(fabric::Tier::leaf);
+  const double upper_ports =
+      2.0 * static_cast<double>(topology.link_count()) - nics * topology.planes() - leaf_ports;
+  const double ports = hosts * topology.planes() + leaf_share * leaf_ports + std::max(upper_ports, 0.0);
+
+  Estimate result{.packets = bytes / world.mtu + flows};
+  const double working = hosts * kHostBytes + ports * kPortBytes +
+                         std::min(ports, in_flight) * kBusyPortBytes +
+                         open_flows * world.stripes * kConnectionBytes +
+                         in_flight * (kPacketBytes + (options.real_bytes ? world.mtu : 0));
+  result.memory_bytes = kProgramBytes + working + own_memory + flows * sizeof(results::Flow) +
+                        (options.details ? 2 * ports * sizeof(results::Link) : 0);
+  const double slowdown = (1 + std::log2(1 + working / kCacheBytes) / 5) * (options.real_bytes ? 8 : 1);
+  const double windows =
+      bytes / std::max(senders, 1.0) / bytes_a_second / to_seconds(to_time(world.links.far_trip()) + 1ns);
+  result.cpu_seconds =
+      slowdown * (result.packets * kSecondsPerPacket + flows * world.stripes * kSecondsPerFlow) +
+      windows * topology.switch_count() * kSecondsPerSwitchAndWindow;
+  return result;
+}
+
+}  // namespace mrc::sim

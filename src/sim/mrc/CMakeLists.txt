@@ -1,0 +1,1 @@
+target_sources(mrc_sim PRIVATE host.cpp medium.cpp mrc_network.cpp paths.cpp switches.cpp)

@@ -1,0 +1,259 @@
+#include "sim/mrc/host.hpp"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <cmath>
+
+#include "base/check.hpp"
+#include "base/units.hpp"
+
+namespace mrc::sim {
+namespace {
+
+using transport::port_bit;
+using transport::PortMask;
+
+constexpr uint32_t kKey = 1;
+constexpr double kPsnWindowInRoundTrips = 8;
+// The retry timer is the last resort, and must outlast any queue.
+constexpr int64_t kAckTimeoutInRoundTrips = 1000;
+constexpr uint32_t kDeepQueue = 1 << 20;
+
+transport::NicConfig nic_config(const World& world) {
+  const scenario::MrcSettings& settings = world.scenario.transport.mrc;
+  return {.ports = world.topology.planes(),
+          .sack_threshold = std::max(settings.sack_interval, 1U) - 1,
+          .steer_by_ecn = settings.ecn_steering,
+          .share_fate = settings.fate_sharing,
+          .report_paths = world.options.details};
+}
+
+transport::QpConfig qp_config(const World& world) {
+  const scenario::MrcSettings& settings = world.scenario.transport.mrc;
+  const fabric::FabricConfig& fabric = world.scenario.fabric;
+  const Duration round_trip = std::max(base_round_trip(fabric), Duration{1});
+  const double rate = world.links.nic_rate();
+  const double packets = rate / 8 * to_seconds(round_trip) / world.mtu;
+  const double mpr = std::ceil(kPsnWindowInRoundTrips * packets / transport::kPsnsPerMpr);
+  const uint64_t timeout =
+      std::bit_width(static_cast<uint64_t>(kAckTimeoutInRoundTrips * round_trip / 1024ns));
+
+  transport::QpConfig qp{.send_queue = kDeepQueue, .mtu = static_cast<uint16_t>(world.mtu)};
+  qp.local.mpr = qp.remote.mpr = settings.mpr.value_or(std::clamp<double>(mpr, qp.local.mpr, 255));
+  qp.retry = {.timeout = static_cast<uint8_t>(std::min<uint64_t>(timeout, 24)),
+              .exponential = transport::RetryConfig::kForever,
+              .patience_ms = static_cast<uint32_t>(
+                  std::chrono::ceil<std::chrono::milliseconds>(world.scenario.transport.timeout).count())};
+  qp.timestamps = settings.timestamps;
+  qp.congestion = {
+      .line_rate = rate, .base_rtt = round_trip, .nscc = settings.nscc, .trimming = fabric.trimming};
+  if (settings.window) {
+    auto nscc = transport::NsccParameters::derive(
+        rate, round_trip, transport::nominal_size(world.mtu + wire::kMaxWriteOverhead), fabric.trimming);
+    nscc.max_window = static_cast<float>(*settings.window);
+    nscc.line_rate = 0;  // or a shorter path would lower it
+    qp.congestion.parameters = std::make_shared<const transport::NsccParameters>(nscc);
+  }
+  return qp;
+}
+
+transport::NicConfig for_nic(const HostPlan& plan, uint32_t nic) {
+  transport::NicConfig config = plan.nic;
+  config.seed = mix(plan.world.scenario.seed) + nic;
+  config.profile = plan.paths.nic_profile(nic);
+  return config;
+}
+
+}  // namespace
+
+HostPlan::HostPlan(World& shared_world)
+    : world(shared_world), paths(world), medium(world, paths), nic(nic_config(world)), qp(qp_config(world)) {}
+
+Host::Host(HostPlan& plan, uint32_t nic)
+    : plan_(plan),
+      nic_(nic),
+      planes_(plan.world.topology.planes()),
+      engine_(for_nic(plan, nic)),
+      application_(plan.world, nic, *this) {
+  engine_.regions().add({.size = workload::kLargestWrite, .key = kKey});
+  ports_.reserve(planes_);
+  for (uint32_t plane = 0; plane < planes_; ++plane) {
+    const fabric::PortId port{{fabric::Tier::nic, static_cast<uint8_t>(plane), nic}};
+    ports_.emplace_back(plan.world.links.settings(port), false, plan.world.links.seed(port));
+  }
+}
+
+void Host::deliver(const Note& note) {
+  application_.deliver(note);
+  outside_ = std::min(outside_, note.time);
+  wake_ = std::min(wake_, outside_);
+}
+
+void Host::change(const LinkChange& change) {
+  changes_.push_back(change);
+  outside_ = std::min(outside_, change.time);
+  wake_ = std::min(wake_, outside_);
+}
+
+Ticks Host::next_from_outside() const {
+  return std::min(application_.next_note(), changes_.empty() ? kNoTicks : changes_.front().time);
+}
+
+void Host::run(std::span<const Packet> arrivals, Ticks until, Medium::Desk& desk, std::vector<Packet>& sent) {
+  for (auto next = arrivals.begin();;) {
+    const Ticks now = next != arrivals.end() ? std::min(wake_, next->arrival.time()) : wake_;
+    if (now >= until) return;
+    if (now >= outside_) attend_to_outside(now, desk);
+    for (; next != arrivals.end() && next->arrival.time() == now; ++next) receive(now, *next, desk);
+    if (engine_.deadline() <= to_time(now)) engine_.on_deadline(to_time(now));
+    if (engine_.has_completions()) complete(now, desk.tally);
+    const Ticks port_free = engine_.may_have_packets() ? send(now, desk, sent) : kNoTicks;
+    if (engine_.has_path_events()) record_path_events(desk.tally);
+    wake_ = std::min({port_free, outside_, std::max(to_ticks(engine_.deadline()), now)});
+  }
+}
+
+void Host::attend_to_outside(Ticks now, Medium::Desk& desk) {
+  Egress idle{plan_.medium, desk, [](const Packet&, Ticks) {}};
+  for (; !changes_.empty() && changes_.front().time <= now; changes_.pop_front()) {
+    const LinkChange& change = changes_.front();
+    ports_[change.port.node.plane].set_condition(now, change.condition, idle);
+    engine_.set_port_up(to_time(now), change.port.node.plane, change.condition.carrier);
+  }
+  application_.read_notes(now, desk.tally);
+  outside_ = next_from_outside();
+}
+
+void Host::receive(Ticks now, const Packet& packet, Medium::Desk& desk) {
+  transport::Incoming in;
+  plan_.medium.receive(packet, nic_, in, desk);
+  const uint32_t placed = engine_.on_packet(to_time(now), in).size;
+
+  Tally& tally = desk.tally;
+  const wire::Bth& bth = in.packet.bth;
+  const uint64_t identity = uint64_t{bth.dqp} << 40 | uint64_t{value(bth.psn)} << 16 | packet.size;
+  tally.digest += mix(packet.arrival.key() ^ identity ^ uint64_t{in.entropy} << 24) + (in.congested ? 1 : 0);
+  tally.payload += placed;
+  if (tally.series.enabled() && placed != 0)
+    tally.series.on_delivery(now, in.port, plan_.world.traffic_of(plan_.world.flow_of(bth.dqp)), placed);
+}
+
+void Host::complete(Ticks now, Tally& tally) {
+  if (engine_.has_path_events()) record_path_events(tally);
+  while (const std::optional<Completion> completion = engine_.poll_completion()) {
+    const uint32_t qpn = completion->connection;
+    if (completion->status == Status::retry_exceeded) {
+      const Duration patience = plan_.qp.retry.patience_ms * 1ms;
+      application_.on_failed(
+          now, qpn,
+          fmt::format("retry exceeded: nothing got through for {}, so no path to the peer works",
+                      format_duration(patience)),
+          tally);
+    } else if (completion->status != Status::success) {
+      application_.on_failed(now, qpn, describe(completion->status), tally);
+    } else if (completion->kind == Completion::Kind::immediate) {
+      engine_.post_receive(qpn, 0);
+      application_.on_immediate(now, qpn, tally);
+    } else {
+      application_.on_written(now, qpn, tally);
+    }
+  }
+  outside_ = next_from_outside();
+}
+
+// Returns when a port that the engine may be waiting for is free.
+Ticks Host::send(Ticks now, Medium::Desk& desk, std::vector<Packet>& sent) {
+  PortMask ready = 0;
+  for (uint32_t plane = 0; plane < planes_; ++plane)
+    ready |= static_cast<PortMask>(free_at_[plane] <= now) << plane;
+  for (transport::Outgoing out; ready != 0 && engine_.next_packet(to_time(now), ready, out);) {
+    Egress link{plan_.medium, desk, [&](Packet& packet, Ticks arrival) {
+                  packet.arrival = Arrival::at(arrival, out.port);
+                  sent.push_back(packet);
+                }};
+    Port& port = ports_[out.port];
+    port.enqueue(now, plan_.medium.launch(now, nic_, out, desk), link);
+    free_at_[out.port] = port.free_at();
+    ready &= ~port_bit(out.port);
+    if (out.packet.bth.retransmit && wire::is_write(out.packet.bth.opcode))
+      desk.tally.series.count(now, Recorder::Count::retransmitted);
+    if (!engine_.may_have_packets()) return kNoTicks;
+  }
+  if (!engine_.may_have_packets()) return kNoTicks;
+  Ticks first = kNoTicks;
+  for (uint32_t plane = 0; plane < planes_; ++plane)
+    first = std::min(first, free_at_[plane] > now ? free_at_[plane] : kNoTicks);
+  return first;
+}
+
+void Host::record_path_events(Tally& tally) {
+  using enum Recorder::Count;
+  const World& world = plan_.world;
+  while (const std::optional<transport::PathEvent> event = engine_.poll_path_event()) {
+    const bool good = event->state == transport::EvState::good;
+    const bool whole_plane = event->ev == transport::PathEvent::kWholePlane;
+    tally.series.count(event->time, whole_plane ? (good ? planes_restored : planes_suspected)
+                                                : (good ? evs_restored : evs_retired));
+    if (!world.wants_path_events) continue;
+    results::PathEvent& record = tally.path_events.emplace_back(results::PathEvent{
+        .time = event->time, .flow = world.flow_of(event->qpn), .plane = event->plane, .good = good});
+    const transport::Qp* qp = engine_.find_qp(event->qpn);
+    if (whole_plane) continue;
+    record.ev = event->ev;
+    if (qp != nullptr)
+      record.through = plan_.paths.top_of(nic_, qp->config().peer, qp->config().profile(), event->ev);
+  }
+}
+
+void Host::create(Ticks now, const Spec& spec) {
+  transport::QpConfig config = plan_.qp;
+  config.qpn = config.peer_qpn = spec.qpn;
+  config.peer = spec.peer;
+  config.paths = plan_.paths.between(nic_, spec.peer, spec.traffic);
+  engine_.create_qp(to_time(now), config);
+  // Each is replaced before its sender can hear that it was used.
+  const uint32_t receives = spec.immediates && !spec.sends ? config.local.max_immediates : 0;
+  for (uint32_t count = 0; count < receives; ++count) engine_.post_receive(spec.qpn, 0);
+}
+
+void Host::post(Ticks now, uint32_t qpn, uint32_t size, bool immediate) {
+  const transport::WorkRequest request{.key = kKey, .size = size, .has_immediate = immediate};
+  if (engine_.post(to_time(now), qpn, request) != transport::PostResult::accepted)
+    throw Error(
+        fmt::format("nic{} has over {} writes outstanding on one QP; use larger ones", nic_, kDeepQueue));
+}
+
+QueuePairs::Totals Host::destroy(Ticks now, uint32_t qpn) {
+  const transport::QpTotals totals = engine_.find_qp(qpn)->totals(to_time(now));
+  engine_.destroy_qp(qpn);
+  return {totals.received_bytes, totals.retransmitted, totals.longest_pause};
+}
+
+void Host::finish(Ticks now, results::Results& results) {
+  application_.finish(now);
+  const transport::Counters& counters = engine_.counters();
+  results::Packets& packets = results.packets;
+  packets.data += counters.data_sent;
+  packets.retransmitted += counters.retransmitted;
+  packets.acknowledgements +=
+      counters.sacks_sent + counters.acks_sent + counters.nacks_sent + counters.naks_sent;
+  packets.probes += counters.tail_probes + counters.path_probes + counters.reverse_probes;
+  packets.duplicates += counters.duplicates;
+  packets.timeouts += counters.timeouts;
+  results.paths.evs_retired += counters.evs_retired;
+  results.paths.evs_restored += counters.evs_restored;
+  results.paths.planes_suspected += counters.planes_suspected;
+  for (uint32_t plane = 0; plane < planes_; ++plane)
+    add_port(plan_.world, {{fabric::Tier::nic, static_cast<uint8_t>(plane), nic_}}, ports_[plane], results);
+}
+
+void add_port(const World& world, fabric::PortId id, const Port& port, results::Results& results) {
+  results.packets.in_flight += port.packets_waiting();
+  results.packets.bytes_in_flight += port.data_bytes() + port.control_bytes();
+  const fabric::PortCounters& counters = port.counters();
+  if (world.options.details && (counters.packets != 0 || counters.dropped() != 0))
+    results.links.push_back({.port = id, .rate = world.links.settings(id).rate, .counters = counters});
+}
+
+}  // namespace mrc::sim

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "sim/application.hpp"
+#include "sim/fault_schedule.hpp"
+#include "sim/mrc/medium.hpp"
+#include "transport/nic.hpp"
+
+namespace mrc::sim {
+
+// What all the hosts of a run have in common.
+struct HostPlan {
+  explicit HostPlan(World& shared_world);
+
+  World& world;
+  Paths paths;
+  Medium medium;
+  transport::NicConfig nic;
+  transport::QpConfig qp;
+};
+
+// One NIC: the driver between the protocol engine and its links.
+class Host final : private QueuePairs {
+ public:
+  Host(HostPlan& plan, uint32_t nic);
+
+  void deliver(const Note& note);
+  void change(const LinkChange& change);
+  // When it next has something to do, if no packet arrives.
+  Ticks next_event() const { return wake_; }
+
+  // Does all that is due before `until`. The packets that it sends are added to `sent`, each with the
+  // time at which it reaches its leaf and, for a port, its plane.
+  void run(std::span<const Packet> arrivals, Ticks until, Medium::Desk& desk, std::vector<Packet>& sent);
+
+  void finish(Ticks now, results::Results& results);
+
+ private:
+  void create(Ticks now, const Spec& spec) override;
+  void post(Ticks now, uint32_t qpn, uint32_t size, bool immediate) override;
+  Totals destroy(Ticks now, uint32_t qpn) override;
+
+  void attend_to_outside(Ticks now, Medium::Desk& desk);
+  void receive(Ticks now, const Packet& packet, Medium::Desk& desk);
+  void complete(Ticks now, Tally& tally);
+  Ticks send(Ticks now, Medium::Desk& desk, std::vector<Packet>& sent);
+  void record_path_events(Tally& tally);
+  Ticks next_from_outside() const;
+
+  HostPlan& plan_;
+  Ticks wake_ = kNoTicks;
+  Ticks outside_ = kNoTicks;  // the next note or change
+  uint32_t nic_;
+  uint32_t planes_;
+  std::vector<Port> ports_;  // never hold a packet: the engine is asked for one when a link is free
+  std::array<Ticks, transport::kMaxPlanes> free_at_{};
+  transport::Nic engine_;
+  Application application_;
+  Ring<LinkChange> changes_;
+};
+
+// Adds what waits there and, if details are wanted and it was used, its link.
+void add_port(const World& world, fabric::PortId id, const Port& port, results::Results& results);
+
+}  // namespace mrc::sim

@@ -1,0 +1,104 @@
+#include "sim/mrc/medium.hpp"
+
+#include "base/check.hpp"
+#include "fabric/address_plan.hpp"
+#include "wire/frame_codec.hpp"
+#include "wire/switching.hpp"
+
+namespace mrc::sim {
+namespace {
+
+uint32_t size_before_udp(const fabric::FabricConfig& config) {
+  const uint32_t routing_header = config.routing_header ? wire::kSegmentListOffset + wire::kSegmentSize : 0;
+  const uint32_t envelope =
+      config.forwarding == fabric::Forwarding::srv6 ? wire::kIpv6Size + routing_header : 0;
+  return wire::EthernetHeader{}.size() + envelope + wire::kIpv6Size;
+}
+
+}  // namespace
+
+Medium::Medium(const World& world, const Paths& paths)
+    : world_(world),
+      paths_(paths),
+      before_udp_(size_before_udp(world.scenario.fabric)),
+      any_bytes_(world.options.real_bytes || world.options.tap) {}
+
+bool Medium::trim(Packet& packet, wire::Trim where, Desk& desk) {
+  using enum wire::TrafficClass;
+  const bool can = packet.traffic_class == trimmable || packet.traffic_class == trimmable_retransmit;
+  const auto size = static_cast<uint16_t>(before_udp_ + wire::kUdpSize + wire::kTrimmedPacketSize);
+  if (packet.has(Packet::kRealBytes)) {
+    std::vector<uint8_t>& frame = frames_[packet.slot];
+    MRC_CHECK(trim_frame(frame, world_.scenario.fabric.dscps, where).size() == (can ? size : 0));
+    if (can) frame.resize(size);
+  }
+  if (!can) return false;
+  ++desk.tally.packets.trimmed;
+  desk.tally.packets.bytes_trimmed += packet.size - size;
+  desk.tally.series.count(packet.arrival.time(), Recorder::Count::trimmed);
+  packet.size = size;
+  packet.traffic_class = where == wire::Trim::last_hop ? trimmed_last_hop : trimmed;
+  return true;
+}
+
+// Only the data queue marks, and all that it holds is ECN-capable.
+bool Medium::mark(Packet& packet, Desk& desk) {
+  if (packet.has(Packet::kRealBytes))
+    MRC_CHECK(mark_congestion(frames_[packet.slot], world_.scenario.fabric.dscps));
+  ++desk.tally.packets.marked;
+  desk.tally.series.count(packet.arrival.time(), Recorder::Count::marked);
+  packet.flags |= Packet::kCongested;
+  return true;
+}
+
+void Medium::forward(const Packet& packet, fabric::Switch& real_switch) const {
+  const fabric::Verdict verdict = real_switch.forward(frames_[packet.slot]);
+  MRC_CHECK(verdict.forwarded() && verdict.port == packet.lane());
+}
+
+void Medium::encode(Ticks now, const transport::Outgoing& out, Packet& packet, Desk& desk) {
+  using fabric::Tier;
+  const fabric::FabricConfig& config = world_.scenario.fabric;
+  wire::Frame frame{.packet = out.packet};
+  wire::Encapsulation& headers = frame.encapsulation;
+  headers.ethernet = {
+      .destination = fabric::mac_address({Tier::leaf, out.port, world_.topology.leaf_of(packet.from)}),
+      .source = fabric::mac_address({Tier::nic, out.port, packet.from})};
+  headers.ip.source = nic_address(world_.topology, packet.from, out.port);
+  headers.ip.destination = nic_address(world_.topology, out.peer, out.port);
+  headers.set_entropy(out.entropy);
+  if (config.forwarding == fabric::Forwarding::srv6) {
+    const uint32_t traffic = out.qpn == wire::kEndpointQpn ? 0 : world_.traffic_of(world_.flow_of(out.qpn));
+    wire::IpHeader& outer = headers.envelope.emplace().ip;
+    outer.source = headers.ip.source;
+    outer.destination.bytes = paths_.outer_destination(packet.from, out, traffic);
+    outer.flow_label = headers.ip.flow_label;
+    if (config.routing_header)
+      headers.envelope->routing = wire::RoutingHeader{.segments = outer.destination.bytes};
+  }
+  headers.set_traffic_class(out.traffic_class, config.dscps);
+
+  packet.flags |= Packet::kRealBytes;
+  packet.slot = frames_.take(desk.frames);
+  std::vector<uint8_t>& bytes = frames_[packet.slot];
+  bytes.resize(wire::frame_size(frame));
+  MRC_CHECK(wire::encode_frame(frame, bytes) == packet.size);
+  if (is_tapped(packet.from)) world_.options.tap->on_frame(to_time(now), bytes);
+}
+
+void Medium::decode(const Packet& packet, uint32_t nic, transport::Incoming& in) const {
+  const std::vector<uint8_t>& bytes = frames_[packet.slot];
+  if (is_tapped(nic)) world_.options.tap->on_frame(to_time(packet.arrival.time()), bytes);
+  wire::Frame frame;
+  MRC_CHECK(decode_frame(bytes, {.dscps = world_.scenario.fabric.dscps}, frame) == wire::DecodeStatus::ok);
+  const wire::Encapsulation& headers = frame.encapsulation;
+  const std::optional<fabric::Node> sender = fabric::nic_at(headers.ip.source);
+  MRC_CHECK(sender && headers.ip.destination == nic_address(world_.topology, nic, in.port));
+  in.packet = frame.packet;
+  in.entropy = headers.entropy();
+  in.peer = sender->index;
+  in.congested = headers.congested();
+  in.trim = frame.trim;
+}
+
+}  // namespace mrc::sim

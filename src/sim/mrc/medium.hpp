@@ -1,0 +1,128 @@
+#pragma once
+
+#include <vector>
+
+#include "fabric/switch.hpp"
+#include "sim/mrc/packet.hpp"
+#include "sim/mrc/paths.hpp"
+#include "sim/pool.hpp"
+#include "transport/types.hpp"
+
+namespace mrc::sim {
+
+// What packets are made of. Most are the engine's headers and a size. Those that carry real bytes are
+// encoded frames, which the lab's own code forwards, trims and marks, and which must fare exactly the same.
+class Medium {
+ public:
+  // What one thread owns.
+  struct Desk {
+    Tally& tally;
+    Pool<int>::Stock headers;
+    Pool<int>::Stock frames;
+  };
+
+  Medium(const World& world, const Paths& paths);
+
+  uint32_t size_of(const wire::Packet& packet) const { return before_udp_ + wire::udp_size(packet); }
+
+  Packet launch(Ticks now, uint32_t from, const transport::Outgoing& out, Desk& desk) {
+    Packet packet{.arrival = Arrival::at(now, 0),
+                  .route = paths_.route(from, out),
+                  .from = from,
+                  .entropy = out.entropy,
+                  .size = static_cast<uint16_t>(size_of(out.packet)),
+                  .traffic_class = out.traffic_class};
+    ++desk.tally.packets.sent;
+    desk.tally.packets.bytes_sent += packet.size;
+    if (any_bytes_ && (world_.options.real_bytes || is_tapped(from) || is_tapped(out.peer))) {
+      encode(now, out, packet, desk);
+    } else {
+      packet.slot = headers_.take(desk.headers);
+      headers_[packet.slot].packet = out.packet;
+    }
+    return packet;
+  }
+
+  void prefetch(const Packet& packet) const {
+    if (!any_bytes_) __builtin_prefetch(&headers_[packet.slot]);
+  }
+
+  // At the end of the last link, where the packet's Arrival has its plane for a port.
+  void receive(const Packet& packet, uint32_t nic, transport::Incoming& in, Desk& desk) {
+    ++desk.tally.packets.delivered;
+    desk.tally.packets.bytes_delivered += packet.size;
+    in.port = static_cast<uint8_t>(packet.arrival.port());
+    if (packet.has(Packet::kRealBytes)) [[unlikely]] {
+      decode(packet, nic, in);
+    } else {
+      in.packet = headers_[packet.slot].packet;
+      in.entropy = packet.entropy;
+      in.peer = packet.from;
+      in.congested = packet.has(Packet::kCongested);
+      in.trim = trim_of(packet.traffic_class);
+    }
+    discard(packet, desk);
+  }
+
+  void discard(const Packet& packet, Desk& desk) {
+    if (packet.has(Packet::kRealBytes)) [[unlikely]] {
+      frames_.give(desk.frames, packet.slot);
+    } else {
+      headers_.give(desk.headers, packet.slot);
+    }
+  }
+
+  bool trim(Packet& packet, wire::Trim where, Desk& desk);
+  bool mark(Packet& packet, Desk& desk);
+  // For a packet of real bytes. Stops the program unless the switch takes the port that the route has.
+  void forward(const Packet& packet, fabric::Switch& real_switch) const;
+
+  static wire::Trim trim_of(wire::TrafficClass traffic_class) {
+    if (traffic_class == wire::TrafficClass::trimmed) return wire::Trim::in_fabric;
+    return traffic_class == wire::TrafficClass::trimmed_last_hop ? wire::Trim::last_hop : wire::Trim::none;
+  }
+
+ private:
+  struct alignas(64) Headers {
+    Headers() {}  // NOLINT(modernize-use-equals-default): leaves a new block's pages untouched
+    union {
+      wire::Packet packet;
+    };
+  };
+
+  bool is_tapped(uint32_t nic) const { return world_.options.tap && world_.options.tap->nic == nic; }
+  void encode(Ticks now, const transport::Outgoing& out, Packet& packet, Desk& desk);
+  void decode(const Packet& packet, uint32_t nic, transport::Incoming& in) const;
+
+  const World& world_;
+  const Paths& paths_;
+  uint32_t before_udp_;
+  bool any_bytes_;
+  Pool<Headers> headers_;
+  Pool<std::vector<uint8_t>> frames_;
+};
+
+// The part of a fabric::PortHandler that every port has. `deliver` is called with the packet and its arrival.
+template <class Deliver>
+struct Egress {
+  Medium& medium;
+  Medium::Desk& desk;
+  Deliver on_link;
+
+  static uint32_t size(const Packet& packet) { return packet.size; }
+  static bool is_control(const Packet& packet) { return packet.traffic_class >= wire::TrafficClass::trimmed; }
+  bool trim(Packet& packet, wire::Trim where) { return medium.trim(packet, where, desk); }
+  bool mark(Packet& packet) { return medium.mark(packet, desk); }
+  void deliver(Packet&& packet, Ticks arrival) { on_link(packet, arrival); }
+  void drop(Packet&& packet, fabric::PortDrop reason) {
+    desk.tally.on_drop(packet.arrival.time(), packet.size, reason);
+    medium.discard(packet, desk);
+  }
+};
+
+template <class Deliver>
+Egress(Medium&, Medium::Desk&, Deliver) -> Egress<Deliver>;
+
+using Port = fabric::Port<Packet, Ticks>;
+
+}  // namespace mrc::sim

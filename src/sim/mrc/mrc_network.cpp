@@ -1,0 +1,237 @@
+// The order in which MRC's nodes run.
+//
+// Without PFC nothing travels backwards, so the tiers form a pipeline: each may run further than the one
+// before it, by the delay of the link between them. One sweep from the NICs over the spines and back
+// therefore advances a whole trip across the fabric, and a node's state is fetched once for all of it.
+
+#include "sim/mrc/mrc_network.hpp"
+
+#include "sim/mrc/switches.hpp"
+#include "sim/workers.hpp"
+
+namespace mrc::sim {
+namespace {
+
+using fabric::Tier;
+
+// Below this many packets in a window, handing work to other threads costs more than it saves.
+constexpr uint64_t kWorthSharing = 1500;
+
+class MrcNetwork final : public Network {
+ public:
+  explicit MrcNetwork(World& world)
+      : world_(world),
+        topology_(world.topology),
+        plan_(world),
+        switches_(plan_),
+        groups_(topology_.leaves()),
+        switches_in_plane_(topology_.switch_count() / topology_.planes()),
+        downlink_lag_(world.links.lookahead(Tier::leaf, false)),
+        uplink_lead_(world.links.lookahead(Tier::nic, true)),
+        spine_lead_(uplink_lead_ + world.links.lookahead(Tier::leaf, true)),
+        workers_(static_cast<unsigned>(world.tallies.size())) {
+    for (unsigned thread = 0; thread < world.tallies.size(); ++thread)
+      threads_.push_back(
+          std::make_unique<Operator>(Operator{{world.tallies[thread]}, switches_.mail().clerk(thread)}));
+    add_stage(Tier::spine, true);
+    add_stage(Tier::core, false);
+    add_stage(Tier::spine, false);
+  }
+
+  Ticks window() const override { return world_.links.far_trip(); }
+  Ticks reach() const override { return window() + spine_lead_; }
+
+  void deliver(const Note& note) override {
+    reach_host(note.to, [&](Host& host) { host.deliver(note); });
+  }
+
+  void change(const LinkChange& change) override {
+    if (change.port.node.tier != Tier::nic) return switches_.change(change);
+    reach_host(change.port.node.index, [&](Host& host) { host.change(change); });
+  }
+
+  Ticks next_start() const override {
+    Ticks start = kNoTicks;
+    for (uint32_t leaf = 0; leaf < groups_.size(); ++leaf) start = std::min(start, next_start_of(leaf));
+    for (const std::vector<uint32_t>& stage : stages_) {
+      for (const uint32_t station : stage)
+        start = std::min(start, shifted(switches_.next_event(station), -spine_lead_));
+    }
+    return start;
+  }
+
+  void advance(Ticks start, Ticks end) override {
+    const uint64_t before = std::exchange(packets_sent_, packets_sent());
+    const bool shared =
+        world_.options.share_small_windows || before == 0 || packets_sent_ - before >= kWorthSharing;
+    tasks_.clear();
+    for (uint32_t leaf = 0; leaf < groups_.size(); ++leaf) {
+      if (next_start_of(leaf) < start + window()) tasks_.push_back(leaf);
+    }
+    workers_.run(static_cast<uint32_t>(tasks_.size()), shared, [&](uint32_t task, unsigned thread) {
+      run_group(tasks_[task], start, end, *threads_[thread]);
+    });
+
+    const Ticks until = std::min(start + reach(), end);
+    for (const std::vector<uint32_t>& stage : stages_) {
+      tasks_.clear();
+      for (const uint32_t station : stage) {
+        if (switches_.next_event(station) < until) tasks_.push_back(station);
+      }
+      workers_.run(static_cast<uint32_t>(tasks_.size()), shared, [&](uint32_t task, unsigned thread) {
+        switches_.run(tasks_[task], until, *threads_[thread]);
+      });
+    }
+  }
+
+  void finish(Ticks now, results::Results& results) override {
+    for (const Group& group : groups_) {
+      for (const std::unique_ptr<Host>& host : group.hosts) {
+        if (host) host->finish(now, results);
+      }
+    }
+    switches_.finish(results);
+  }
+
+ private:
+  // The NICs under one leaf of each plane. They run together with those leaves, on one thread.
+  struct alignas(64) Group {
+    std::vector<std::unique_ptr<Host>> hosts;  // each made on first use
+    std::vector<Ticks> events;                 // the next of each host
+    Ticks next_event = kNoTicks;
+  };
+
+  static Ticks shifted(Ticks time, Ticks by) { return time == kNoTicks ? time : time + by; }
+
+  uint32_t leaf_station(uint32_t leaf, uint32_t plane, bool upward) const {
+    return Switches::station(plane * switches_in_plane_ + leaf, upward);
+  }
+
+  void add_stage(Tier tier, bool upward) {
+    if (topology_.count(tier) == 0 || (upward && topology_.uplinks(tier) == 0)) return;
+    std::vector<uint32_t>& stage = stages_.emplace_back();
+    for (uint32_t plane = 0; plane < topology_.planes(); ++plane) {
+      for (uint32_t index = 0; index < topology_.count(tier); ++index)
+        stage.push_back(
+            Switches::station(topology_.switch_number({tier, static_cast<uint8_t>(plane), index}), upward));
+    }
+  }
+
+  uint64_t packets_sent() const {
+    uint64_t sum = 0;
+    for (const Tally& tally : world_.tallies) sum += tally.packets.sent;
+    return sum;
+  }
+
+  Host& host_of(uint32_t leaf, uint32_t place) {
+    Group& group = groups_[leaf];
+    if (group.hosts.empty()) {
+      group.hosts.resize(topology_.nics_per_leaf());
+      group.events.resize(group.hosts.size(), kNoTicks);
+    }
+    if (!group.hosts[place])
+      group.hosts[place] = std::make_unique<Host>(plan_, leaf * topology_.nics_per_leaf() + place);
+    return *group.hosts[place];
+  }
+
+  template <class Action>
+  void reach_host(uint32_t nic, Action action) {
+    const uint32_t leaf = topology_.leaf_of(nic);
+    const uint32_t place = topology_.downlink_of(nic);
+    Host& host = host_of(leaf, place);
+    action(host);
+    Group& group = groups_[leaf];
+    group.events[place] = host.next_event();
+    group.next_event = std::min(group.next_event, host.next_event());
+  }
+
+  // Of the NICs and the ports that lead to them.
+  Ticks next_step_of(uint32_t leaf) const {
+    Ticks next = std::min(groups_[leaf].next_event, switches_.mail().earliest(switches_.nic_station(leaf)));
+    for (uint32_t plane = 0; plane < topology_.planes(); ++plane)
+      next = std::min(next, shifted(switches_.next_event(leaf_station(leaf, plane, false)), downlink_lag_));
+    return next;
+  }
+
+  Ticks next_start_of(uint32_t leaf) const {
+    Ticks next = next_step_of(leaf);
+    for (uint32_t plane = 0; plane < topology_.planes(); ++plane)
+      next = std::min(next, shifted(switches_.next_event(leaf_station(leaf, plane, true)), -uplink_lead_));
+    return next;
+  }
+
+  // Traffic that turns at the leaf comes back sooner than a window, so the NICs take shorter steps.
+  void run_group(uint32_t leaf, Ticks start, Ticks end, Operator& thread) {
+    const Ticks limit = start + window();
+    for (Ticks reached = start; (reached = std::max(reached, next_step_of(leaf))) < limit;) {
+      reached = std::min(reached + world_.links.near_trip(), limit);
+      for (uint32_t plane = 0; plane < topology_.planes(); ++plane)
+        switches_.run(leaf_station(leaf, plane, false), std::min(reached - downlink_lag_, end), thread);
+      run_hosts(leaf, std::min(reached, end), thread);
+    }
+    for (uint32_t plane = 0; plane < topology_.planes(); ++plane)
+      switches_.run(leaf_station(leaf, plane, true), std::min(limit + uplink_lead_, end), thread);
+  }
+
+  void run_hosts(uint32_t leaf, Ticks until, Operator& thread) {
+    constexpr ptrdiff_t kPrefetchAhead = 12;
+    Group& group = groups_[leaf];
+    const uint32_t places = topology_.nics_per_leaf();
+    const auto packets =
+        switches_.mail().collect(thread.clerk, switches_.nic_station(leaf), {0, places}, until);
+    if (packets.empty() && group.next_event >= until) return;
+    if (!packets.empty()) host_of(leaf, packets.front().lane());
+
+    Ticks next_event = kNoTicks;
+    auto next = packets.begin();
+    auto fetched = next;
+    for (uint32_t place = 0; place < places; ++place) {
+      const auto first = next;
+      while (next != packets.end() && next->lane() == place) ++next;
+      if (first != next || group.events[place] < until) {
+        for (; fetched != packets.end() && fetched - next < kPrefetchAhead; ++fetched)
+          plan_.medium.prefetch(*fetched);
+        Host& host = host_of(leaf, place);
+        host.run({first, next}, until, thread.desk, thread.sent);
+        group.events[place] = host.next_event();
+        post_to_leaves(leaf, place, thread);
+      }
+      next_event = std::min(next_event, group.events[place]);
+    }
+    group.next_event = next_event;
+    for (const Note& note : thread.desk.tally.near_notes) deliver(note);
+    thread.desk.tally.near_notes.clear();
+  }
+
+  void post_to_leaves(uint32_t leaf, uint32_t place, Operator& thread) {
+    for (Packet& packet : thread.sent) {
+      const uint32_t plane = packet.arrival.port();
+      packet.arrival = Arrival::shuffled(packet.arrival.time(), place);
+      switches_.mail().post(thread.clerk,
+                            leaf_station(leaf, plane, packet.lane() >= topology_.nics_per_leaf()), packet);
+    }
+    thread.sent.clear();
+  }
+
+  World& world_;
+  const fabric::Topology& topology_;
+  HostPlan plan_;
+  Switches switches_;
+  std::vector<Group> groups_;                  // by leaf
+  std::vector<std::vector<uint32_t>> stages_;  // the stations above the leaves, in the order of a path
+  uint32_t switches_in_plane_;
+  // How far the others run behind or ahead of the NICs.
+  Ticks downlink_lag_;
+  Ticks uplink_lead_;
+  Ticks spine_lead_;
+  std::vector<std::unique_ptr<Operator>> threads_;
+  std::vector<uint32_t> tasks_;
+  uint64_t packets_sent_ = 0;
+  Workers workers_;
+};
+
+}  // namespace
+
+std::unique_ptr<Network> make_mrc_network(World& world) { return std::make_unique<MrcNetwork>(world); }
+
+}  // namespace mrc::sim

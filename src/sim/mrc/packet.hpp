@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+
+#include "sim/arrival.hpp"
+#include "wire/packet.hpp"
+#include "wire/traffic_class.hpp"
+
+namespace mrc::sim {
+
+// The egress port at each switch still ahead, the next in the lowest bits. Routes are static, so the
+// sender can work out every switch's decision.
+using Route = uint64_t;
+
+// What switches see of a packet. The rest waits in the Medium until it arrives.
+struct Packet {
+  Arrival arrival;  // at the next node
+  Route route;
+  uint32_t slot;  // in the Medium
+  uint32_t from;
+  wire::Entropy entropy;
+  uint16_t size;  // of its frame
+  wire::TrafficClass traffic_class;
+  uint8_t flags;
+
+  static constexpr uint8_t kCongested = 1;
+  static constexpr uint8_t kRealBytes = 2;
+
+  // The last leaf leaves its port here, which is also the NIC's place among the leaf's.
+  uint32_t lane() const { return static_cast<uint32_t>(route % kMaxPorts); }
+  bool has(uint8_t flag) const { return (flags & flag) != 0; }
+};
+static_assert(sizeof(Packet) == 32);
+
+}  // namespace mrc::sim

@@ -1,0 +1,202 @@
+#include "sim/mrc/paths.hpp"
+
+#include <algorithm>
+
+#include "fabric/address_plan.hpp"
+
+namespace mrc::sim {
+namespace {
+
+using fabric::Forwarding;
+using fabric::Node;
+using fabric::Tier;
+using transport::EvProfile;
+
+enum Distance : uint8_t { same_leaf, same_pod, other_pod };
+
+constexpr uint32_t kFewestHashedEvs = 256;
+
+uint32_t round_up(uint32_t count, uint32_t unit) { return (count + unit - 1) / unit * unit; }
+
+// Among the farthest peers. A structured EV picks the member of a bundle too.
+uint32_t paths_in_plane(const fabric::Topology& topology, Forwarding forwarding) {
+  if (forwarding == Forwarding::ecmp) return kFewestHashedEvs;
+  if (forwarding == Forwarding::srv6) return topology.path_count(0, topology.nics() - 1);
+  return std::max(topology.uplinks(Tier::leaf), 1U) * std::max(topology.uplinks(Tier::spine), 1U);
+}
+
+}  // namespace
+
+Paths::Paths(const World& world)
+    : world_(world),
+      topology_(world.topology),
+      forwarding_(world.scenario.fabric.forwarding),
+      only_spine_varies_(forwarding_ == Forwarding::srv6 && topology_.cores() == 0 &&
+                         topology_.bundle() == 1),
+      by_traffic_(world.scenario.traffic.size()) {
+  const uint32_t planes = topology_.planes();
+  for (uint32_t nic = 0; nic < topology_.nics(); ++nic) {
+    places_.push_back(
+        {static_cast<uint16_t>(topology_.leaf_of(nic)), static_cast<uint16_t>(topology_.downlink_of(nic))});
+    for (uint32_t plane = 0; plane < planes && !only_spine_varies_; ++plane)
+      address_hashes_.push_back(fabric::address_hash(nic_address(topology_, nic, plane).bytes.data()));
+  }
+  for (uint32_t number = 0; number < topology_.switch_count() && !only_spine_varies_; ++number)
+    hash_seeds_.push_back(hash_seed(topology_.switch_at(number), world.scenario.seed));
+
+  // Whole rounds of the paths, so that each gets the same share.
+  const scenario::MrcSettings& settings = world.scenario.transport.mrc;
+  const uint32_t paths = paths_in_plane(topology_, forwarding_);
+  const uint32_t wanted = std::max<uint32_t>((settings.evs + settings.spare_evs) / planes, 1);
+  const uint32_t per_plane = std::min<uint32_t>(round_up(wanted, paths), EvProfile::kMaxSize / planes);
+  for (uint32_t first = 0; first < paths; first += per_plane) {
+    if (forwarding_ == Forwarding::srv6) {
+      std::vector<Choice> choices;
+      for (uint32_t at = 0; at < planes * per_plane; ++at)
+        choices.emplace_back(at / per_plane, (first + at % per_plane) % paths);
+      general_.push_back(srv6_profiles(choices));
+    } else {
+      general_.emplace_back().fill(forwarding_ == Forwarding::ecmp
+                                       ? EvProfile::automatic(transport::EvFormat::ecmp, planes, per_plane)
+                                       : structured_profile(first, per_plane));
+    }
+  }
+
+  for (size_t traffic = 0; traffic < by_traffic_.size(); ++traffic) {
+    std::vector<Choice> choices;
+    for (const Node node : world.scenario.traffic[traffic].through)
+      choices.emplace_back(node.plane, node.index);
+    if (!choices.empty()) by_traffic_[traffic] = srv6_profiles(choices);
+  }
+}
+
+wire::Ipv6Bytes Paths::address(uint32_t from, uint32_t to, uint32_t plane, uint32_t choice) const {
+  return path_address(topology_, topology_.path(from, to, plane, choice));
+}
+
+// An EV holds the bits by which its path differs from the first, and those are the same for any peer as far.
+Paths::Profiles Paths::srv6_profiles(const std::vector<Choice>& choices) const {
+  const uint32_t last = topology_.nics() - 1;
+  const std::array peers{0U, std::min(topology_.nics_per_leaf(), last), last};
+  Profiles profiles;
+  for (size_t at = 0; at < peers.size(); ++at) {
+    const size_t how_far = distance(0, peers[at]);
+    const wire::Ipv6Bytes first = address(0, peers[at], 0, 0);
+    std::vector<transport::Ev> evs;
+    for (const auto& [plane, choice] : choices) {
+      const uint32_t spine = choice / std::max(topology_.cores_per_spine(), 1U);
+      const uint32_t own = how_far == same_leaf ? 0 : how_far == same_pod ? spine : choice;
+      const wire::Ipv6Bytes path = address(0, peers[at], plane, own % topology_.path_count(0, peers[at]));
+      transport::Ev& ev = evs.emplace_back(transport::Ev{.plane = plane});
+      std::transform(path.begin(), path.end(), first.begin(), ev.value.begin(), std::bit_xor<uint8_t>{});
+    }
+    profiles[at] = EvProfile::listed(transport::EvFormat::srv6, std::move(evs));
+  }
+  return profiles;
+}
+
+// Each choice of uplinks in turn. The fields for the way down count the rounds, which keeps the values apart.
+EvProfile::Pointer Paths::structured_profile(uint32_t first, uint32_t per_plane) const {
+  constexpr uint32_t kDynamicPort = 0xc000;
+  const uint32_t leaf_uplinks = std::max(topology_.uplinks(Tier::leaf), 1U);
+  const uint32_t spine_uplinks = std::max(topology_.uplinks(Tier::spine), 1U);
+  const auto field = [](Tier tier, bool upward, uint32_t number) {
+    const fabric::EvBits bits = structured_bits(tier, upward);
+    return number % (1U << bits.width) << bits.shift;
+  };
+  std::vector<transport::Ev> evs;
+  for (uint32_t at = 0; at < topology_.planes() * per_plane; ++at) {
+    const uint32_t number = first + at % per_plane;
+    const uint32_t from_leaf = number % leaf_uplinks;
+    const uint32_t from_spine = number / leaf_uplinks % spine_uplinks;
+    const uint32_t round = number / leaf_uplinks / spine_uplinks;
+    const uint32_t value =
+        kDynamicPort | field(Tier::leaf, true, from_leaf) | field(Tier::spine, true, from_spine) |
+        field(Tier::spine, false, round + from_leaf) | field(Tier::core, false, round / 64 + from_spine);
+    evs.push_back({transport::structured_ev(value), static_cast<uint8_t>(at / per_plane)});
+  }
+  return EvProfile::listed(transport::EvFormat::structured, std::move(evs));
+}
+
+size_t Paths::distance(uint32_t from, uint32_t to) const {
+  if (places_[from].leaf == places_[to].leaf) return same_leaf;
+  return topology_.pod_of_leaf(places_[from].leaf) == topology_.pod_of_leaf(places_[to].leaf) ? same_pod
+                                                                                              : other_pod;
+}
+
+transport::PathConfig Paths::between(uint32_t from, uint32_t to, uint32_t traffic) const {
+  const scenario::MrcSettings& settings = world_.scenario.transport.mrc;
+  const Profiles& profiles = by_traffic_[traffic].front() ? by_traffic_[traffic] : general(from);
+  transport::PathConfig paths{.profile = profiles[distance(from, to)],
+                              .active = settings.spraying ? settings.evs : uint16_t{1},
+                              .spares = settings.spraying ? settings.spare_evs : uint16_t{0}};
+  if (forwarding_ == Forwarding::srv6) paths.route = address(from, to, 0, 0);
+  return paths;
+}
+
+// As Topology::path numbers them.
+uint32_t Paths::choice_of(size_t how_far, const transport::EvValue& value) const {
+  if (how_far == same_leaf) return 0;
+  const auto usids = std::span{value}.first<16>();
+  return how_far == same_pod ? fabric::spine_choice(usids) : fabric::core_choice(usids);
+}
+
+Route Paths::route(uint32_t from, const transport::Outgoing& out) const {
+  const Place to = places_[out.peer];
+  if (places_[from].leaf == to.leaf) return to.downlink;
+  if (!only_spine_varies_) return walk(from, out);
+  const Route uplink = topology_.nics_per_leaf() + choice_of(same_pod, out.profile->value(out.ev));
+  return uplink | Route{to.leaf} << kPortBits | Route{to.downlink} << 2 * kPortBits;
+}
+
+Route Paths::walk(uint32_t from, const transport::Outgoing& out) const {
+  const uint32_t planes = topology_.planes();
+  const uint64_t flow = fabric::flow_hash(address_hashes_[from * planes + out.port],
+                                          address_hashes_[out.peer * planes + out.port], out.entropy >> 16,
+                                          out.entropy << 16 | wire::kDefaultUdpPort);
+  const size_t how_far = distance(from, out.peer);
+  const uint32_t choice =
+      forwarding_ == Forwarding::srv6 ? choice_of(how_far, out.profile->value(out.ev)) : 0;
+  const auto named_by_route = [&](Node node, fabric::PortRange uplinks) {
+    const uint32_t cores = how_far == other_pod ? topology_.cores_per_spine() : 1;
+    const bool at_leaf = node.tier == Tier::leaf;
+    const uint32_t bundle = uplinks.count / (at_leaf ? topology_.spines_per_pod() : cores);
+    return fabric::PortRange{uplinks.first + (at_leaf ? choice / cores : choice % cores) * bundle, bundle};
+  };
+
+  Route route = 0;
+  Node node{Tier::leaf, out.port, places_[from].leaf};
+  for (unsigned hop = 0;; ++hop) {
+    if (node.tier == Tier::leaf && hop > 0)
+      return route | Route{places_[out.peer].downlink} << hop * kPortBits;
+    fabric::PortRange ports = topology_.ports_toward(node, out.peer);
+    const bool upward = ports.first >= topology_.downlinks(node.tier);
+    if (upward && forwarding_ == Forwarding::srv6) ports = named_by_route(node, ports);
+    uint32_t port = ports.first;
+    if (ports.count > 1) {
+      port = forwarding_ == Forwarding::structured
+                 ? pick_by_field(ports, structured_bits(node.tier, upward), out.entropy)
+                 : pick_by_hash(ports, hash_seeds_[topology_.switch_number(node)], flow);
+    }
+    route |= Route{port} << hop * kPortBits;
+    node = topology_.peer({node, port})->node;
+  }
+}
+
+wire::Ipv6Bytes Paths::outer_destination(uint32_t from, const transport::Outgoing& out,
+                                         uint32_t traffic) const {
+  const transport::PathConfig paths = between(from, out.peer, traffic);
+  if (out.profile == paths.profile.get()) return out.profile->destination(out.ev, paths.route);
+  // An endpoint operation, on an EV that was meant for another peer.
+  return address(from, out.peer, out.port, choice_of(distance(from, out.peer), out.profile->value(out.ev)));
+}
+
+std::optional<Node> Paths::top_of(uint32_t from, uint32_t to, const EvProfile& profile, unsigned ev) const {
+  const size_t how_far = distance(from, to);
+  if (forwarding_ != Forwarding::srv6 || how_far == same_leaf) return std::nullopt;
+  const std::vector<Node> path =
+      topology_.path(from, to, profile.plane(ev), choice_of(how_far, profile.value(ev)));
+  return path[path.size() / 2];
+}
+
+}  // namespace mrc::sim

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "sim/fault_schedule.hpp"
+#include "sim/mailboxes.hpp"
+#include "sim/mrc/host.hpp"
+
+namespace mrc::sim {
+
+// What one thread owns.
+struct Operator {
+  Medium::Desk desk;
+  Mailboxes<Packet>::Clerk& clerk;
+  std::vector<Packet> sent;
+};
+
+// The egress ports of all switches. No port affects another, so each runs a whole window at a time.
+// A station is the ports of one switch that lead the same way, or else the NICs under one leaf.
+class Switches {
+ public:
+  explicit Switches(HostPlan& plan);
+
+  static uint32_t station(uint32_t switch_number, bool upward) {
+    return 2 * switch_number + (upward ? 1 : 0);
+  }
+  uint32_t nic_station(uint32_t leaf) const { return static_cast<uint32_t>(stations_.size()) + leaf; }
+  Mailboxes<Packet>& mail() { return mail_; }
+  const Mailboxes<Packet>& mail() const { return mail_; }
+
+  void change(const LinkChange& change);
+  Ticks next_event(uint32_t station) const { return std::min(mail_.earliest(station), own_events_[station]); }
+  // All that arrives before `until` must have been posted.
+  void run(uint32_t station, Ticks until, Operator& thread);
+
+  // Adds the packets in flight, and the links.
+  void finish(results::Results& results) const;
+
+ private:
+  struct alignas(64) Lane {
+    Port port;
+    uint32_t far_station;  // of the downward ports, if a switch is there
+    uint16_t far_port;
+    uint16_t far_downlinks;
+  };
+
+  struct Station {
+    fabric::Node node;
+    Lanes range;
+    std::vector<Lane> lanes;
+    std::vector<uint64_t> backlog;  // a bit for each lane with a queue
+    Ring<LinkChange> changes;
+    std::unique_ptr<fabric::Switch> real_switch;
+    bool to_nics;
+  };
+
+  Station& equip(uint32_t number);
+  template <bool kToNics>
+  auto egress(const Station& station, const Lane& lane, Operator& thread);
+  template <bool kToNics>
+  Ticks run_lanes(uint32_t number, Ticks until, Operator& thread);
+  template <bool kToNics>
+  void run_station(uint32_t number, Ticks until, Operator& thread);
+  void forward_real_bytes(Station& station, const Packet& packet) const;
+
+  HostPlan& plan_;
+  const fabric::Topology& topology_;
+  std::vector<std::unique_ptr<Station>> stations_;  // each made on first use
+  std::vector<Ticks> own_events_;                   // the next departure or change
+  Mailboxes<Packet> mail_;
+};
+
+}  // namespace mrc::sim
