@@ -1,7 +1,6 @@
 #include "base/setting.hpp"
 
 #include <fmt/core.h>
-#include <toml++/toml.h>
 
 #include <algorithm>
 #include <array>
@@ -10,18 +9,12 @@
 #include <cstdio>
 #include <system_error>
 
+#include "base/setting_place.hpp"
 #include "base/suggest.hpp"
 #include "base/units.hpp"
 
 namespace mrc {
 namespace {
-
-constexpr size_t kLargestFile = 64 << 20;
-
-struct Document {
-  std::string file_name;
-  toml::table top;
-};
 
 bool is_control(char letter) { return (letter >= 0 && letter < ' ') || letter == '\x7f'; }
 
@@ -66,47 +59,48 @@ std::string described(const toml::node& node) {
 
 }  // namespace
 
-struct Setting::Place {
-  std::shared_ptr<const Document> document;
-  const toml::node* node;
-  std::string name;  // the dotted key; empty for the top table
+Setting Setting::Place::child(toml::node& inner, std::string_view key) const {
+  const std::string dot = name.empty() || key.empty() ? "" : ".";
+  return Setting{std::make_shared<const Place>(Place{document, &inner, name + dot + std::string{key}})};
+}
 
-  Setting child(const toml::node& inner, std::string_view key) const {
-    const std::string dot = name.empty() || key.empty() ? "" : ".";
-    return Setting{std::make_shared<const Place>(Place{document, &inner, name + dot + std::string{key}})};
+void Setting::Place::fail_at(const toml::source_region& source, std::string_view cause) const {
+  std::string at = source.path ? *source.path : document->file_name;
+  if (!source.path && source.begin.line > 0) at += fmt::format(":{}", source.begin.line);
+  throw BadInput(fmt::format("{}: {}{}{}", at, name, name.empty() ? "" : ": ", cause));
+}
+
+void Setting::Place::fail(std::string_view cause) const {
+  if (name.empty()) fail_at({}, cause);
+  // What is wrong with a table may not be in the file at all.
+  std::string changes;
+  if (node->is_table() && !node->source().path) {
+    for (const auto& [key, value] : *node->as_table())
+      if (const auto& origin = value.source().path) changes += (changes.empty() ? " (with " : " ") + *origin;
   }
+  fail_at(node->source(), fmt::format("{}{}{}", cause, changes, changes.empty() ? "" : ")"));
+}
 
-  [[noreturn]] void fail_at(size_t line, std::string_view cause) const {
-    const std::string at = line > 0 ? fmt::format(":{}", line) : "";
-    throw BadInput(
-        fmt::format("{}{}: {}{}{}", document->file_name, at, name, name.empty() ? "" : ": ", cause));
-  }
+void Setting::Place::expected(std::string_view what) const {
+  fail(fmt::format("expected {}, but found {}", what, described(*node)));
+}
 
-  [[noreturn]] void fail(std::string_view cause) const {
-    fail_at(name.empty() ? 0 : node->source().begin.line, cause);
-  }
+toml::table& Setting::Place::table() const {
+  if (node->is_array_of_tables()) fail(fmt::format("there can be only one; write [{}]", name));
+  if (!node->is_table()) expected("a table");
+  return *node->as_table();
+}
 
-  [[noreturn]] void expected(std::string_view what) const {
-    fail(fmt::format("expected {}, but found {}", what, described(*node)));
-  }
+// A bare number goes to the unit's parser too, which knows whether it needs one and which to suggest.
+std::string Setting::Place::quantity() const {
+  if (node->is_number()) return described(*node);
+  if (!node->is_string()) expected("a quantity in quotes");
+  const std::string_view text = trimmed(node->as_string()->get());
+  if (std::any_of(text.begin(), text.end(), is_control)) expected("a quantity");
+  return std::string{text};
+}
 
-  const toml::table& table() const {
-    if (node->is_array_of_tables()) fail(fmt::format("there can be only one; write [{}]", name));
-    if (!node->is_table()) expected("a table");
-    return *node->as_table();
-  }
-
-  // A bare number goes to the unit's parser too, which knows whether it needs one and which to suggest.
-  std::string quantity() const {
-    if (node->is_number()) return described(*node);
-    if (!node->is_string()) expected("a quantity in quotes");
-    const std::string_view text = trimmed(node->as_string()->get());
-    if (std::any_of(text.begin(), text.end(), is_control)) expected("a quantity");
-    return std::string{text};
-  }
-};
-
-Setting Setting::read_file(const std::string& path) {
+std::string read_text_file(const std::string& path, size_t largest) {
   const auto close = [](std::FILE* open) { std::fclose(open); };
   const std::unique_ptr<std::FILE, decltype(close)> file{std::fopen(path.c_str(), "rbe"), close};
   if (!file) cannot_read(path);
@@ -114,18 +108,20 @@ Setting Setting::read_file(const std::string& path) {
   std::array<char, 16384> block{};
   while (const size_t count = std::fread(block.data(), 1, block.size(), file.get())) {
     text.append(block.data(), count);
-    if (text.size() > kLargestFile)
-      throw BadInput(fmt::format("{}: is larger than the limit of {}", path, format_size(kLargestFile)));
+    if (text.size() > largest)
+      throw BadInput(fmt::format("{}: is larger than the limit of {}", path, format_size(largest)));
   }
   if (std::ferror(file.get()) != 0) cannot_read(path);
-  return parse(text, path);
+  return text;
 }
+
+Setting Setting::read_file(const std::string& path) { return parse(read_text_file(path), path); }
 
 Setting Setting::parse(std::string_view text, const std::string& file_name) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
     throw BadInput(fmt::format("{}: is in UTF-16; save it as UTF-8", file_name));
   try {
-    const auto document = std::make_shared<const Document>(Document{file_name, toml::parse(text)});
+    const auto document = std::make_shared<Place::Document>(Place::Document{file_name, toml::parse(text)});
     return Setting{std::make_shared<const Place>(Place{document, &document->top, {}})};
   } catch (const toml::parse_error& error) {
     const size_t line = error.source().begin.line;
@@ -135,16 +131,18 @@ Setting Setting::parse(std::string_view text, const std::string& file_name) {
   }
 }
 
-void Setting::allow_only(Words keys) const {
+bool Setting::is_table() const { return place_->node->is_table(); }
+
+void Setting::allow_only(std::span<const std::string_view> keys) const {
   for (const auto& [key, value] : place_->table()) {
     if (std::find(keys.begin(), keys.end(), key.str()) != keys.end()) continue;
-    place_->fail_at(key.source().begin.line,
+    place_->fail_at(value.source().path ? value.source() : key.source(),
                     fmt::format("unknown key {}; {}", in_quotes(key.str()), suggest(key.str(), keys)));
   }
 }
 
 std::optional<Setting> Setting::find(std::string_view key) const {
-  const toml::node* node = place_->table().get(key);
+  toml::node* node = place_->table().get(key);
   if (node == nullptr) return std::nullopt;
   return place_->child(*node, key);
 }
@@ -157,10 +155,10 @@ Setting Setting::get(std::string_view key) const {
 std::vector<Setting> Setting::all(std::string_view key) const {
   const auto setting = find(key);
   if (!setting) return {};
-  const toml::array* list = setting->place_->node->as_array();
+  toml::array* list = setting->place_->node->as_array();
   if (list == nullptr) return {*setting};
   std::vector<Setting> elements;
-  for (const toml::node& element : *list) elements.push_back(setting->place_->child(element, ""));
+  for (toml::node& element : *list) elements.push_back(setting->place_->child(element, ""));
   return elements;
 }
 
@@ -169,6 +167,14 @@ bool Setting::is_text() const { return place_->node->is_string(); }
 std::string Setting::text() const {
   if (!is_text()) place_->expected("text in quotes");
   return place_->node->as_string()->get();
+}
+
+std::string Setting::path() const {
+  std::string name = text();
+  if (name.empty() || name.find('\0') != std::string::npos) place_->expected("the name of a file");
+  if (name.starts_with('/') || place_->node->source().path) return name;
+  const std::string& document = place_->document->file_name;
+  return document.substr(0, document.rfind('/') + 1) + name;
 }
 
 bool Setting::boolean() const {

@@ -11,6 +11,7 @@
 #include <initializer_list>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,9 @@
 #include "softmrc/error.hpp"
 
 namespace mrc {
+
+// The whole of a file that a person wrote.
+std::string read_text_file(const std::string& path, size_t largest = 64 << 20);
 
 // A table, a list or a value. It keeps its document alive.
 class Setting {
@@ -30,7 +34,9 @@ class Setting {
   static Setting parse(std::string_view text, const std::string& file_name);
 
   // Of a table.
-  void allow_only(Words keys) const;
+  bool is_table() const;
+  void allow_only(Words keys) const { allow_only(std::span{keys.begin(), keys.size()}); }
+  void allow_only(std::span<const std::string_view> keys) const;
   std::optional<Setting> find(std::string_view key) const;
   Setting get(std::string_view key) const;
   // The elements of a list or of [[key]] tables. A lone value is a list of one, and a missing key of none.
@@ -39,6 +45,7 @@ class Setting {
   // Of a value.
   bool is_text() const;
   std::string text() const;
+  std::string path() const;  // of a file, which a document names from its own folder
   bool boolean() const;
   double number() const;
   template <class T>
@@ -61,6 +68,17 @@ class Setting {
     }
   }
   [[noreturn]] void fail(std::string_view cause) const;
+
+  // Changes to a table. Messages about what they make name `origin` in place of a file and a line.
+  // Settings within what they replace or remove must not be used again.
+  void set(std::string_view key, std::string_view value, const std::string& origin);  // text needs no quotes
+  void set_text(std::string_view key, std::string_view text, const std::string& origin);
+  bool remove(std::string_view key);
+  Setting find_or_add_table(std::string_view key, const std::string& origin);
+  Setting append_table(std::string_view key, const std::string& origin);  // one more [[key]]
+
+  // The whole document as it now stands, in its own order and without its comments.
+  std::string to_toml() const;
 
  private:
   struct Place;

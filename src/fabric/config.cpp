@@ -188,7 +188,8 @@ uint32_t frame_size(const FabricConfig& config, const FabricDefaults& defaults) 
 }  // namespace
 
 FabricConfig read_fabric(const Setting& scenario) {
-  scenario.allow_only({"seed", "duration", "fabric", "transport", "traffic", "fault", "mapper"});
+  scenario.allow_only(
+      {"seed", "duration", "name", "interval", "fabric", "transport", "traffic", "fault", "flaps", "mapper"});
   if (!scenario.find("fabric")) scenario.fail("there is no [fabric] table; add one, with at least nics = N");
   const Setting table = scenario.get("fabric");
   table.allow_only({"nics",

@@ -2,6 +2,7 @@
 
 // Traffic as a list of flows, which may wait for each other.
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -13,6 +14,8 @@ namespace mrc::scenario {
 
 constexpr uint64_t kEndless = std::numeric_limits<uint64_t>::max();
 constexpr uint32_t kNoTrigger = std::numeric_limits<uint32_t>::max();
+constexpr uint32_t kMaxDepth = 1 << 16;
+constexpr uint32_t kLargestMessage = 1 << 30;
 
 // Triggers are positions in Flows::triggers.
 struct Flow {
@@ -42,5 +45,10 @@ struct Flows {
   std::optional<uint32_t> message;  // the size of each write; by default as large as may be
   std::optional<uint32_t> depth;    // writes outstanding on each flow; by default enough to fill the path
 };
+
+inline bool is_endless(const Flows& flows) {
+  return std::any_of(flows.flows.begin(), flows.flows.end(),
+                     [](const Flow& flow) { return flow.size == kEndless; });
+}
 
 }  // namespace mrc::scenario

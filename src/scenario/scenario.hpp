@@ -50,6 +50,8 @@ struct Traffic {
   Time start{};
   // If any are given, MRC's QPs cross only these spines, or cores with three tiers. SRv6 only.
   std::vector<fabric::Node> through;
+  // Positions in Scenario::traffic. `start` counts from when all their flows are done. Flows only.
+  std::vector<uint32_t> after;
   std::variant<Flows, Collective, Training> work;
 };
 

@@ -26,8 +26,9 @@ class Application::Visit final : public workload::Agent {
   void wake(Ticks at, uint64_t token) override {
     host_.send({.time = std::max(at, now_), .subject = token, .to = nic(), .traffic = traffic_}, tally_);
   }
-  void tell(uint32_t to, uint64_t token) override {
-    host_.send({.time = now_ + host_.trip_to(to), .subject = token, .to = to, .traffic = traffic_}, tally_);
+  void tell(uint32_t to, uint64_t token) override { tell_traffic(traffic_, to, token); }
+  void tell_traffic(uint32_t traffic, uint32_t to, uint64_t token) override {
+    host_.send({.time = now_ + host_.trip_to(to), .subject = token, .to = to, .traffic = traffic}, tally_);
   }
 
  private:

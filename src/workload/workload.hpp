@@ -15,7 +15,7 @@
 
 namespace mrc::workload {
 
-constexpr uint32_t kLargestWrite = 1 << 30;
+constexpr uint32_t kLargestWrite = scenario::kLargestMessage;
 
 // One NIC, at one instant, as one workload sees it. Flows are numbered within their workload.
 // No call here calls the workload back before it returns.
@@ -34,6 +34,8 @@ class Agent {
   virtual void wake(Ticks at, uint64_t token) = 0;
   // Calls on_wake on any NIC, once news can have crossed the idle fabric to it. It takes no bandwidth.
   virtual void tell(uint32_t nic, uint64_t token) = 0;
+  // The same, for the workload of another [[traffic]] table.
+  virtual void tell_traffic(uint32_t traffic, uint32_t nic, uint64_t token) = 0;
 
  protected:
   ~Agent() = default;

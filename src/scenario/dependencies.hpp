@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/setting.hpp"
+#include "scenario/scenario.hpp"
+
+namespace mrc::scenario {
+
+// Sets each Traffic::after from its table. Throws BadInput for a name that two tables were given, and for
+// a wait that could never end.
+void read_dependencies(std::span<const Setting> tables, std::vector<Traffic>& traffic);
+
+}  // namespace mrc::scenario

@@ -1,0 +1,20 @@
+#pragma once
+
+// The NICs that a key names: 7, "nic7", "0-63", "0-3,8", "all", or a list of these.
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "base/setting.hpp"
+#include "fabric/topology.hpp"
+
+namespace mrc::scenario {
+
+// In the order written, and never empty. The key must be there. These throw BadInput.
+std::vector<uint32_t> read_nics(const Setting& table, std::string_view key, const fabric::Topology& topology);
+// The same, with no NIC twice. A missing key stands for all of them.
+std::vector<uint32_t> read_nic_set(const Setting& table, std::string_view key,
+                                   const fabric::Topology& topology);
+
+}  // namespace mrc::scenario

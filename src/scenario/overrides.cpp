@@ -1,0 +1,125 @@
+#include "scenario/overrides.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/suggest.hpp"
+
+namespace mrc::scenario {
+namespace {
+
+std::string_view without_spaces(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  return text.substr(0, text.find_last_not_of(' ') + 1);
+}
+
+class Override {
+ public:
+  explicit Override(std::string_view text) {
+    const std::string shown = in_quotes(text);
+    origin_ = "--set " + (text.empty() ? shown : shown.substr(1, shown.size() - 2));
+    const size_t equals = text.find('=');
+    if (equals == std::string_view::npos) refuse("expected KEY=VALUE, as in fabric.nics=512");
+    value_ = without_spaces(text.substr(equals + 1));
+    if (value_.empty()) refuse("the value is missing; to go back to a key's default, write 'unset'");
+    const std::string_view key = without_spaces(text.substr(0, equals));
+    for (size_t at = 0; at <= key.size(); at += path_.back().size() + 1) {
+      path_.push_back(key.substr(at, key.find('.', at) - at));
+      if (path_.back().empty() || path_.size() > kDeepest) refuse("expected a key such as fabric.nics");
+    }
+  }
+
+  const std::string& origin() const { return origin_; }
+
+  // Whether it changed anything.
+  bool apply(const Setting& top) const {
+    if (path_.size() == 1 || (path_[0] != "traffic" && path_[0] != "fault")) return apply_within(top, 0);
+    if (path_.size() > 2 && !names_inner_table(top)) return apply_within(pick_table(top), 2);
+    if (as_index(path_[1])) refuse(fmt::format("name a key too, as in {}.{}.KEY", path_[0], path_[1]));
+    if (!removes() && top.all(path_[0]).empty()) Setting{top}.append_table(path_[0], origin_);
+    bool changed = false;
+    for (const Setting& table : top.all(path_[0])) changed |= apply_within(table, 1);
+    return changed;
+  }
+
+ private:
+  static constexpr size_t kDeepest = 8;
+
+  static std::optional<size_t> as_index(std::string_view word) {
+    size_t index = SIZE_MAX;
+    const char* end = word.data() + word.size();
+    return std::from_chars(word.data(), end, index).ptr == end ? std::optional{index} : std::nullopt;
+  }
+
+  bool removes() const { return value_ == "unset"; }
+
+  bool names_inner_table(const Setting& top) const {
+    const std::vector<Setting> tables = top.all(path_[0]);
+    return std::any_of(tables.begin(), tables.end(), [&](const Setting& table) {
+      const auto inner = table.find(path_[1]);
+      return inner && inner->is_table();
+    });
+  }
+
+  // By position, where the one after the last makes a table, or else by name or by pattern.
+  Setting pick_table(Setting top) const {
+    const std::vector<Setting> tables = top.all(path_[0]);
+    if (const auto index = as_index(path_[1])) {
+      if (*index < tables.size()) return tables[*index];
+      if (*index == tables.size() && !removes()) return top.append_table(path_[0], origin_);
+      refuse(fmt::format("there is no [[{0}]] table {1}; they count from 0, and {0}.{2} would add one",
+                         path_[0], path_[1], tables.size()));
+    }
+    std::vector<std::string> names;
+    for (const Setting& table : tables) {
+      const auto name = table.find("name") ? table.find("name") : table.find("pattern");
+      names.push_back(name && name->is_text() ? name->text() : std::to_string(names.size()));
+    }
+    const auto count = std::count(names.begin(), names.end(), path_[1]);
+    if (count == 1) return tables[std::find(names.begin(), names.end(), path_[1]) - names.begin()];
+    if (count > 1) refuse(fmt::format("several tables are called {}; use a position", in_quotes(path_[1])));
+    const std::vector<std::string_view> known{names.begin(), names.end()};
+    refuse(fmt::format("no [[{}]] table is called {}; {}", path_[0], in_quotes(path_[1]),
+                       known.empty() ? "there are none" : suggest(path_[1], known)));
+  }
+
+  bool apply_within(Setting table, size_t depth) const {
+    for (; depth + 1 < path_.size(); ++depth) {
+      if (removes() && !table.find(path_[depth])) return false;
+      table = table.find_or_add_table(path_[depth], origin_);
+      if (!table.is_table()) refuse(fmt::format("{} is not a table", in_quotes(path_[depth])));
+    }
+    const std::string_view key = path_.back();
+    if (removes()) return table.remove(key);
+    const bool is_text = key == "name" || key == "file" || key == "after";  // even if it reads as a number
+    if (is_text && std::string_view{"\"'["}.find(value_.front()) == std::string_view::npos) {
+      table.set_text(key, value_, origin_);
+    } else {
+      table.set(key, value_, origin_);
+    }
+    return true;
+  }
+
+  [[noreturn]] void refuse(std::string_view cause) const {
+    throw BadInput(fmt::format("{}: {}", origin_, cause));
+  }
+
+  std::string origin_;
+  std::vector<std::string_view> path_;
+  std::string_view value_;
+};
+
+}  // namespace
+
+std::vector<std::string> apply_overrides(const Setting& top, const std::vector<std::string>& overrides) {
+  std::vector<std::string> warnings;
+  for (const std::string& text : overrides) {
+    const Override change{text};
+    if (!change.apply(top)) warnings.push_back(change.origin() + ": the scenario has no such key to remove");
+  }
+  return warnings;
+}
+
+}  // namespace mrc::scenario

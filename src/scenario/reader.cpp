@@ -1,0 +1,128 @@
+#include "scenario/reader.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/suggest.hpp"
+#include "base/units.hpp"
+#include "scenario/overrides.hpp"
+#include "scenario/resolved.hpp"
+#include "scenario/traffic.hpp"
+#include "scenario/transport.hpp"
+#include "scenario/values.hpp"
+
+namespace mrc::scenario {
+namespace {
+
+// Each is kept for the results.
+constexpr double kMostFlaps = 1e6;
+
+// "1000/s", "14/min" or "1/50us".
+double read_per_second(const Setting& setting) {
+  const std::string text = setting.is_text() ? setting.text() : std::string{};
+  double count = -1;
+  const char* slash = std::from_chars(text.data(), text.data() + text.size(), count).ptr;
+  if (!(count >= 0) || *slash != '/')
+    setting.fail(R"(expected flaps in a time, over the whole fabric; write "1000/s" or "14/min")");
+  std::string span{slash + 1};
+  if (span.find_first_of("0123456789") != 0) span.insert(0, "1");
+  const double per_second = count / to_seconds(setting.blame([&] { return parse_duration(span); }));
+  if (!(per_second <= kMostFlaps)) setting.fail("out of range; the most is \"1/us\"");
+  return per_second;
+}
+
+RandomFlaps read_flaps(const Setting& table, const Scenario& scenario) {
+  table.allow_only({"rate", "down_for", "links"});
+  const Setting rate = table.get("rate");
+  RandomFlaps flaps{.per_second = read_per_second(rate)};
+  const double expected = flaps.per_second * to_seconds(scenario.duration.value_or(0s));
+  if (expected > kMostFlaps) {
+    rate.fail(
+        fmt::format("that is {:.0f} flaps in the run, and the limit is {:.0f}; lower it or the duration",
+                    expected, kMostFlaps));
+  }
+  if (const auto down_for = table.find("down_for")) flaps.down_for = read_time(*down_for, 1ns);
+  if (const auto links = table.find("links"))
+    flaps.links = static_cast<RandomFlaps::Links>(links->choice({"fabric", "nic", "all"}));
+  if (flaps.links == RandomFlaps::Links::fabric && scenario.fabric.topology.spines() == 0)
+    table.fail("a fabric of one leaf has no links between switches; write links = \"nic\"");
+  return flaps;
+}
+
+void read_mapper(const Setting& table, Scenario& scenario) {
+  table.allow_only({"enabled"});
+  if (const auto enabled = table.find("enabled"); enabled && enabled->boolean())
+    scenario.warnings.emplace_back(
+        "[mapper] is enabled, but this version has no mapper and names no suspects");
+}
+
+// A live lab has no such limits, so the fabric's own reader allows more.
+void check_fabric(const Setting& top, Scenario& scenario) {
+  if (scenario.fabric.link_rate == fabric::kUnlimitedRate)
+    top.get("fabric").get("link_rate").fail("a simulated link needs a rate, such as \"100Gb/s\"");
+  for (const Setting& fault : top.all("fault")) {
+    for (const std::string_view key : {"at", "until", "period", "down_for"})
+      if (const auto time = fault.find(key)) read_time(*time);
+  }
+  const std::vector<fabric::Fault>& faults = scenario.fabric.faults;
+  const auto is_late = [&](const fabric::Fault& fault) {
+    return fault.at >= scenario.duration.value_or(kNever);
+  };
+  if (const auto late = std::find_if(faults.begin(), faults.end(), is_late); late != faults.end()) {
+    scenario.warnings.push_back(fmt::format("the fault {} is due at {}, when the run is over",
+                                            in_quotes(to_string(*late)), format_duration(late->at)));
+  }
+}
+
+// Everything but the traffic.
+Scenario read_setup(const Setting& top) {
+  Scenario scenario{fabric::read_fabric(top)};
+  if (const auto name = top.find("name")) scenario.name = read_name(*name);
+  if (const auto seed = top.find("seed")) scenario.seed = seed->integer<uint64_t>(0, INT64_MAX);
+  if (const auto duration = top.find("duration")) scenario.duration = read_time(*duration, 1ns);
+  if (const auto interval = top.find("interval")) scenario.interval = read_time(*interval, 1ns);
+  check_fabric(top, scenario);
+  if (const auto transport = top.find("transport")) scenario.transport = read_transport(*transport);
+  if (const auto flaps = top.find("flaps")) scenario.flaps = read_flaps(*flaps, scenario);
+  if (const auto mapper = top.find("mapper")) read_mapper(*mapper, scenario);
+  return scenario;
+}
+
+Loaded read_document(const Setting& top, const std::vector<std::string>& overrides) {
+  const std::vector<std::string> warnings = apply_overrides(top, overrides);
+  Loaded loaded{read_setup(top)};
+  loaded.scenario.warnings.insert(loaded.scenario.warnings.begin(), warnings.begin(), warnings.end());
+  read_traffic(top, loaded);
+  if (loaded.scenario.traffic.empty())
+    top.fail(
+        "there is no [[traffic]] table; add one, with pattern = \"permutation\" and size = \"1MB\", say");
+  return loaded;
+}
+
+// The file's name without its folder and ending, in letters that any name may have.
+std::string name_after(const std::string& path) {
+  constexpr size_t kLongest = 100;
+  std::string name = path.substr(path.rfind('/') + 1);
+  name.resize(std::min({name.rfind('.'), name.size(), kLongest}));
+  std::replace_if(
+      name.begin(), name.end(), [](unsigned char letter) { return letter < ' ' || letter > '~'; }, '_');
+  return name;
+}
+
+}  // namespace
+
+Loaded load(const Source& source) {
+  const Setting top = Setting::read_file(source.file);
+  Loaded loaded = read_document(top, source.overrides);
+  if (loaded.scenario.name.empty()) loaded.scenario.name = name_after(source.file);
+  loaded.resolved.insert(loaded.resolved.begin(), {"scenario.toml", resolved_toml(top, loaded.scenario)});
+  return loaded;
+}
+
+Scenario parse(std::string_view toml, const std::vector<std::string>& overrides) {
+  return read_document(Setting::parse(toml, "scenario.toml"), overrides).scenario;
+}
+
+}  // namespace mrc::scenario

@@ -1,0 +1,130 @@
+#include "scenario/traffic.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/suggest.hpp"
+#include "base/units.hpp"
+#include "scenario/dependencies.hpp"
+#include "scenario/patterns.hpp"
+#include "scenario/values.hpp"
+
+namespace mrc::scenario {
+namespace {
+
+constexpr uint64_t kLargestFlow = uint64_t{1} << 50;
+
+// A switch of the top tier, on one plane or, without the plane, on all.
+void add_through(const Setting& setting, const fabric::Topology& topology, std::vector<fabric::Node>& nodes) {
+  const std::string name = setting.text();
+  const bool on_all_planes = name.starts_with("spine") || name.starts_with("core");
+  const fabric::Element element =
+      setting.blame([&] { return parse_element(on_all_planes ? "p0." + name : name, topology); });
+  const bool has_cores = topology.cores() > 0;
+  if (element.kind != fabric::Element::Kind::node ||
+      element.node.tier != (has_cores ? fabric::Tier::core : fabric::Tier::spine)) {
+    setting.fail(fmt::format(R"({0} is not a {1}; write "p0.{1}0", or "{1}0" for that one on every plane)",
+                             in_quotes(name), has_cores ? "core" : "spine"));
+  }
+  fabric::Node node = element.node;
+  for (uint32_t copy = 0; copy < (on_all_planes ? topology.planes() : 1); ++copy, ++node.plane)
+    if (std::find(nodes.begin(), nodes.end(), node) == nodes.end()) nodes.push_back(node);
+}
+
+std::vector<fabric::Node> read_through(const Setting& table, Scenario& scenario) {
+  const auto through = table.find("through");
+  if (!through) return {};
+  std::vector<fabric::Node> nodes;
+  for (const Setting& name : table.all("through")) add_through(name, scenario.fabric.topology, nodes);
+  if (nodes.empty()) through->fail("the list is empty; name a switch, or leave the key out");
+  if (scenario.transport.kind == TransportKind::roce) {
+    scenario.warnings.push_back(fmt::format(
+        "traffic {}: RoCE cannot choose its path, so it ignores 'through'", scenario.traffic.size()));
+  } else if (scenario.fabric.forwarding != fabric::Forwarding::srv6) {
+    through->fail("needs forwarding = \"srv6\" in [fabric]");
+  }
+  return nodes;
+}
+
+void allow_flow_keys(const Setting& table, Setting::Words own) {
+  std::vector<std::string_view> keys{own};
+  keys.insert(keys.end(), {"pattern", "name", "start", "after", "message", "depth", "through"});
+  table.allow_only(keys);
+}
+
+Flows sized(const Setting& table, std::vector<Flow> flows) {
+  if (const auto size = table.find("size")) {
+    const uint64_t bytes = read_size(*size, 0, kLargestFlow);
+    for (Flow& flow : flows) flow.size = bytes;
+  }
+  return {.flows = std::move(flows)};
+}
+
+Flows read_flows(const Setting& table, std::string_view pattern, Loaded& loaded) {
+  const Scenario& scenario = loaded.scenario;
+  const fabric::Topology& topology = scenario.fabric.topology;
+  if (pattern == "pair") {
+    allow_flow_keys(table, {"size", "from", "to", "both_ways"});
+    return sized(table, read_pair(table, topology));
+  }
+  if (pattern == "permutation") {
+    allow_flow_keys(table, {"size", "nics", "from", "to", "cross_leaf"});
+    const Random random{mix(scenario.seed) - 1 - scenario.traffic.size()};
+    return sized(table, read_permutation(table, topology, random));
+  }
+  allow_flow_keys(table, {"size", "from", "to", "senders", "stagger"});
+  return sized(table, read_incast(table, topology));
+}
+
+void read_writes(const Setting& table, Flows& flows) {
+  if (const auto message = table.find("message"))
+    flows.message = static_cast<uint32_t>(read_size(*message, 1, kLargestMessage));
+  if (const auto depth = table.find("depth")) flows.depth = depth->integer<uint32_t>(1, kMaxDepth);
+}
+
+Traffic read_table(const Setting& table, Loaded& loaded) {
+  if (!table.find("pattern")) table.fail("'pattern' is missing; add one, such as pattern = \"permutation\"");
+  const Setting pattern = table.get("pattern");
+  pattern.choice({"pair", "permutation", "incast"});
+  Traffic traffic{.name = pattern.text(), .pattern = pattern.text()};
+  Flows flows = read_flows(table, traffic.pattern, loaded);
+  read_writes(table, flows);
+  traffic.work = std::move(flows);
+
+  if (const auto name = table.find("name")) traffic.name = read_name(*name);
+  if (const auto start = table.find("start")) traffic.start = read_time(*start);
+  traffic.through = read_through(table, loaded.scenario);
+  return traffic;
+}
+
+void check_against_duration(const Setting& table, const Traffic& traffic, const Scenario& scenario) {
+  const auto* flows = std::get_if<Flows>(&traffic.work);
+  if (flows != nullptr && !scenario.duration && is_endless(*flows))
+    table.fail("these flows never end; give them a size, or give the scenario a duration");
+  if (scenario.duration && traffic.start >= *scenario.duration) {
+    table.get("start").fail(fmt::format("the run is over by then; start earlier, or raise its duration of {}",
+                                        format_duration(*scenario.duration)));
+  }
+}
+
+}  // namespace
+
+void read_traffic(const Setting& top, Loaded& loaded) {
+  Scenario& scenario = loaded.scenario;
+  const std::vector<Setting> tables = top.all("traffic");
+  uint64_t qps = 0;
+  for (const Setting& table : tables) {
+    const Traffic& traffic = scenario.traffic.emplace_back(read_table(table, loaded));
+    check_against_duration(table, traffic, scenario);
+    if (const auto* flows = std::get_if<Flows>(&traffic.work))
+      qps += flows->flows.size() * scenario.transport.qps;
+    if (qps > kMaxQps) {
+      table.fail(fmt::format("the traffic up to here needs {} QPs, and a run can have {}; use fewer flows{}",
+                             qps, kMaxQps, scenario.transport.qps > 1 ? ", or lower transport.qps" : ""));
+    }
+  }
+  read_dependencies(tables, scenario.traffic);
+}
+
+}  // namespace mrc::scenario

@@ -1,0 +1,66 @@
+#include "scenario/transport.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "scenario/values.hpp"
+
+namespace mrc::scenario {
+namespace {
+
+constexpr uint16_t kMostEvs = 512;
+constexpr uint32_t kMostQpsOfFlow = 1024;
+constexpr uint32_t kLargestWindow = 1 << 30;
+
+void read_evs(const Setting& table, MrcSettings& settings) {
+  if (const auto evs = table.find("evs")) settings.evs = evs->integer<uint16_t>(1, kMostEvs);
+  const auto room = static_cast<uint16_t>(kMostEvs - settings.evs);
+  settings.spare_evs = std::min(settings.spare_evs, room);
+  if (const auto spares = table.find("spare_evs")) {
+    settings.spare_evs = spares->integer<uint16_t>(0, kMostEvs);
+    if (settings.spare_evs > room) {
+      spares->fail(fmt::format("a QP has at most {} EVs, and {} are active; write 0 to {}", kMostEvs,
+                               settings.evs, room));
+    }
+  }
+}
+
+MrcSettings read_mrc(const Setting& table) {
+  MrcSettings settings;
+  const auto read_flag = [&](std::string_view key, bool& flag) {
+    if (const auto setting = table.find(key)) flag = setting->boolean();
+  };
+  read_flag("spraying", settings.spraying);
+  read_flag("ecn_steering", settings.ecn_steering);
+  read_flag("fate_sharing", settings.fate_sharing);
+  read_flag("nscc", settings.nscc);
+  read_flag("timestamps", settings.timestamps);
+  read_evs(table, settings);
+  if (const auto window = table.find("window"))
+    settings.window = static_cast<uint32_t>(read_size(*window, 1, kLargestWindow));
+  if (const auto mpr = table.find("mpr")) settings.mpr = mpr->integer<uint8_t>(1, 255);
+  if (const auto interval = table.find("sack_interval"))
+    settings.sack_interval = static_cast<uint32_t>(read_size(*interval, 1, kLargestWindow));
+  return settings;
+}
+
+}  // namespace
+
+Transport read_transport(const Setting& table) {
+  for (const std::string_view key : {"trimming", "ecn", "mtu", "forwarding"}) {
+    if (const auto misplaced = table.find(key))
+      misplaced->fail(fmt::format("this belongs in [fabric], as fabric.{}", key));
+  }
+  table.allow_only({"kind", "qps", "timeout", "spraying", "ecn_steering", "fate_sharing", "nscc",
+                    "timestamps", "evs", "spare_evs", "window", "mpr", "sack_interval", "roce"});
+  Transport transport{.mrc = read_mrc(table)};
+  if (const auto kind = table.find("kind"))
+    transport.kind = static_cast<TransportKind>(kind->choice({"mrc", "roce"}));
+  if (const auto qps = table.find("qps")) transport.qps = qps->integer<uint32_t>(1, kMostQpsOfFlow);
+  if (const auto timeout = table.find("timeout")) transport.timeout = read_time(*timeout, 1ms);
+  if (const auto roce = table.find("roce")) transport.roce = read_roce(*roce);
+  return transport;
+}
+
+}  // namespace mrc::scenario

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "base/setting.hpp"
+#include "scenario/scenario.hpp"
+
+namespace mrc::scenario {
+
+// [transport]. The settings of both kinds are read, so that one file serves either.
+Transport read_transport(const Setting& table);
+
+}  // namespace mrc::scenario

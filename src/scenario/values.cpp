@@ -1,0 +1,36 @@
+#include "scenario/values.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.hpp"
+#include "scenario/scenario.hpp"
+
+namespace mrc::scenario {
+
+Duration read_time(const Setting& setting, Duration least) {
+  static_assert(kLatestTime == 1h);
+  const Duration time = setting.duration();
+  if (time < least || time > kLatestTime)
+    setting.fail(fmt::format("out of range; write {} to 1h", format_duration(least)));
+  return time;
+}
+
+uint64_t read_size(const Setting& setting, uint64_t least, uint64_t most) {
+  const uint64_t size = setting.size();
+  if (size < least || size > most)
+    setting.fail(fmt::format("out of range; write {} to {}", format_size(least), format_size(most)));
+  return size;
+}
+
+std::string read_name(const Setting& setting) {
+  constexpr size_t kLongest = 200;
+  std::string name = setting.text();
+  const auto is_control = [](unsigned char letter) { return letter < ' ' || letter == 0x7f; };
+  if (name.empty() || name.size() > kLongest || std::any_of(name.begin(), name.end(), is_control))
+    setting.fail(fmt::format("expected one line of 1 to {} bytes, without control characters", kLongest));
+  return name;
+}
+
+}  // namespace mrc::scenario

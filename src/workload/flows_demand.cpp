@@ -1,0 +1,67 @@
+// What a list of flows will ask of the machine.
+
+#include <algorithm>
+#include <queue>
+#include <unordered_map>
+
+#include "workload/flows_workload.hpp"
+
+namespace mrc::workload {
+
+Demand FlowsWorkload::demand() const {
+  constexpr uint64_t kPerFlow = sizeof(scenario::Flow) + sizeof(uint64_t) + sizeof(uint32_t);
+  constexpr uint64_t kPerTrigger = sizeof(scenario::Trigger) + 2 * sizeof(uint32_t);
+  std::vector<bool> sends(scenario_.fabric.topology.nics());
+  std::vector<bool> receives(sends.size());
+  Demand demand{.open_flows = most_open_flows(),
+                .own_memory = work_.flows.size() * kPerFlow + work_.triggers.size() * kPerTrigger};
+  double bytes = 0;
+  for (const scenario::Flow& flow : work_.flows) {
+    demand.senders += sends[flow.from] ? 0 : 1;
+    demand.receivers += receives[flow.to] ? 0 : 1;
+    sends[flow.from] = receives[flow.to] = true;
+    bytes += static_cast<double>(flow.size);
+  }
+  if (!is_endless(work_)) demand.bytes = bytes;
+  return demand;
+}
+
+// Plays the timed flows through NICs that each work off their backlog at half their rate. A flow that a
+// trigger releases mostly takes the place of one that ended, unless many are released together.
+uint64_t FlowsWorkload::most_open_flows() const {
+  std::vector<const scenario::Flow*> timed;
+  std::vector<uint32_t> waiting(work_.triggers.size());
+  uint64_t most = 0;
+  for (const scenario::Flow& flow : work_.flows) {
+    if (flow.waits_for == scenario::kNoTrigger) {
+      timed.push_back(&flow);
+    } else if (work_.triggers[flow.waits_for].kind == scenario::Trigger::Kind::barrier) {
+      most = std::max<uint64_t>(most, ++waiting[flow.waits_for]);
+    }
+  }
+  const auto is_earlier = [](const auto* a, const auto* b) { return a->start < b->start; };
+  std::stable_sort(timed.begin(), timed.end(), is_earlier);
+  if (timed.empty() || timed.front()->start == timed.back()->start)
+    return std::max<uint64_t>(most, timed.size());
+
+  const fabric::FabricConfig& config = scenario_.fabric;
+  const double rate = port_settings(config, fabric::Tier::nic, fabric::Tier::leaf).rate;
+  const double bytes_per_second = rate * config.topology.planes() / 8 / 2;
+  const double round_trip = to_seconds(base_round_trip(config));
+  std::unordered_map<uint32_t, double> sending_until;
+  std::unordered_map<uint32_t, double> receiving_until;
+  std::priority_queue<double, std::vector<double>, std::greater<>> ends;
+  for (const scenario::Flow* flow : timed) {
+    const double start = to_seconds(flow->start);
+    const auto queue_at = [&](double& busy_until) {
+      return busy_until = std::max(busy_until, start) + static_cast<double>(flow->size) / bytes_per_second;
+    };
+    while (!ends.empty() && ends.top() < start) ends.pop();
+    ends.push(round_trip +
+              std::max(queue_at(sending_until[flow->from]), queue_at(receiving_until[flow->to])));
+    most = std::max<uint64_t>(most, ends.size());
+  }
+  return most;
+}
+
+}  // namespace mrc::workload

@@ -1,0 +1,167 @@
+#include "workload/flows_workload.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+
+namespace mrc::workload {
+namespace {
+
+using scenario::kNoTrigger;
+
+// Enough writes for several round trips at the NIC's rate, so that the transport alone sets the pace.
+uint32_t depth_to_fill(const fabric::FabricConfig& config, uint32_t write_size) {
+  constexpr double kRoundTrips = 8;
+  constexpr double kHeaders = 100;
+  const double rate = port_settings(config, fabric::Tier::nic, fabric::Tier::leaf).rate;
+  const double round_trip = rate * config.topology.planes() / 8 * to_seconds(base_round_trip(config));
+  const double writes = 2 + kRoundTrips * round_trip / (write_size + kHeaders);
+  return static_cast<uint32_t>(std::min<double>(writes, scenario::kMaxDepth));
+}
+
+}  // namespace
+
+FlowsWorkload::FlowsWorkload(const scenario::Scenario& scenario, size_t index)
+    : scenario_(scenario),
+      traffic_(scenario.traffic[index]),
+      work_(std::get<scenario::Flows>(traffic_.work)),
+      index_(static_cast<uint32_t>(index)),
+      write_size_(work_.message.value_or(kLargestWrite)),
+      depth_(work_.depth.value_or(depth_to_fill(scenario.fabric, write_size_))) {}
+
+bool FlowsWorkload::notifies(uint32_t flow) const {
+  return work_.flows[flow].signals_when_received != kNoTrigger;
+}
+
+void FlowsWorkload::sort_flows() {
+  const std::vector<scenario::Flow>& flows = work_.flows;
+  first_waiter_.assign(work_.triggers.size() + 1, 0);
+  for (const scenario::Flow& flow : flows)
+    if (flow.waits_for != kNoTrigger) ++first_waiter_[flow.waits_for + 1];
+  std::partial_sum(first_waiter_.begin(), first_waiter_.end(), first_waiter_.begin());
+  waiters_.resize(first_waiter_.back());
+  schedule_.reserve(flows.size() - waiters_.size());
+  std::vector<uint32_t> next = first_waiter_;
+  for (uint32_t flow = 0; flow < flows.size(); ++flow) {
+    if (flows[flow].waits_for == kNoTrigger) {
+      schedule_.push_back(flow);
+    } else {
+      waiters_[next[flows[flow].waits_for]++] = flow;
+    }
+  }
+  std::sort(schedule_.begin(), schedule_.end(), [&](uint32_t a, uint32_t b) {
+    return std::tie(flows[a].from, flows[a].start, a) < std::tie(flows[b].from, flows[b].start, b);
+  });
+}
+
+// Calls visit(nic, position) with each sender's first position in the schedule.
+template <class Visit>
+void FlowsWorkload::for_each_sender(Visit visit) const {
+  for (size_t position = 0; position < schedule_.size(); ++position) {
+    if (position == 0 || scheduled(position).from != scheduled(position - 1).from)
+      visit(scheduled(position).from, position);
+  }
+}
+
+void FlowsWorkload::begin(const Wake& wake) {
+  sort_flows();
+  writes_done_.assign(work_.flows.size(), 0);
+  signals_.assign(work_.triggers.size(), 0);
+  for (uint32_t other = 0; other < scenario_.traffic.size(); ++other) {
+    const std::vector<uint32_t>& after = scenario_.traffic[other].after;
+    if (std::find(after.begin(), after.end(), index_) != after.end()) followers_.push_back(other);
+  }
+  if (!traffic_.after.empty()) return;
+  for_each_sender(
+      [&](uint32_t nic, size_t position) { wake(nic, delay_of(position), token_of(Event::due, position)); });
+}
+
+std::span<const uint32_t> FlowsWorkload::waiters_of(uint32_t trigger) const {
+  return std::span{waiters_}.subspan(first_waiter_[trigger],
+                                     first_waiter_[trigger + 1] - first_waiter_[trigger]);
+}
+
+uint32_t FlowsWorkload::home_of(uint32_t traffic) const {
+  return std::get<scenario::Flows>(scenario_.traffic[traffic].work).flows.front().from;
+}
+
+void FlowsWorkload::on_wake(Agent& agent, uint64_t token) {
+  const auto subject = static_cast<uint32_t>(token);
+  switch (static_cast<Event>(token >> 32)) {
+    case Event::unblocked: return agent.wake(agent.now() + delay_of(subject), token_of(Event::due, subject));
+    case Event::due: return start_due_flows(agent, subject);
+    case Event::released:
+      return agent.wake(agent.now() + work_.flows[subject].start, token_of(Event::release_due, subject));
+    case Event::release_due: return start(agent, subject);
+    case Event::signal: return on_signal(agent, subject);
+    case Event::flow_done:
+      if (++flows_done_ < work_.flows.size()) return;
+      for (const uint32_t follower : followers_)
+        agent.tell_traffic(follower, home_of(follower), token_of(Event::earlier_done));
+      return;
+    case Event::earlier_done:
+      if (++earlier_done_ < traffic_.after.size()) return;
+      return for_each_sender(
+          [&](uint32_t nic, size_t position) { agent.tell(nic, token_of(Event::unblocked, position)); });
+  }
+}
+
+// A sender has one wake pending, however many of its flows are still to come.
+void FlowsWorkload::start_due_flows(Agent& sender, size_t position) {
+  const Time due = scheduled(position).start;
+  for (; position < schedule_.size() && scheduled(position).from == sender.nic(); ++position) {
+    const Duration later = scheduled(position).start - due;
+    if (later > 0s) return sender.wake(sender.now() + later, token_of(Event::due, position));
+    start(sender, schedule_[position]);
+  }
+}
+
+void FlowsWorkload::start(Agent& sender, uint32_t flow) const {
+  const uint64_t first_writes = std::min<uint64_t>(depth_, write_count(flow));
+  for (uint64_t number = 0; number < first_writes; ++number) post(sender, flow, number);
+}
+
+// An empty flow is one empty write.
+uint64_t FlowsWorkload::write_count(uint32_t flow) const {
+  const uint64_t size = work_.flows[flow].size;
+  return size == 0 ? 1 : (size - 1) / write_size_ + 1;
+}
+
+void FlowsWorkload::post(Agent& sender, uint32_t flow, uint64_t number) const {
+  const uint64_t left = work_.flows[flow].size - number * write_size_;
+  const bool is_last = left <= write_size_;
+  sender.write(flow, is_last ? static_cast<uint32_t>(left) : write_size_, is_last && notifies(flow));
+  if (is_last) sender.close(flow);
+}
+
+void FlowsWorkload::on_written(Agent& sender, uint32_t flow) {
+  const uint64_t done = ++writes_done_[flow];
+  const uint64_t count = write_count(flow);
+  if (depth_ <= count - done) post(sender, flow, done + depth_ - 1);
+  if (done < count) return;
+  signal(sender, work_.flows[flow].signals_when_sent);
+  if (!followers_.empty()) sender.tell(home_of(followers_.front()), token_of(Event::flow_done));
+}
+
+void FlowsWorkload::on_received(Agent& receiver, uint32_t flow) {
+  signal(receiver, work_.flows[flow].signals_when_received);
+}
+
+void FlowsWorkload::signal(Agent& agent, uint32_t trigger) const {
+  if (trigger == kNoTrigger || waiters_of(trigger).empty()) return;
+  agent.tell(work_.flows[waiters_of(trigger).front()].from, token_of(Event::signal, trigger));
+}
+
+void FlowsWorkload::on_signal(Agent& owner, uint32_t trigger) {
+  const uint32_t number = ++signals_[trigger];
+  std::span<const uint32_t> released = waiters_of(trigger);
+  if (work_.triggers[trigger].kind == scenario::Trigger::Kind::multishot) {
+    if (number > released.size()) return;
+    released = released.subspan(number - 1, 1);
+  } else if (number != work_.triggers[trigger].count) {
+    return;
+  }
+  for (const uint32_t flow : released) owner.tell(work_.flows[flow].from, token_of(Event::released, flow));
+}
+
+}  // namespace mrc::workload
