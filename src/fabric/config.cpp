@@ -14,16 +14,6 @@ namespace mrc::fabric {
 namespace {
 
 constexpr uint32_t kLargestCount = 1 << 20;
-constexpr uint32_t kLargestBuffer = 1 << 30;
-constexpr uint32_t kHeadersSize = 200;  // at most, around a packet's payload
-constexpr uint32_t kAcknowledgementSize = 160;
-
-// With trimming a full queue costs little, so one round trip of buffer is enough. Without, UET advises five.
-constexpr double kRoundTripsWithoutTrimming = 5;
-constexpr double kEcnMinShare = 0.2;
-constexpr double kEcnMaxShare = 0.8;
-constexpr uint32_t kFewestFrames = 8;
-constexpr uint32_t kLeastControlBuffer = 1 << 20;
 
 std::optional<uint32_t> read_count(const Setting& table, std::string_view key,
                                    uint32_t most = kLargestCount) {
@@ -63,6 +53,7 @@ Topology read_topology(const Setting& table) {
               .bundle = read_count(table, "bundle").value_or(1),
               .leaves_per_pod = read_count(table, "leaves_per_pod"),
               .spine_uplinks = read_count(table, "spine_uplinks"),
+              .core_bundle = read_count(table, "core_bundle"),
               .links_per_optic = read_count(table, "links_per_optic")};
   if (const auto tiers = table.find("tiers")) shape.tiers = tiers->integer<uint32_t>(2, 3);
   if (const auto ratio = table.find("oversubscription")) {
@@ -73,16 +64,43 @@ Topology read_topology(const Setting& table) {
   return table.blame([&] { return Topology{shape}; });
 }
 
+double read_link_rate(const Setting& setting) {
+  const double rate = setting.is_text() && setting.text() == "unlimited" ? kUnlimitedRate : setting.rate();
+  if (rate != kUnlimitedRate && (rate < 1e6 || rate > 100e12))
+    setting.fail("out of range; write 1Mb/s to 100Tb/s, or \"unlimited\"");
+  return rate;
+}
+
+Duration read_delay(const Setting& setting) {
+  const Duration delay = setting.duration();
+  if (delay > 1s) setting.fail("out of range; the most is 1s");
+  return delay;
+}
+
+void read_node_delays(const Setting& table, FabricConfig& config) {
+  if (const auto delay = table.find("nic_delay")) config.nic_delay = read_delay(*delay);
+  const auto given = table.find("switch_delay");
+  if (!given) return;
+  const std::vector<Setting> delays = table.all("switch_delay");
+  const uint32_t tiers = config.topology.tiers();
+  if (delays.size() != 1 && delays.size() != tiers)
+    given->fail(fmt::format("give one delay for all switches, or a list of {}, the leaves' first", tiers));
+  for (size_t tier = 0; tier < tiers; ++tier)
+    config.switch_delay.at(tier) = read_delay(delays[tier % delays.size()]);
+}
+
 void read_links(const Setting& table, FabricConfig& config) {
-  if (const auto rate = table.find("link_rate")) {
-    config.link_rate = rate->is_text() && rate->text() == "unlimited" ? kUnlimitedRate : rate->rate();
-    if (config.link_rate != kUnlimitedRate && (config.link_rate < 1e6 || config.link_rate > 100e12))
-      rate->fail("out of range; write 1Mb/s to 100Tb/s, or \"unlimited\"");
-  }
-  if (const auto delay = table.find("link_delay")) {
-    config.link_delay = delay->duration();
-    if (config.link_delay > 1s) delay->fail("out of range; the most is 1s");
-  }
+  const auto find_for_cores = [&](std::string_view key) {
+    auto setting = table.find(key);
+    if (setting && config.topology.tiers() < 3) setting->fail("needs tiers = 3");
+    return setting;
+  };
+  if (const auto rate = table.find("link_rate")) config.link_rate = read_link_rate(*rate);
+  if (const auto delay = table.find("link_delay")) config.link_delay = read_delay(*delay);
+  if (const auto rate = table.find("uplink_rate")) config.uplink_rate = read_link_rate(*rate);
+  if (const auto delay = table.find("uplink_delay")) config.uplink_delay = read_delay(*delay);
+  if (const auto rate = find_for_cores("core_rate")) config.core_rate = read_link_rate(*rate);
+  if (const auto delay = find_for_cores("core_delay")) config.core_delay = read_delay(*delay);
   if (const auto mtu = table.find("mtu")) {
     const uint64_t size = mtu->size();
     if (size < 256 || size > 4096 || !std::has_single_bit(size))
@@ -142,15 +160,26 @@ wire::DscpMap read_dscps(const Setting& table) {
   return dscps;
 }
 
-double share_of_link(const FabricConfig& config, double rate) {
-  if (!config.link_rate)
-    throw BadInput("a rate needs link_rate in [fabric]; set that, or give a speed such as 25%");
-  return rate / *config.link_rate;
+double share_of_link(const FabricConfig& config, const Element& where, double rate) {
+  std::optional<double> own;
+  for (const Tier lower : lower_tiers_of(config.topology, where)) {
+    const std::optional<double> next = config.rate_above(lower);
+    if (!next) throw BadInput("a rate needs link_rate in [fabric]; set that, or give a speed such as 25%");
+    if (own && own != next)
+      throw BadInput(
+          fmt::format("the links of {} differ in rate; give a speed such as 25%", to_string(where)));
+    own = next;
+  }
+  return rate / own.value_or(kUnlimitedRate);
 }
 
 void check_fault_in(const FabricConfig& config, const Fault& fault) {
-  if (fault.kind == FaultKind::slow && config.link_rate == kUnlimitedRate)
-    throw BadInput("an unlimited link cannot be slowed; give the fabric a link_rate");
+  if (fault.kind == FaultKind::slow) {
+    for (const Tier lower : lower_tiers_of(config.topology, fault.where)) {
+      if (config.rate_above(lower) == kUnlimitedRate)
+        throw BadInput("an unlimited link cannot be slowed; give the fabric a link_rate");
+    }
+  }
   check_fault(fault);
 }
 
@@ -175,14 +204,10 @@ Fault read_fault(const Setting& table, const FabricConfig& config) {
   if (const auto speed = find_for(FaultKind::slow, "speed")) fault.speed = speed->share();
   if (const auto rate = find_for(FaultKind::slow, "rate")) {
     if (table.find("speed")) rate->fail("speed says the same; give only one of them");
-    fault.speed = rate->blame([&, bits = rate->rate()] { return share_of_link(config, bits); });
+    fault.speed = rate->blame([&, bits = rate->rate()] { return share_of_link(config, fault.where, bits); });
   }
   table.blame([&] { check_fault_in(config, fault); });
   return fault;
-}
-
-uint32_t frame_size(const FabricConfig& config, const FabricDefaults& defaults) {
-  return config.mtu.value_or(defaults.mtu) + kHeadersSize;
 }
 
 }  // namespace
@@ -201,9 +226,16 @@ FabricConfig read_fabric(const Setting& scenario) {
                     "bundle",
                     "leaves_per_pod",
                     "spine_uplinks",
+                    "core_bundle",
                     "links_per_optic",
                     "link_rate",
                     "link_delay",
+                    "uplink_rate",
+                    "uplink_delay",
+                    "core_rate",
+                    "core_delay",
+                    "switch_delay",
+                    "nic_delay",
                     "mtu",
                     "buffer",
                     "control_buffer",
@@ -217,6 +249,7 @@ FabricConfig read_fabric(const Setting& scenario) {
                     "dscp"});
   FabricConfig config{read_topology(table)};
   read_links(table, config);
+  read_node_delays(table, config);
   read_queues(table, config);
   read_forwarding(table, config);
   if (const auto dscps = table.find("dscp")) config.dscps = read_dscps(*dscps);
@@ -226,45 +259,6 @@ FabricConfig read_fabric(const Setting& scenario) {
 
 FabricConfig read_fabric_file(const std::string& path) { return read_fabric(Setting::read_file(path)); }
 
-Duration base_round_trip(const FabricConfig& config, const FabricDefaults& defaults) {
-  const uint32_t links = config.topology.longest_path() + 1;
-  const double bits = 8.0 * (frame_size(config, defaults) + kAcknowledgementSize);
-  const Duration sending = scaled(1s, links * bits / config.link_rate.value_or(defaults.link_rate));
-  return sending + 2 * links * config.link_delay.value_or(defaults.link_delay) + defaults.host_delay;
-}
-
-PortSettings port_settings(const FabricConfig& config, const FabricDefaults& defaults) {
-  PortSettings settings{.rate = config.link_rate.value_or(defaults.link_rate),
-                        .delay = config.link_delay.value_or(defaults.link_delay),
-                        .ecn = config.ecn,
-                        .ecn_on_last_hop = config.ecn_on_last_hop,
-                        .trimming = config.trimming};
-  const auto bytes = [](double size) {
-    return static_cast<uint32_t>(std::min<double>(size, kLargestBuffer));
-  };
-  const double round_trip = settings.rate == kUnlimitedRate
-                                ? kLargestBuffer
-                                : settings.rate / 8 * to_seconds(base_round_trip(config, defaults));
-  const double round_trips = config.trimming ? 1 : kRoundTripsWithoutTrimming;
-
-  // Sizes that are not given follow those that are, except that a low threshold shrinks no buffer.
-  double unit = std::max<double>(round_trip, kFewestFrames * frame_size(config, defaults));
-  unit = std::max(
-      unit, config.ecn_max ? *config.ecn_max / kEcnMaxShare : config.ecn_min.value_or(0) / kEcnMinShare);
-  settings.buffer = config.buffer.value_or(bytes(unit * round_trips));
-  if (config.buffer) unit = *config.buffer / round_trips;
-  settings.ecn_max =
-      config.ecn_max.value_or(std::max(bytes(unit * kEcnMaxShare), config.ecn_min.value_or(0)));
-  settings.ecn_min = config.ecn_min.value_or(bytes(settings.ecn_max * (kEcnMinShare / kEcnMaxShare)));
-  settings.control_buffer = config.control_buffer.value_or(std::max(settings.buffer, kLeastControlBuffer));
-  return settings;
-}
-
-PortSettings port_settings(const FabricConfig& config, Tier /*from*/, Tier /*to*/,
-                           const FabricDefaults& defaults) {
-  return port_settings(config, defaults);
-}
-
 Fault parse_fault(const FabricConfig& config, std::string_view where, std::string_view kind,
                   std::string_view amount) {
   Fault fault{parse_element(where, config.topology), parse_fault_kind(kind)};
@@ -272,7 +266,8 @@ Fault parse_fault(const FabricConfig& config, std::string_view where, std::strin
     switch (fault.kind) {
       case FaultKind::loss: fault.loss = parse_share(amount); break;
       case FaultKind::slow:
-        fault.speed = amount.ends_with('%') ? parse_share(amount) : share_of_link(config, parse_rate(amount));
+        fault.speed = amount.ends_with('%') ? parse_share(amount)
+                                            : share_of_link(config, fault.where, parse_rate(amount));
         break;
       case FaultKind::flap: fault.period = parse_duration(amount); break;
       default: fault.until = parse_duration(amount);

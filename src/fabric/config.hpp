@@ -2,6 +2,7 @@
 
 // The [fabric] and [[fault]] tables of a scenario.
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -16,6 +17,9 @@
 
 namespace mrc::fabric {
 
+constexpr uint32_t kLargestBuffer = 1 << 30;
+constexpr uint32_t kHeadersSize = 200;  // at most, around a packet's payload
+
 // What the file leaves out stays unset where the right value depends on who runs the fabric.
 struct FabricConfig {
   Topology topology;
@@ -27,12 +31,22 @@ struct FabricConfig {
   wire::DscpMap dscps;
   std::optional<double> link_rate;  // kUnlimitedRate for unshaped links
   std::optional<Duration> link_delay;
-  std::optional<uint32_t> mtu;  // payload bytes in a packet
+  std::optional<double> uplink_rate;  // between leaves and spines; each of these follows the tier below
+  std::optional<Duration> uplink_delay;
+  std::optional<double> core_rate;
+  std::optional<Duration> core_delay;
+  std::array<Duration, 3> switch_delay{};  // in a leaf, a spine and a core
+  Duration nic_delay{};                    // on sending, and again on receiving
+  std::optional<uint32_t> mtu;             // payload bytes in a packet
   std::optional<uint32_t> buffer;
   std::optional<uint32_t> control_buffer;
   std::optional<uint32_t> ecn_min;
   std::optional<uint32_t> ecn_max;
   std::vector<Fault> faults;
+
+  // Of the links that lead up from a tier.
+  std::optional<double> rate_above(Tier lower) const;
+  std::optional<Duration> delay_above(Tier lower) const;
 };
 
 // These throw BadInput with the file, the line, the cause and a suggestion. The other tables of a
@@ -52,10 +66,12 @@ struct FabricDefaults {
 
 // Of a full packet and its acknowledgement, on the longest path of an idle fabric.
 Duration base_round_trip(const FabricConfig& config, const FabricDefaults& defaults = {});
-PortSettings port_settings(const FabricConfig& config, const FabricDefaults& defaults = {});
-// For the ports that lead from one tier to the next, up or down.
+// For the ports that lead from one tier to the next, up or down. The delay lasts until a packet is in the
+// next queue: it includes the switch at the far end, and the NIC at either end.
 PortSettings port_settings(const FabricConfig& config, Tier from, Tier to,
                            const FabricDefaults& defaults = {});
+// From a leaf to a NIC.
+PortSettings port_settings(const FabricConfig& config, const FabricDefaults& defaults = {});
 
 // A fault from a command line, starting at time 0. `amount` may be empty. It is a share for loss, a share
 // or a rate for slow, the period of a flap, and for the other kinds how long they last. Throws BadInput.

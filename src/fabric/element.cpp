@@ -55,8 +55,9 @@ std::vector<PortId> numbered_links(const Topology& topology, uint64_t first, uin
 Element link_element(const Topology& topology, PortId port) {
   const auto [lower, upper] = ends_of(topology, port);
   if (lower.node.tier == Tier::nic) return {Kind::node, lower.node};
-  if (topology.bundle() == 1) return {Kind::bundle, lower.node, upper.node.index};
-  return {Kind::member, lower.node, upper.node.index, upper.number % topology.bundle()};
+  const uint32_t width = topology.bundle_above(lower.node.tier);
+  if (width == 1) return {Kind::bundle, lower.node, upper.node.index};
+  return {Kind::member, lower.node, upper.node.index, upper.number % width};
 }
 
 std::vector<PortId> links_of(const Topology& topology, const Element& element) {
@@ -80,6 +81,18 @@ std::vector<PortId> links_of(const Topology& topology, const Element& element) {
                   element.kind == Kind::member ? PortRange{bundle.first + element.part, 1} : bundle);
 }
 
+std::vector<Tier> lower_tiers_of(const Topology& topology, const Element& element) {
+  const bool is_whole = element.kind <= Kind::plane;
+  const std::vector<PortId> links = is_whole ? std::vector<PortId>{} : links_of(topology, element);
+  std::vector<Tier> tiers;
+  for (const Tier tier : {Tier::nic, Tier::leaf, Tier::spine}) {
+    const auto starts_there = [tier](PortId link) { return link.node.tier == tier; };
+    if (is_whole ? topology.count(above(tier)) > 0 : std::any_of(links.begin(), links.end(), starts_there))
+      tiers.push_back(tier);
+  }
+  return tiers;
+}
+
 std::vector<Element> elements_over(const Topology& topology, PortId port) {
   const auto [lower, upper] = ends_of(topology, port);
   std::vector<Element> elements{{Kind::all},
@@ -92,7 +105,7 @@ std::vector<Element> elements_over(const Topology& topology, PortId port) {
     elements.push_back({Kind::nic, {.index = lower.node.index}});
   } else {
     elements.push_back({Kind::bundle, lower.node, upper.node.index});
-    if (topology.bundle() > 1) elements.push_back(link_element(topology, port));
+    if (topology.bundle_above(lower.node.tier) > 1) elements.push_back(link_element(topology, port));
   }
   return elements;
 }

@@ -43,7 +43,9 @@ Element link_element(const Topology& topology, PortId port);
 
 // An element stands for links: a switch for all of its own, a plane for all within it. Gives the lower ends.
 std::vector<PortId> links_of(const Topology& topology, const Element& element);
-// The reverse: every element that stands for a wired port's link.
+// The tiers that those lower ends are in.
+std::vector<Tier> lower_tiers_of(const Topology& topology, const Element& element);
+// The reverse of links_of: every element that stands for a wired port's link.
 std::vector<Element> elements_over(const Topology& topology, PortId port);
 // Whether every link of `inner` is one of `outer`.
 bool contains(const Topology& topology, const Element& outer, const Element& inner);

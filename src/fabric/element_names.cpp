@@ -109,7 +109,7 @@ void check_below(std::string_view name, uint32_t number, uint32_t count, std::st
 void check_link(std::string_view name, const Element& link, const Topology& topology) {
   const Node upper{above(link.node.tier), link.node.plane, link.upper};
   check_below(name, upper.index, topology.count(upper.tier), name_of(upper.tier));
-  check_below(name, link.part, topology.bundle(), "link");
+  check_below(name, link.part, topology.bundle_above(link.node.tier), "link");
   if (topology.ports_between(link.node, upper).count > 0) return;
   const auto neighbour = [&](uint32_t port) {
     return topology.peer({link.node, port}).value_or(PortId{}).node;
@@ -145,7 +145,8 @@ Element parse_element(std::string_view name, const Topology& topology) {
       form->kind, {form->tier, static_cast<uint8_t>(number('p')), number('i')}, number('u'), number('m')};
   if (element.kind == Kind::bundle || element.kind == Kind::member) check_link(name, element, topology);
   if (element.kind == Kind::optic) check_optic(name, element, topology);
-  if (element.kind == Kind::member && topology.bundle() == 1) element.kind = Kind::bundle;
+  if (element.kind == Kind::member && topology.bundle_above(element.node.tier) == 1)
+    element.kind = Kind::bundle;
   return element;
 }
 

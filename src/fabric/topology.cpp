@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <string_view>
 
 #include "base/check.hpp"
@@ -44,6 +45,7 @@ Topology::Topology(const Shape& shape)
       tiers_(shape.tiers),
       planes_(within(shape.planes.value_or(tiers_ == 3 ? 1 : 8), kMaxPlanes, "planes")),
       bundle_(within(shape.bundle, 64, "links in a bundle")),
+      core_bundle_(within(shape.core_bundle.value_or(bundle_), 64, "links in a bundle")),
       nics_per_leaf_(within(shape.nics_per_leaf.value_or(default_nics_per_leaf(shape)),
                             tiers_ == 3 ? 256 : 1024, "NICs on a leaf")),
       links_per_optic_(within(shape.links_per_optic.value_or(planes_), 64, "links in an optic")),
@@ -52,8 +54,8 @@ Topology::Topology(const Shape& shape)
   if (tiers_ != 2 && tiers_ != 3) throw BadInput(fmt::format("{} tiers, but 2 or 3 are possible", tiers_));
   if (tiers_ == 3 && planes_ > 1)
     throw BadInput("three tiers have a single plane; set planes = 1 or tiers = 2");
-  if (tiers_ == 2 && (shape.leaves_per_pod || shape.spine_uplinks))
-    throw BadInput("leaves_per_pod and spine_uplinks need tiers = 3");
+  if (tiers_ == 2 && (shape.leaves_per_pod || shape.spine_uplinks || shape.core_bundle))
+    throw BadInput("leaves_per_pod, spine_uplinks and core_bundle need tiers = 3");
   within(leaves_, tiers_ == 3 ? 16384 : 1024, "leaves in a plane", "raise nics_per_leaf");
   if (leaves_ == 1) return;
 
@@ -69,8 +71,8 @@ Topology::Topology(const Shape& shape)
 
   const uint32_t spine_uplinks = within(shape.spine_uplinks.value_or(downlinks(Tier::spine)), 256,
                                         "uplinks from a spine", "set spine_uplinks");
-  cores_per_spine_ = bundles_in(spine_uplinks, bundle_, "spine_uplinks");
-  within(cores(), 16384, "cores", "lower spine_uplinks or raise bundle");
+  cores_per_spine_ = bundles_in(spine_uplinks, core_bundle_, "spine_uplinks");
+  within(cores(), 16384, "cores", "lower spine_uplinks or raise core_bundle");
 }
 
 uint32_t Topology::count(Tier tier) const {
@@ -90,14 +92,14 @@ uint32_t Topology::downlinks(Tier tier) const {
     case Tier::spine: return leaves_per_pod_ * bundle_;
     case Tier::core: break;
   }
-  return pods_ * bundle_;
+  return pods_ * core_bundle_;
 }
 
 uint32_t Topology::uplinks(Tier tier) const {
   switch (tier) {
     case Tier::nic: return 1;
     case Tier::leaf: return spines_per_pod_ * bundle_;
-    case Tier::spine: return cores_per_spine_ * bundle_;
+    case Tier::spine: return cores_per_spine_ * core_bundle_;
     case Tier::core: break;
   }
   return 0;
@@ -115,8 +117,9 @@ std::optional<PortId> Topology::peer(PortId port) const {
 
   const bool upward = port.number >= downlinks(tier);
   const uint32_t offset = upward ? port.number - downlinks(tier) : port.number;
-  const uint32_t neighbour = offset / bundle_;
-  const auto member_of = [&](uint32_t far_bundle) { return far_bundle * bundle_ + offset % bundle_; };
+  const uint32_t width = bundle_above(upward ? tier : below(tier));
+  const uint32_t neighbour = offset / width;
+  const auto member_of = [&](uint32_t far_bundle) { return far_bundle * width + offset % width; };
   if (tier == Tier::leaf)
     return end(Tier::spine, pod_of_leaf(index) * spines_per_pod_ + neighbour,
                member_of(index % leaves_per_pod_));
@@ -141,7 +144,8 @@ PortRange Topology::ports_between(Node from, Node to) const {
     if (to.tier == Tier::core) neighbour = to.index % cores_per_spine_;
     if (to.tier == Tier::spine)
       neighbour = from.tier == Tier::leaf ? to.index % spines_per_pod_ : to.index / spines_per_pod_;
-    ports = {(to.tier > from.tier ? downlinks(from.tier) : 0) + neighbour * bundle_, bundle_};
+    const uint32_t width = bundle_above(std::min(from.tier, to.tier));
+    ports = {(to.tier > from.tier ? downlinks(from.tier) : 0) + neighbour * width, width};
   }
   const auto far = peer({from, ports.first});
   return far && far->node == to ? ports : PortRange{};
@@ -152,7 +156,7 @@ PortRange Topology::ports_toward(Node from, uint32_t nic) const {
   if (from.tier == Tier::leaf && from.index == leaf) return {downlink_of(nic), 1};
   if (from.tier == Tier::spine && from.index / spines_per_pod_ == pod_of_leaf(leaf))
     return {leaf % leaves_per_pod_ * bundle_, bundle_};
-  if (from.tier == Tier::core) return {pod_of_leaf(leaf) * bundle_, bundle_};
+  if (from.tier == Tier::core) return {pod_of_leaf(leaf) * core_bundle_, core_bundle_};
   return {downlinks(from.tier), uplinks(from.tier)};
 }
 

@@ -17,6 +17,7 @@ namespace mrc::fabric {
 enum class Tier : uint8_t { nic, leaf, spine, core };
 
 constexpr Tier above(Tier tier) { return static_cast<Tier>(static_cast<int>(tier) + 1); }
+constexpr Tier below(Tier tier) { return static_cast<Tier>(static_cast<int>(tier) - 1); }
 
 // A switch, or a NIC as one plane sees it.
 struct Node {
@@ -49,6 +50,7 @@ struct Shape {
   uint32_t bundle = 1;                      // parallel links between two switches
   std::optional<uint32_t> leaves_per_pod;   // three tiers only
   std::optional<uint32_t> spine_uplinks;    // three tiers only
+  std::optional<uint32_t> core_bundle;      // three tiers only: `bundle` between a spine and a core
   std::optional<uint32_t> links_per_optic;  // as many as planes: a transceiver has a NIC's whole rate
 };
 
@@ -64,7 +66,11 @@ class Topology {
   uint32_t nics() const { return nics_; }
   uint32_t planes() const { return planes_; }
   uint32_t tiers() const { return tiers_; }
-  uint32_t bundle() const { return bundle_; }
+  uint32_t bundle() const { return bundle_; }  // between a leaf and a spine
+  uint32_t core_bundle() const { return core_bundle_; }
+  uint32_t bundle_above(Tier lower) const {
+    return lower == Tier::nic ? 1 : lower == Tier::leaf ? bundle_ : core_bundle_;
+  }
   uint32_t nics_per_leaf() const { return nics_per_leaf_; }
   uint32_t leaves_per_pod() const { return leaves_per_pod_; }
   uint32_t spines_per_pod() const { return spines_per_pod_; }    // 0 if there is a single leaf
@@ -117,6 +123,7 @@ class Topology {
   uint32_t tiers_;
   uint32_t planes_;
   uint32_t bundle_;
+  uint32_t core_bundle_;
   uint32_t nics_per_leaf_;
   uint32_t links_per_optic_;
   uint32_t leaves_ = 0;

@@ -43,15 +43,21 @@ fabric::PortSettings without_limits(fabric::PortSettings settings) {
   return settings;
 }
 
+void check_slowing(const fabric::FabricConfig& config, const fabric::Fault& fault) {
+  for (const Tier lower : lower_tiers_of(config.topology, fault.where)) {
+    const double rate = config.rate_above(lower).value_or(kSoftwareDefaults.link_rate);
+    if (std::isinf(rate))
+      throw BadInput("links without a rate cannot be slowed: give the fabric a link_rate");
+    // A frame that has begun at a slower rate would hold its link long after the fault was healed.
+    if (fault.speed * rate < kSlowestLink)
+      throw BadInput(fmt::format("a live link cannot be slowed below {}", format_rate(kSlowestLink)));
+  }
+}
+
 }  // namespace
 
 void check_live_fault(const fabric::FabricConfig& config, const fabric::Fault& fault) {
-  if (fault.kind == fabric::FaultKind::slow &&
-      std::isinf(config.link_rate.value_or(kSoftwareDefaults.link_rate)))
-    throw BadInput("links without a rate cannot be slowed: give the fabric a link_rate");
-  // A frame that has begun at a slower rate would hold its link long after the fault was healed.
-  if (fault.kind == fabric::FaultKind::slow && fault.speed * config.link_rate.value_or(0) < kSlowestLink)
-    throw BadInput(fmt::format("a live link cannot be slowed below {}", format_rate(kSlowestLink)));
+  if (fault.kind == fabric::FaultKind::slow) check_slowing(config, fault);
   if (fault.period.value_or(kNever) < kShortestFlap ||
       (!fault.period && fault.down_for.value_or(kNever) < kShortestFlap / 2))
     throw BadInput(
@@ -81,11 +87,15 @@ struct SwitchNetwork::Handler {
 SwitchNetwork::SwitchNetwork(const fabric::FabricConfig& config, uint64_t seed, Edge& edge)
     : config_(config),
       topology_(checked(config_.topology)),
-      switch_ports_(port_settings(config, kSoftwareDefaults)),
-      nic_ports_(without_limits(switch_ports_)),
       edge_(edge),
       pool_(link_mtu(config) + host::kLinkHeaderRoom),
       faults_(topology_, kFaultTimes) {
+  for (const Tier lower : {Tier::nic, Tier::leaf, Tier::spine}) {
+    const auto level = static_cast<size_t>(lower);
+    upward_ports_.at(level) = port_settings(config, lower, above(lower), kSoftwareDefaults);
+    downward_ports_.at(level) = port_settings(config, above(lower), lower, kSoftwareDefaults);
+  }
+  upward_ports_[0] = without_limits(upward_ports_[0]);
   for (uint32_t nic = 0; nic < topology_.nics(); ++nic) {
     for (uint32_t plane = 0; plane < topology_.planes(); ++plane)
       add_lane({{Tier::nic, static_cast<uint8_t>(plane), nic}}, seed);
@@ -100,7 +110,9 @@ SwitchNetwork::SwitchNetwork(const fabric::FabricConfig& config, uint64_t seed, 
 }
 
 void SwitchNetwork::add_lane(PortId from, uint64_t seed) {
-  const fabric::PortSettings& settings = from.node.tier == Tier::nic ? nic_ports_ : switch_ports_;
+  const auto tier = static_cast<size_t>(from.node.tier);
+  const bool upward = from.number >= topology_.downlinks(from.node.tier);
+  const fabric::PortSettings& settings = upward ? upward_ports_.at(tier) : downward_ports_.at(tier - 1);
   Lane lane{.port = {settings, topology_.is_last_hop(from), mix(seed) + lanes_.size()}};
   if (const std::optional<PortId> to = topology_.peer(from)) {
     lane.ends_at_nic = to->node.tier == Tier::nic;
@@ -138,7 +150,7 @@ void SwitchNetwork::advance(Time now) {
 bool SwitchNetwork::has_room(uint32_t nic_port) const {
   const fabric::Port<PooledFrame>& uplink = lanes_[nic_port].port;
   return uplink.data_bytes() + uplink.control_bytes() <=
-         std::min(kUplinkBuffers * switch_ports_.buffer, kMaxUplinkQueue);
+         std::min(kUplinkBuffers * downward_ports_[0].buffer, kMaxUplinkQueue);
 }
 
 void SwitchNetwork::send(uint32_t nic_port, std::span<const uint8_t> frame) {

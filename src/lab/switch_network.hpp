@@ -4,6 +4,7 @@
 // the order of their own times, however late the driver comes, so a thread that was kept waiting
 // causes no queue, mark or trim that a punctual one would not.
 
+#include <array>
 #include <cstdint>
 #include <queue>
 #include <span>
@@ -93,8 +94,8 @@ class SwitchNetwork {
 
   fabric::FabricConfig config_;
   const fabric::Topology& topology_;
-  fabric::PortSettings switch_ports_;
-  fabric::PortSettings nic_ports_;
+  std::array<fabric::PortSettings, 3> upward_ports_;  // by the tier at the link's lower end
+  std::array<fabric::PortSettings, 3> downward_ports_;
   Edge& edge_;
   FramePool pool_;
   std::vector<fabric::Switch> switches_;

@@ -28,7 +28,8 @@ inline Topology random_topology(uint64_t seed) {
     shape.planes = up_to(Topology::kMaxPlanes);
   } else {
     shape.leaves_per_pod = up_to(4);
-    shape.spine_uplinks = up_to(3) * shape.bundle;
+    shape.core_bundle = up_to(3);
+    shape.spine_uplinks = up_to(3) * *shape.core_bundle;
   }
   return Topology{shape};
 }

@@ -109,6 +109,44 @@ TEST(Scenario, SizesQueuesByTheRoundTrip) {
   EXPECT_EQ(sizes("ecn_min = '400kB'"), (Kilobytes{400, 1600, 2000}));
 }
 
+const std::string kUnevenTiers = R"(tiers = 3
+    link_rate = "100Gb/s"
+    link_delay = "100ns"
+    uplink_rate = "400Gb/s"
+    core_delay = "2us"
+    switch_delay = ["10ns", "20ns", "40ns"]
+    nic_delay = "1us"
+)";
+
+TEST(Scenario, GivesEachTierItsOwnLinks) {
+  const FabricConfig config = read_more(kUnevenTiers);
+  std::vector<double> rates;
+  std::vector<Duration> delays;
+  for (const Tier lower : {Tier::nic, Tier::leaf, Tier::spine}) {
+    for (const PortSettings& port :
+         {port_settings(config, lower, above(lower)), port_settings(config, above(lower), lower)}) {
+      rates.push_back(port.rate / 1e9);
+      delays.push_back(port.delay);
+    }
+  }
+  EXPECT_EQ(rates, (std::vector<double>{100, 100, 400, 400, 400, 400}));
+  EXPECT_EQ(delays, (std::vector<Duration>{1110ns, 1100ns, 120ns, 110ns, 2040ns, 2020ns}));
+  // Twice those delays, and 4,456 bytes over two links of 100 Gb/s and four of 400.
+  EXPECT_EQ(base_round_trip(config), 13us + 1069ns);
+  EXPECT_NEAR(port_settings(config, Tier::leaf, Tier::nic).buffer, 14069 * 12.5, 1);
+  EXPECT_NEAR(port_settings(config, Tier::leaf, Tier::spine).ecn_max, 14069 * 50 * 0.8, 1);
+  EXPECT_EQ(base_round_trip(read_more("switch_delay = '1us'")), base_round_trip(read_more("")) + 6us);
+}
+
+TEST(Scenario, JudgesASlowRateAgainstItsOwnLink) {
+  const FabricConfig config = read_more(kUnevenTiers);
+  EXPECT_EQ(parse_fault(config, "nic3", "slow", "50Gb/s").speed, 0.5);
+  EXPECT_EQ(parse_fault(config, "p0.leaf0-spine1", "slow", "50Gb/s").speed, 0.125);
+  EXPECT_EQ(parse_fault(config, "p0.spine1", "slow", "200Gb/s").speed, 0.5);
+  EXPECT_EQ(refusal([&] { parse_fault(config, "p0.leaf0", "slow", "50Gb/s"); }),
+            "the links of p0.leaf0 differ in rate; give a speed such as 25%");
+}
+
 TEST(Scenario, AcceptsFilesFromAnyEditor) {
   EXPECT_EQ(
       read("\xef\xbb\xbf# lab\r\n[fabric]\r\n\tnics\t=\t1_024 # all\r\nlink_rate = ' 1 Gb/s '").link_rate,
@@ -129,6 +167,10 @@ TEST(Scenario, GivesThePlaceTheCauseAndASuggestion) {
       {"link_delay = 500", "3: fabric.link_delay: '500' has no unit; write a time such as"},
       {"link_rate = '100G'", "3: fabric.link_rate: '100G' is ambiguous; write 100Gb/s for bits"},
       {"link_rate = '0b/s'", "3: fabric.link_rate: out of range"},
+      {"core_rate = '1Gb/s'", "3: fabric.core_rate: needs tiers = 3"},
+      {"core_bundle = 2", "1: fabric: leaves_per_pod, spine_uplinks and core_bundle need tiers = 3"},
+      {"switch_delay = []", "3: fabric.switch_delay: give one delay for all switches, or a list of 2"},
+      {"nic_delay = '2s'", "3: fabric.nic_delay: out of range"},
       {"mtu = 1500", "3: fabric.mtu: this is a packet's payload"},
       {"buffer = 100", "3: fabric.buffer: 100 bytes is out of range; here it can be 4296 to"},
       {"ecn_min = 9\necn_max = 8", "4: fabric.ecn_max: 8 bytes is out of range; here it can be 9 to"},

@@ -50,7 +50,8 @@ TEST(Topology, RefusesWhatCannotBeWired) {
             "uplinks is 5, which does not make whole bundles of 2; set it to 6");
   EXPECT_EQ(cause({.nics = 8, .tiers = 3, .planes = 2}),
             "three tiers have a single plane; set planes = 1 or tiers = 2");
-  EXPECT_EQ(cause({.nics = 8, .spine_uplinks = 2}), "leaves_per_pod and spine_uplinks need tiers = 3");
+  EXPECT_EQ(cause({.nics = 8, .spine_uplinks = 2}),
+            "leaves_per_pod, spine_uplinks and core_bundle need tiers = 3");
 }
 
 void check_link(const Topology& topology, uint64_t number) {
@@ -62,7 +63,7 @@ void check_link(const Topology& topology, uint64_t number) {
   ASSERT_EQ(topology.link_number(upper), number);
   for (const auto& [near, far] : {std::pair{lower, upper}, {upper, lower}}) {
     const PortRange ports = topology.ports_between(near.node, far.node);
-    ASSERT_EQ(ports.count, lower.node.tier == Tier::nic ? 1 : topology.bundle());
+    ASSERT_EQ(ports.count, topology.bundle_above(lower.node.tier));
     ASSERT_LT(near.number - ports.first, ports.count);
   }
 }

@@ -102,6 +102,20 @@ TEST(SwitchNetwork, AFrameTakesItsPathAndFourLinksWorthOfTime) {
   EXPECT_EQ(bench.network.deadline(), kNever);
 }
 
+TEST(SwitchNetwork, AFrameSpendsTimeInNicsAndSwitchesAndOnEachTiersOwnLinks) {
+  fabric::FabricConfig config = small_fabric(1e9);
+  config.uplink_rate = 4e9;
+  config.uplink_delay = 10us;
+  config.switch_delay = {100us, 300us};
+  config.nic_delay = 1ms;
+  Bench bench(config);
+  const Bytes frame = frame_between(0, 5);
+  bench.network.send(0, frame);
+  bench.network.advance(1s);
+  ASSERT_EQ(bench.deliveries.size(), 1U);
+  EXPECT_EQ(bench.deliveries[0].time, 2520us + 2 * (8ns + 2ns) * static_cast<int64_t>(frame.size() + 24));
+}
+
 TEST(SwitchNetwork, ALoneSendersBacklogWaitsAtItsUplinkWhereControlOvertakesIt) {
   Bench bench(small_fabric(1e9));
   uint32_t sent = 0;
