@@ -12,6 +12,7 @@ mrc_layer(cli
     output.cpp
     plane_report.cpp
     progress_display.cpp
+    sim_progress.cpp
     transfer.cpp
     transfer_report.cpp
   USES mrc_format mrc_host mrc_lab mrc_perf mrc_stream)
@@ -27,6 +28,7 @@ add_executable(mrc
   recv_command.cpp
   send_command.cpp
   perf_command.cpp
+  sim_command.cpp
 )
-target_link_libraries(mrc PRIVATE mrc_capture mrc_cli mrc_lab mrc_perf)
+target_link_libraries(mrc PRIVATE mrc_capture mrc_cli mrc_lab mrc_perf mrc_sim)
 install(TARGETS mrc RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})

@@ -46,6 +46,14 @@ Options::Declaration& Options::text(std::string name, std::string value, std::st
              [&target](const std::string& text) { target = text; });
 }
 
+Options::Declaration& Options::path(std::string name, std::string value, std::string help,
+                                    std::string& target) {
+  return add(std::move(name), std::move(value), std::move(help), [&target](const std::string& text) {
+    if (text.empty()) throw BadInput("the name is empty");
+    target = text;
+  });
+}
+
 void Options::list(std::string name, std::string value, std::string help, std::vector<std::string>& target) {
   add(std::move(name), std::move(value), std::move(help),
       [&target](const std::string& text) { target = split_at_commas(text); });

@@ -35,6 +35,8 @@ class Options {
   void positional(std::string name, std::string help, std::string& target);
   void flag(std::string name, std::string help, bool& target, bool value_if_given = true);
   Declaration& text(std::string name, std::string value, std::string help, std::string& target);
+  // The same, but refuses an empty name, which is likely a shell variable that was never set.
+  Declaration& path(std::string name, std::string value, std::string help, std::string& target);
   void list(std::string name, std::string value, std::string help, std::vector<std::string>& target);
   void size(std::string name, std::string help, uint64_t& target);
   void duration(std::string name, std::string help, Duration& target);

@@ -30,6 +30,16 @@ std::string format_microseconds(double microseconds) {
   return format_duration(Duration{std::llround(std::clamp(microseconds * 1e3, 0.0, kMostNanoseconds))});
 }
 
+std::string format_long_time(double seconds) {
+  constexpr double kMinute = 60;
+  constexpr double kHour = 60 * kMinute;
+  constexpr double kDay = 24 * kHour;
+  if (seconds >= 2 * kDay) return fmt::format("{:.0f} days", seconds / kDay);
+  if (seconds >= 99 * kMinute) return fmt::format("{:.2g} h", seconds / kHour);
+  if (seconds >= 99) return fmt::format("{:.2g} min", seconds / kMinute);
+  return fmt::format("{:.2g} s", std::max(seconds, 0.01));
+}
+
 std::string printable_name(std::string_view name) {
   constexpr size_t kLongest = 60;
   std::string shown;

@@ -1,6 +1,6 @@
 mrc_layer(sim
   SOURCES
-    application.cpp estimate.cpp fault_schedule.cpp links.cpp outcome.cpp recorder.cpp run.cpp simulate.cpp
+    application.cpp budget.cpp estimate.cpp fault_schedule.cpp links.cpp outcome.cpp recorder.cpp run.cpp simulate.cpp
     workers.cpp world.cpp
   USES mrc_workload mrc_transport)
 target_link_libraries(mrc_sim PRIVATE Threads::Threads)

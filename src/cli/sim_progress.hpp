@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include "cli/output.hpp"
+#include "cli/progress_display.hpp"
+
+namespace mrc::cli {
+
+// How far a long job has come and how long it will still take: redrawn on a terminal, and elsewhere a plain
+// line every ten seconds.
+class TimedProgress {
+ public:
+  explicit TimedProgress(const Output& output) : output_(output) {}
+
+  // `share` is from 0 to 1.
+  void show(double share, const std::string& detail);
+
+ private:
+  const Output& output_;
+  ProgressDisplay display_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  std::chrono::steady_clock::time_point last_line_ = start_;
+};
+
+// "42%, DETAIL, about 12 s left"
+std::string progress_line(double share, double elapsed_seconds, const std::string& detail);
+
+}  // namespace mrc::cli
