@@ -1,6 +1,11 @@
 mrc_layer(scenario
   SOURCES
     dependencies.cpp
+    htsim_files.cpp
+    htsim_matrix.cpp
+    htsim_text.cpp
+    htsim_topo.cpp
+    htsim_triggers.cpp
     nic_list.cpp
     overrides.cpp
     patterns.cpp

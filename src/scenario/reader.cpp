@@ -7,6 +7,7 @@
 
 #include "base/suggest.hpp"
 #include "base/units.hpp"
+#include "scenario/htsim_files.hpp"
 #include "scenario/overrides.hpp"
 #include "scenario/resolved.hpp"
 #include "scenario/traffic.hpp"
@@ -92,9 +93,10 @@ Scenario read_setup(const Setting& top) {
 
 Loaded read_document(const Setting& top, const std::vector<std::string>& overrides) {
   const std::vector<std::string> warnings = apply_overrides(top, overrides);
+  htsim::MatrixFiles files{top};
   Loaded loaded{read_setup(top)};
   loaded.scenario.warnings.insert(loaded.scenario.warnings.begin(), warnings.begin(), warnings.end());
-  read_traffic(top, loaded);
+  read_traffic(top, files, loaded);
   if (loaded.scenario.traffic.empty())
     top.fail(
         "there is no [[traffic]] table; add one, with pattern = \"permutation\" and size = \"1MB\", say");
@@ -114,9 +116,14 @@ std::string name_after(const std::string& path) {
 }  // namespace
 
 Loaded load(const Source& source) {
-  const Setting top = Setting::read_file(source.file);
+  std::string origin = "scenario";
+  for (const std::string* path : {&source.topology_file, &source.traffic_file, &source.file})
+    if (!path->empty()) origin = *path;
+  const Setting top = source.file.empty() ? Setting::parse("", origin) : Setting::read_file(source.file);
+  const std::vector<std::string> warnings = htsim::add_files(top, source);
   Loaded loaded = read_document(top, source.overrides);
-  if (loaded.scenario.name.empty()) loaded.scenario.name = name_after(source.file);
+  loaded.scenario.warnings.insert(loaded.scenario.warnings.begin(), warnings.begin(), warnings.end());
+  if (loaded.scenario.name.empty()) loaded.scenario.name = name_after(origin);
   loaded.resolved.insert(loaded.resolved.begin(), {"scenario.toml", resolved_toml(top, loaded.scenario)});
   return loaded;
 }

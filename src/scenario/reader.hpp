@@ -11,7 +11,7 @@
 namespace mrc::scenario {
 
 struct Source {
-  std::string file;                    // TOML; may be empty if the next two are given
+  std::string file;                    // TOML; without one, the rest must say everything
   std::string topology_file;           // htsim's .topo, which supplies [fabric]
   std::string traffic_file;            // htsim's .cm, which becomes one [[traffic]] table
   std::vector<std::string> overrides;  // KEY=VALUE, as in fabric.nics=512 or traffic.0.size=1MB

@@ -61,9 +61,13 @@ Flows sized(const Setting& table, std::vector<Flow> flows) {
   return {.flows = std::move(flows)};
 }
 
-Flows read_flows(const Setting& table, std::string_view pattern, Loaded& loaded) {
+Flows read_flows(const Setting& table, std::string_view pattern, htsim::MatrixFiles& files, Loaded& loaded) {
   const Scenario& scenario = loaded.scenario;
   const fabric::Topology& topology = scenario.fabric.topology;
+  if (pattern == "flows") {
+    allow_flow_keys(table, {"file", "start_unit"});
+    return files.take(table, loaded);
+  }
   if (pattern == "pair") {
     allow_flow_keys(table, {"size", "from", "to", "both_ways"});
     return sized(table, read_pair(table, topology));
@@ -83,12 +87,12 @@ void read_writes(const Setting& table, Flows& flows) {
   if (const auto depth = table.find("depth")) flows.depth = depth->integer<uint32_t>(1, kMaxDepth);
 }
 
-Traffic read_table(const Setting& table, Loaded& loaded) {
+Traffic read_table(const Setting& table, htsim::MatrixFiles& files, Loaded& loaded) {
   if (!table.find("pattern")) table.fail("'pattern' is missing; add one, such as pattern = \"permutation\"");
   const Setting pattern = table.get("pattern");
-  pattern.choice({"pair", "permutation", "incast"});
+  pattern.choice({"pair", "permutation", "incast", "flows"});
   Traffic traffic{.name = pattern.text(), .pattern = pattern.text()};
-  Flows flows = read_flows(table, traffic.pattern, loaded);
+  Flows flows = read_flows(table, traffic.pattern, files, loaded);
   read_writes(table, flows);
   traffic.work = std::move(flows);
 
@@ -110,12 +114,12 @@ void check_against_duration(const Setting& table, const Traffic& traffic, const 
 
 }  // namespace
 
-void read_traffic(const Setting& top, Loaded& loaded) {
+void read_traffic(const Setting& top, htsim::MatrixFiles& files, Loaded& loaded) {
   Scenario& scenario = loaded.scenario;
   const std::vector<Setting> tables = top.all("traffic");
   uint64_t qps = 0;
   for (const Setting& table : tables) {
-    const Traffic& traffic = scenario.traffic.emplace_back(read_table(table, loaded));
+    const Traffic& traffic = scenario.traffic.emplace_back(read_table(table, files, loaded));
     check_against_duration(table, traffic, scenario);
     if (const auto* flows = std::get_if<Flows>(&traffic.work))
       qps += flows->flows.size() * scenario.transport.qps;

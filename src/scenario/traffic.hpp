@@ -1,12 +1,13 @@
 #pragma once
 
 #include "base/setting.hpp"
+#include "scenario/htsim_files.hpp"
 #include "scenario/reader.hpp"
 
 namespace mrc::scenario {
 
 // Adds the [[traffic]] tables to a scenario of which the rest has been read. The files that they name are
 // added to those of the resolved scenario, and the tables are changed to name these copies.
-void read_traffic(const Setting& top, Loaded& loaded);
+void read_traffic(const Setting& top, htsim::MatrixFiles& files, Loaded& loaded);
 
 }  // namespace mrc::scenario

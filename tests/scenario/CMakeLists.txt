@@ -1,0 +1,1 @@
+mrc_test(htsim SOURCES htsim_test.cpp USES mrc_scenario)
