@@ -1,1 +1,1 @@
-mrc_layer(collective USES mrc_base)
+mrc_layer(collective SOURCES halving.cpp runner.cpp schedule.cpp USES mrc_base)

@@ -3,7 +3,8 @@
 // Collective algorithms as schedules of writes. A schedule is arithmetic: it holds no table, no data and no
 // state, so the simulator and the real transport can run the same one. Lengths are in elements.
 //
-// Whoever runs a schedule keeps three rules, and then gets the same bits every time:
+// Once all the ranks' buffers are ready, three rules give the same bits every time. A Runner keeps the first
+// and the last.
 //  - A rank posts its writes in order of step and chunk, each once its prerequisite has been taken.
 //  - A connection delivers its writes in order.
 //  - A rank takes what it receives in order of step and chunk. What is to be reduced waits aside until
@@ -50,6 +51,11 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
+// Where part `index` begins when `length` is cut into `parts`, the longer ones first.
+constexpr uint64_t cut(uint64_t length, uint32_t parts, uint32_t index) {
+  return length / parts * index + std::min<uint64_t>(index, length % parts);
+}
+
 // What one rank sends to another in one step, as both of them see it.
 struct Transfer {
   uint32_t from = 0;
@@ -78,7 +84,7 @@ struct Connection {
 
 class Schedule {
  public:
-  // The shape needs a rank, a chunk of at least 1, and a root among its ranks.
+  // The shape needs from 1 to 2^31 ranks, a root among them, and a chunk of at least 1.
   explicit Schedule(const Shape& shape);
 
   const Shape& shape() const { return shape_; }
@@ -115,7 +121,7 @@ class Schedule {
   uint64_t chunks_in(uint64_t length) const { return length == 0 ? 1 : (length - 1) / shape_.chunk + 1; }
   uint32_t after(uint32_t rank, uint32_t distance) const;
   uint32_t before(uint32_t rank, uint32_t distance) const { return after(rank, shape_.ranks - distance); }
-  Transfer ring_send(uint32_t rank, uint32_t step) const;
+  uint32_t lane_of(uint32_t step) const { return shape_.operation == Operation::all_to_all ? step : 0; }
 
   Shape shape_;
   uint32_t steps_ = 0;
