@@ -22,6 +22,8 @@ class Setup:
     build: Path
     seconds: float
     mib: int
+    htsim: Path | None = None
+    cases: Path | None = None
 
     def program(self, name: str) -> str:
         path = self.build / "bin" / name

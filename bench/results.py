@@ -41,10 +41,12 @@ class Result:
     work: str
     contenders: dict[str, Standing]
     verdicts: list[Verdict]
+    may_be_skipped: bool = False
 
     def is_bad(self) -> bool:
         missed = any(verdict.holds is False and not verdict.target.aim for verdict in self.verdicts)
-        return missed or not self.contenders[OURS].figures
+        ours = self.contenders[OURS]
+        return missed or not (ours.figures or (ours.skipped and self.may_be_skipped))
 
 
 def summarise(samples: Sequence[Sample], figures: Sequence[str]) -> Standing:
@@ -85,4 +87,5 @@ def measure(benchmark: Benchmark, setup: Setup, repeat: int, announce: Callable[
                 retired[name] = Standing({}, [], failed=f"its output was not understood: {error!r}")
     standings = {name: retired.get(name) or summarise(samples[name], benchmark.figures) for name in samples}
     return Result(benchmark.name, benchmark.work, standings,
-                  [judge(target, standings) for target in benchmark.targets])
+                  [judge(target, standings) for target in benchmark.targets],
+                  may_be_skipped=benchmark.needs_cases and setup.cases is None)

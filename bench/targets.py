@@ -6,6 +6,7 @@ from typing import Callable, Literal, Mapping, Sequence
 
 import contenders
 import lab
+import simulator
 from contenders import MIB, Sample, Setup
 
 OURS = "SoftMRC"
@@ -24,6 +25,17 @@ UNITS = {
     "after": "% of the rate afterwards",
     "trimmed": "packets trimmed",
     "evs_retired": "EVs retired",
+    "kpps": "thousand data packets a CPU-second",
+    "cpu_s": "CPU-seconds",
+    "wall_s": "s on the clock",
+    "peak_mib": "MiB at most",
+    "fct_mean_us": "us, mean completion",
+    "fct_max_us": "us, worst completion",
+    "finish_us": "us until the last is done",
+    "sends": "sends a packet",
+    "pause_us": "us, longest pause",
+    "qps_failed": "QPs failed",
+    "kept": "% of the lossless rate",
 }
 
 Contender = Callable[[Setup], Sample]
@@ -50,6 +62,7 @@ class Benchmark:
     figures: Sequence[str]
     contenders: Mapping[str, Contender]
     targets: Sequence[Target] = ()
+    needs_cases: bool = False  # so it is no failure to skip it without them
 
 
 def _perf(*options: str) -> Contender:
@@ -70,6 +83,35 @@ def _outage(name: str, where: str, kind: str, work: str) -> Benchmark:
                      ["link_use", "during", "after", "pause_ms"],
                      {OURS: partial(lab.outage, where=where, kind=kind)},
                      [Target("link_use", ">=", 90), Target("during", ">=", 85), Target("after", ">=", 98)])
+
+
+SPEED = ["kpps", "cpu_s", "wall_s", "peak_mib"]
+PERMUTATION = ["traffic.pattern=permutation"]
+FULL_SIZE = [*PERMUTATION, "traffic.size=1MiB", "fabric.nics=131072", "fabric.nics_per_leaf=256"]
+ONE_PLANE = [*PERMUTATION, "traffic.size=2MB", "fabric.nics=1024", "fabric.planes=1"]
+SILENT_SPINE = [*PERMUTATION, "fabric.nics=256", "duration=600us", "fault.where=p0.spine3",
+                "fault.kind=silent", "fault.at=200us"]
+
+
+def _speed(name: str, case: str, *targets: Target) -> Benchmark:
+    runs = {OURS: partial(simulator.ours, case=case), "htsim": partial(simulator.htsim, case=case)}
+    return Benchmark(f"sim-{name}", f"the speed of {case}, on one thread", SPEED, runs, targets,
+                     needs_cases=True)
+
+
+def _completion(name: str, case: str, *targets: Target,
+                compared: Sequence[str] = ("fct_mean_us", "fct_max_us")) -> Benchmark:
+    times = ["fct_mean_us", "fct_max_us", "finish_us"]
+    runs = {OURS: partial(simulator.ours, case=case), "htsim": partial(simulator.recorded, case=case),
+            "the bound": partial(simulator.bound, case=case)}
+    return Benchmark(f"sim-fct-{name}", f"the completion times of {case}", [*times, "sends"], runs,
+                     [*(Target(time, "<=", 1.08, "htsim") for time in compared),
+                      *(Target(time, ">=", 1, "the bound") for time in times), *targets], needs_cases=True)
+
+
+def _lossy(loss: str, kept: float) -> Benchmark:
+    return Benchmark(f"sim-loss{loss}", f"one long flow, {loss}% loss on every path", ["gbps", "kept"],
+                     {OURS: partial(simulator.lossy, loss=f"{loss}%")}, [Target("kept", ">=", kept)])
 
 
 BENCHMARKS = [
@@ -113,4 +155,34 @@ BENCHMARKS = [
               [Target("packet_ns", "<=", 200),
                Target("allocations", "<=", 0),
                Target("qp_bytes", "<=", 4096)]),
+    _speed("perm1024", "perm1024_2t", Target("kpps", ">=", 30, "htsim"), Target("peak_mib", "<=", 1, "htsim"),
+           Target("kpps", ">=", 100, "htsim", aim=True)),
+    _speed("perm8192", "perm8192_2t_500KB", Target("kpps", ">=", 40, "htsim")),
+    Benchmark("sim-131072", "a 1 MiB permutation on 131,072 NICs x 8 planes; htsim runs perm1024_2t", SPEED,
+              {OURS: partial(simulator.scenario, settings=FULL_SIZE),
+               "two threads": partial(simulator.scenario, settings=FULL_SIZE, threads=2),
+               "htsim": partial(simulator.htsim, case="perm1024_2t")},
+              [Target("peak_mib", "<=", 8192), Target("kpps", ">=", 20, "htsim"),
+               Target("wall_s", ">=", 1.6, "two threads")]),
+    Benchmark("sim-roce", "the RoCE model's speed on a permutation of 1,024 NICs", SPEED,
+              {OURS: partial(simulator.scenario, settings=[*ONE_PLANE, "transport.kind=roce"]),
+               "MRC model": partial(simulator.scenario, settings=ONE_PLANE)},
+              [Target("kpps", ">=", 0.5, "MRC model")]),
+    _completion("packet", "one_packet_2t"),
+    _completion("flow", "one_flow_2t"),
+    _completion("perm128", "perm128_2t"),
+    _completion("perm1024", "perm1024_2t"),
+    _completion("perm8192", "perm8192_2t_500KB"),
+    _completion("incast64", "incast64_2t"),
+    _completion("incast512", "incast512_2t_200KB", Target("finish_us", "<=", 1.1, "the bound")),
+    _completion("alltoall", "alltoall128_2t", compared=["fct_mean_us", "fct_max_us", "finish_us"]),
+    Benchmark("sim-flow", "one flow at 8 x 100 Gb/s", ["gbps"], {OURS: simulator.one_flow},
+              [Target("gbps", ">=", 765), Target("gbps", "<=", 775)]),
+    Benchmark("sim-spine", "256 NICs at full load, a spine falls silent", ["pause_us", "qps_failed"],
+              {OURS: partial(simulator.scenario, settings=SILENT_SPINE)},
+              [Target("pause_us", "<=", 60), Target("qps_failed", "<=", 0)]),
+    Benchmark("sim-port", "one of a NIC's eight ports goes down and returns", ["during", "after"],
+              {OURS: simulator.port_outage}, [Target("during", ">=", 87), Target("after", ">=", 99.5)]),
+    _lossy("0.1", 95),
+    _lossy("1", 80),
 ]

@@ -1,8 +1,10 @@
 """How bench/run.py turns runs into verdicts, with made-up contenders."""
 
+import tempfile
 import unittest
 from pathlib import Path
 
+import simulator
 from contenders import Sample, Setup
 from namespaces import Failure, Unavailable, require
 from report import render
@@ -53,6 +55,23 @@ class Verdicts(unittest.TestCase):
     def test_one_failed_run_is_not_hidden_by_good_ones(self) -> None:
         result = self.race(scripted(5, Failure("broke")), scripted(1, 1, 1), Target("gbps", ">=", 1))
         self.assertEqual((result.contenders[OURS].failed, result.is_bad()), ("broke", True))
+
+    def test_htsims_cases_are_skipped_unless_they_were_named(self) -> None:
+        benchmark = next(each for each in BENCHMARKS if each.name == "sim-perm1024")
+        result = measure(benchmark, Setup(Path(), 1, 1), 1, lambda _: None)
+        self.assertFalse(result.is_bad())
+        self.assertRegex(render(result), "(?s)skipped: .*--cases.*skipped: .*--htsim")
+        misplaced = Setup(Path(), 1, 1, cases=Path("absent"))
+        self.assertTrue(measure(benchmark, misplaced, 1, lambda _: None).is_bad())
+
+    def test_the_physical_bound_is_hand_arithmetic(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "topology.topo").write_text("Downlink_speed_Gbps 8\nRadix_Down 2\n"
+                                                     "Downlink_Latency_ns 1000\nDownlink_Latency_ns 500\n")
+            Path(folder, "traffic.cm").write_text("1->0 start 0 size 838\n2->0 start 0 size 4676\n")
+            figures = simulator.bound(Setup(Path(), 1, 1, cases=Path(folder)), ".").figures
+        # 1 us and 5 us of frames, and round trips of 4 us and 6 us.
+        self.assertEqual(figures, {"fct_mean_us": 8, "fct_max_us": 11, "finish_us": 10})
 
     def test_targets_name_what_is_measured(self) -> None:
         for benchmark in BENCHMARKS:
