@@ -5,3 +5,4 @@ mrc_layer(sim
   USES mrc_workload mrc_transport)
 target_link_libraries(mrc_sim PRIVATE Threads::Threads)
 add_subdirectory(mrc)
+add_subdirectory(roce)

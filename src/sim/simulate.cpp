@@ -6,6 +6,7 @@
 
 #include "sim/mrc/mrc_network.hpp"
 #include "sim/network.hpp"
+#include "sim/roce/roce_network.hpp"
 
 namespace mrc::sim {
 namespace {
@@ -27,7 +28,8 @@ results::Run usage_so_far() {
 results::Results simulate(const scenario::Scenario& scenario, const Options& options) {
   const results::Run before = usage_so_far();
   World world{scenario, options};
-  results::Results results = run(world, *make_mrc_network(world));
+  const bool is_roce = scenario.transport.kind == scenario::TransportKind::roce;
+  results::Results results = run(world, *(is_roce ? make_roce_network(world) : make_mrc_network(world)));
   const results::Run after = usage_so_far();
   results.run = {after.wall_s - before.wall_s, after.cpu_s - before.cpu_s, after.peak_mib,
                  static_cast<unsigned>(world.tallies.size())};

@@ -1,0 +1,271 @@
+#include "sim/roce/nic.hpp"
+
+#include <fmt/core.h>
+
+#include "base/units.hpp"
+#include "fabric/switch_table.hpp"
+
+namespace mrc::sim::roce {
+namespace {
+
+template <class T>
+uint32_t put_in_slot(T item, std::vector<T>& slots, std::vector<uint32_t>& free_slots) {
+  if (free_slots.empty()) {
+    slots.push_back(std::move(item));
+    return static_cast<uint32_t>(slots.size() - 1);
+  }
+  const uint32_t slot = free_slots.back();
+  free_slots.pop_back();
+  slots[slot] = std::move(item);
+  return slot;
+}
+
+}  // namespace
+
+Nic::Nic(World& world, const Parameters& parameters, Directory& directory, uint32_t index)
+    : world_(world),
+      parameters_(parameters),
+      directory_(directory),
+      index_(index),
+      overhead_(world.links.settings(fabric::Tier::nic, true).overhead),
+      send_at_(world.topology.planes(), kNoTicks),
+      application_(world, index, *this) {
+  ports_.reserve(send_at_.size());
+  for (uint32_t plane = 0; plane < send_at_.size(); ++plane)
+    ports_.push_back({.link{world, {{fabric::Tier::nic, static_cast<uint8_t>(plane), index}}}});
+}
+
+inline Nic::Sender* Nic::find_sender(uint32_t qpn) {
+  const uint32_t slot = directory_.senders[qpn];
+  return slot == Directory::kGone ? nullptr : &senders_[slot];
+}
+
+// A flow starts on the least used plane, and its QPs take the planes in turn. Ties follow both ends, which
+// spreads an incast and an all-to-all over the receivers' ports too.
+uint32_t Nic::choose_plane(const Spec& spec) {
+  const auto planes = static_cast<uint32_t>(ports_.size());
+  if (world_.stripe_of(spec.qpn) > 0) return last_plane_ = (last_plane_ + 1) % planes;
+  const uint32_t first = (index_ + index_ / planes + spec.peer) % planes;
+  last_plane_ = first;
+  for (uint32_t step = 1; step < planes; ++step) {
+    const uint32_t plane = (first + step) % planes;
+    if (ports_[plane].senders < ports_[last_plane_].senders) last_plane_ = plane;
+  }
+  return last_plane_;
+}
+
+uint64_t Nic::hash_toward(uint32_t peer, uint32_t plane, uint32_t qpn) const {
+  constexpr uint32_t kRocePort = 4791;
+  constexpr uint32_t kFirstDynamicPort = 0xc000;
+  const auto hash_of = [&](uint32_t nic) {
+    return fabric::address_hash(nic_address(world_.topology, nic, plane).bytes.data());
+  };
+  const uint32_t source_port = kFirstDynamicPort | qpn % 0x4000;
+  return fabric::flow_hash(hash_of(index_), hash_of(peer), 0, source_port << 16 | kRocePort);
+}
+
+Heading Nic::heading(uint32_t peer, uint64_t flow_hash) const {
+  return {flow_hash, static_cast<uint16_t>(world_.topology.leaf_of(peer)),
+          static_cast<uint16_t>(world_.topology.downlink_of(peer))};
+}
+
+void Nic::create(Ticks now, const Spec& spec) {
+  if (!spec.sends) {
+    directory_.receivers[spec.qpn] =
+        put_in_slot(Receiver{.peer = spec.peer, .traffic = spec.traffic}, receivers_, free_receivers_);
+    return;
+  }
+  const uint32_t plane = choose_plane(spec);
+  ++ports_[plane].senders;
+  const Heading way = heading(spec.peer, hash_toward(spec.peer, plane, spec.qpn));
+  directory_.senders[spec.qpn] = put_in_slot(Sender{.requester{parameters_.requester, now, spec.qpn, way},
+                                                    .dcqcn = Dcqcn{parameters_.dcqcn},
+                                                    .plane = plane},
+                                             senders_, free_senders_);
+}
+
+void Nic::post(Ticks now, uint32_t qpn, uint32_t size, bool immediate) {
+  Sender& sender = senders_[directory_.senders[qpn]];
+  sender.requester.post(now, size, immediate);
+  activate(now, qpn, sender);
+}
+
+QueuePairs::Totals Nic::destroy(Ticks now, uint32_t qpn) {
+  if (world_.flows[world_.flow_of(qpn)].from != index_) {
+    const uint32_t slot =
+        free_receivers_.emplace_back(std::exchange(directory_.receivers[qpn], Directory::kGone));
+    return {.bytes = receivers_[slot].responder.bytes()};
+  }
+  const Sender& sender =
+      senders_[free_senders_.emplace_back(std::exchange(directory_.senders[qpn], Directory::kGone))];
+  --ports_[sender.plane].senders;
+  return sender.requester.totals(now);
+}
+
+Ticks Nic::next_event() const {
+  Ticks time = std::min(application_.next_note(), timers_.empty() ? kNoTicks : timers_.top().time);
+  for (const Ticks send_at : send_at_) time = std::min(time, send_at);
+  return time;
+}
+
+void Nic::run(std::span<const Packet> arrivals, Ticks until, Context& context) {
+  for (const Packet& packet : arrivals) {
+    catch_up(packet.arrival.time(), context);
+    receive(packet, context.tally);
+  }
+  catch_up(until - Ticks{1}, context);
+}
+
+inline void Nic::catch_up(Ticks now, Context& context) {
+  for (Ticks time = next_event(); time <= now; time = next_event()) {
+    if (application_.next_note() == time) application_.read_notes(time, context.tally);
+    while (!timers_.empty() && timers_.top().time == time) check_timer(time, context.tally);
+    for (uint32_t plane = 0; plane < send_at_.size(); ++plane) {
+      if (send_at_[plane] == time) serve_port(time, plane, context);
+    }
+  }
+}
+
+inline void Nic::serve_port(Ticks now, uint32_t plane, Context& context) {
+  Port& port = ports_[plane];
+  if (const auto packet = port.control.take_front()) {
+    ++(packet->kind == Packet::Kind::cnp ? context.tally.packets.cnps
+                                         : context.tally.packets.acknowledgements);
+    transmit(now, port, *packet, context);
+  } else {
+    take_turn(now, port, context);
+  }
+  schedule(now, plane);
+}
+
+inline void Nic::take_turn(Ticks now, Port& port, Context& context) {
+  const uint32_t qpn = port.turns.top().qpn;
+  port.turns.pop();
+  Sender* const sender = find_sender(qpn);
+  if (sender == nullptr) return;
+  Requester& requester = sender->requester;
+  Dcqcn& dcqcn = sender->dcqcn;
+  dcqcn.advance(now);
+  if (requester.has_packet() && sender->pacer.due(dcqcn.rate()) <= now) {
+    Tally& tally = context.tally;
+    if (requester.next_is_repeat()) tally.series.count(now, Recorder::Count::retransmitted);
+    ++(requester.next_is_repeat() ? tally.packets.retransmitted : tally.packets.data);
+    const Packet packet = requester.next_packet(now);
+    sender->pacer.on_sent(now, packet.size + overhead_, dcqcn.rate());
+    dcqcn.on_sent(packet.size);
+    transmit(now, port, packet, context);
+  }
+  sender->has_turn = requester.has_packet();
+  // A rise of the rate may bring the next packet forward.
+  if (sender->has_turn)
+    port.turns.push({std::clamp(sender->pacer.due(dcqcn.rate()), now, dcqcn.next_change()), qpn});
+}
+
+inline void Nic::transmit(Ticks now, Port& port, const Packet& packet, Context& context) {
+  ++context.tally.packets.sent;
+  context.tally.packets.bytes_sent += packet.size;
+  port.link.send(now, packet, context);
+}
+
+void Nic::check_timer(Ticks now, Tally& tally) {
+  using Expiry = Requester::Expiry;
+  const uint32_t qpn = timers_.top().qpn;
+  timers_.pop();
+  Sender* const sender = find_sender(qpn);
+  if (sender == nullptr) return;
+  sender->has_timer = false;
+  const Expiry expiry = sender->requester.on_deadline(now);
+  if (expiry == Expiry::timeout || expiry == Expiry::retries_exhausted) ++tally.packets.timeouts;
+  if (expiry == Expiry::none || expiry == Expiry::timeout) return activate(now, qpn, *sender);
+  const RequesterParameters& limits = parameters_.requester;
+  const std::string cause = expiry == Expiry::no_progress
+                                ? fmt::format("its QP on plane {} made no progress for {}", sender->plane,
+                                              format_duration(to_time(limits.patience)))
+                                : fmt::format("its QP on plane {} had no answer after {} {}", sender->plane,
+                                              limits.retries, limits.retries == 1 ? "retry" : "retries");
+  application_.on_failed(now, qpn, cause, tally);
+}
+
+inline void Nic::receive(const Packet& packet, Tally& tally) {
+  const Ticks now = packet.arrival.time();
+  const uint32_t plane = packet.arrival.shuffled_port();
+  if (packet.is_pfc()) {
+    ports_[plane].link.on_pfc(now, packet);
+    return schedule(now, plane);
+  }
+  ++tally.packets.delivered;
+  tally.packets.bytes_delivered += packet.size;
+  tally.digest += mix(mix(packet.arrival.key() + static_cast<uint8_t>(packet.kind)) +
+                      (uint64_t{packet.qpn} << 32 | packet.psn));
+  if (packet.kind == Packet::Kind::data) return receive_data(now, plane, packet, tally);
+
+  Sender* const sender = find_sender(packet.qpn);
+  if (sender == nullptr) return;
+  if (packet.kind == Packet::Kind::cnp) return sender->dcqcn.on_cnp(now);
+  const uint32_t completed = sender->requester.on_answer(now, packet);
+  activate(now, packet.qpn, *sender);
+  // These may move or destroy the sender.
+  for (uint32_t count = 0; count < completed; ++count) application_.on_written(now, packet.qpn, tally);
+}
+
+inline void Nic::receive_data(Ticks now, uint32_t plane, const Packet& packet, Tally& tally) {
+  const uint32_t slot = directory_.receivers[packet.qpn];
+  if (slot == Directory::kGone) {
+    ++tally.packets.duplicates;
+    return;
+  }
+  Receiver& receiver = receivers_[slot];
+  const auto answer = [&](Packet::Kind kind, uint32_t size) {
+    if (receiver.flow_hash == 0) receiver.flow_hash = hash_toward(receiver.peer, plane, packet.qpn);
+    const Heading back = heading(receiver.peer, receiver.flow_hash);
+    ports_[plane].control.push_back(
+        Packet::make(kind, size, back, packet.qpn, receiver.responder.expected()));
+    schedule(now, plane);
+  };
+  if (packet.marked && receiver.responder.on_mark(now, parameters_.dcqcn.cnp_gap))
+    answer(Packet::Kind::cnp, kCnpFrame);
+  const Responder::Verdict verdict = receiver.responder.on_data(packet);
+  if (verdict.answer) answer(*verdict.answer, kAckFrame);
+  if (!verdict.accepted) {
+    ++tally.packets.duplicates;
+    return;
+  }
+  tally.payload += packet.payload();
+  tally.series.on_delivery(now, plane, receiver.traffic, packet.payload());
+  if (packet.immediate) application_.on_immediate(now, packet.qpn, tally);
+}
+
+// No deadline is ever set less far ahead than a timer looks, so one timer for each QP is enough.
+inline void Nic::activate(Ticks now, uint32_t qpn, Sender& sender) {
+  if (!sender.has_timer && sender.requester.deadline() != kNoTicks) {
+    const RequesterParameters& limits = parameters_.requester;
+    sender.has_timer = true;
+    timers_.push({std::min(sender.requester.deadline(), now + limits.retransmit_timeout), qpn});
+  }
+  if (sender.has_turn || !sender.requester.has_packet()) return;
+  sender.has_turn = true;
+  ports_[sender.plane].turns.push({now, qpn});
+  schedule(now, sender.plane);
+}
+
+inline void Nic::schedule(Ticks now, uint32_t plane) {
+  const Port& port = ports_[plane];
+  if (!port.control.empty()) {
+    send_at_[plane] = std::max(now, port.link.free_at());
+  } else {
+    send_at_[plane] =
+        port.turns.empty() ? kNoTicks : std::max({now, port.link.free_for_data_at(), port.turns.top().time});
+  }
+}
+
+void Nic::change(const LinkChange& change) {
+  ports_[change.port.node.plane].link.set_condition(change.time, change.condition);
+  schedule(change.time, change.port.node.plane);
+}
+
+void Nic::report_links(Ticks now, std::vector<results::Link>& links) const {
+  for (uint32_t plane = 0; plane < ports_.size(); ++plane)
+    ports_[plane].link.report(now, {{fabric::Tier::nic, static_cast<uint8_t>(plane), index_}}, links);
+}
+
+}  // namespace mrc::sim::roce

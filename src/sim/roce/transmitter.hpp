@@ -1,0 +1,135 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+#include "base/random.hpp"
+#include "sim/mailboxes.hpp"
+#include "sim/roce/packet.hpp"
+#include "sim/world.hpp"
+
+namespace mrc::sim::roce {
+
+// The mailboxes are those of the switches, and then one for the NICs of each leaf.
+inline uint32_t station_count(const fabric::Topology& topology) {
+  return topology.switch_count() + topology.leaves();
+}
+inline uint32_t station_of(const fabric::Topology& topology, fabric::Node node) {
+  return node.tier == fabric::Tier::nic ? topology.switch_count() + topology.leaf_of(node.index)
+                                        : topology.switch_number(node);
+}
+
+// What the thread that runs a node lends it.
+struct Context {
+  Mailboxes<Packet>& mailboxes;
+  Mailboxes<Packet>::Clerk& clerk;
+  Tally& tally;
+};
+
+// One direction of a link, at a NIC or a switch: serialisation, delay, faults, and the pause that the far end
+// has asked for. Queues are its owner's business.
+class Transmitter {
+ public:
+  Transmitter(const World& world, fabric::PortId port)
+      : settings_(&world.links.settings(port)), random_(world.links.seed(port)) {
+    if (const auto far = world.topology.peer(port)) {
+      station_ = station_of(world.topology, far->node);
+      to_nic_ = far->node.tier == fabric::Tier::nic;
+      far_port_ = static_cast<uint16_t>(to_nic_ ? far->node.plane : far->number);
+    }
+    set_condition({}, {});
+  }
+
+  bool has_carrier() const { return carrier_; }
+  Ticks free_at() const { return free_at_; }
+  Ticks free_for_data_at() const { return std::max(free_at_, paused_until_); }
+  // What a pause frame asks for: 65,535 quanta of 64 bytes.
+  Ticks pause_length() const {
+    return Ticks{static_cast<int64_t>((byte_time_ >> 6) * 65535 >> (kFractionBits - 12))};
+  }
+  fabric::PortCounters& counters() { return counters_; }
+
+  // Not before free_at().
+  void send(Ticks now, Packet packet, Context& context) {
+    occupy(now, packet.size);
+    if (!carrier_) return drop(now, packet, fabric::PortDrop::no_carrier, context);
+    ++counters_.packets;
+    counters_.bytes += packet.size;
+    if (drop_share_ > 0 && random_.chance(drop_share_))
+      return drop(now, packet, fabric::PortDrop::lost, context);
+    post(packet, context);
+  }
+
+  // Only a link that loses everything loses these.
+  void send_pfc(Ticks now, Packet frame, Context& context) {
+    occupy(now, frame.size);
+    if (drop_share_ < 1) post(frame, context);
+  }
+
+  void on_pfc(Ticks now, const Packet& frame) {
+    if (carrier_) pause_for(now, frame.kind == Packet::Kind::pause ? pause_length() : Ticks{});
+  }
+
+  void drop(Ticks now, const Packet& packet, fabric::PortDrop reason, Context& context) {
+    using enum fabric::PortDrop;
+    ++(reason == overflow     ? counters_.overflowed
+       : reason == no_carrier ? counters_.no_carrier
+                              : counters_.lost);
+    context.tally.on_drop(now, packet.size, reason);
+  }
+
+  void set_condition(Ticks now, const fabric::LinkCondition& condition) {
+    const double byte_time = 8e12 * (1 << kFractionBits) / (settings_->rate * condition.rate_factor);
+    byte_time_ = static_cast<uint64_t>(std::llround(std::min(byte_time, kLongestByteTime)));
+    drop_share_ = condition.drop_share;
+    carrier_ = condition.carrier;
+    if (!carrier_) pause_for(now, {});
+  }
+
+  void report(Ticks now, fabric::PortId port, std::vector<results::Link>& links) const {
+    const Ticks paused = paused_ - std::max(paused_until_ - now, Ticks{});
+    if (counters_.packets > 0 || counters_.dropped() > 0)
+      links.push_back({port, settings_->rate, counters_, std::max(paused, Ticks{})});
+  }
+
+ private:
+  // Link time is kept to a fraction of a tick, so that rounding never adds up to a wrong rate.
+  static constexpr int kFractionBits = 20;
+  static constexpr double kLongestByteTime = 0x1p46;
+
+  void occupy(Ticks now, uint32_t size) {
+    const uint64_t link_time = (size + settings_->overhead) * byte_time_ + (now == free_at_ ? fraction_ : 0);
+    free_at_ = now + Ticks{static_cast<int64_t>(link_time >> kFractionBits)};
+    fraction_ = static_cast<uint32_t>(link_time % (1U << kFractionBits));
+  }
+
+  void post(Packet& packet, Context& context) const {
+    packet.arrival = Arrival::shuffled(free_at_ + settings_->delay, far_port_);
+    packet.at_nic = to_nic_;
+    context.mailboxes.post(context.clerk, station_, packet);
+  }
+
+  // Replaces what is left of an earlier pause.
+  void pause_for(Ticks now, Ticks length) {
+    paused_ += length - std::max(paused_until_ - now, Ticks{});
+    paused_until_ = now + length;
+  }
+
+  Ticks free_at_{};
+  Ticks paused_until_{};
+  uint64_t byte_time_ = 0;
+  const fabric::PortSettings* settings_;
+  double drop_share_ = 0;
+  uint32_t fraction_ = 0;
+  uint32_t station_ = 0;
+  uint16_t far_port_ = 0;
+  bool to_nic_ = false;
+  bool carrier_ = true;
+  fabric::PortCounters counters_;
+  Ticks paused_{};  // in all, up to `paused_until_`
+  Random random_;
+};
+
+}  // namespace mrc::sim::roce
