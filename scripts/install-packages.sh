@@ -1,14 +1,15 @@
 #!/usr/bin/env bash
-# Installs the missing Debian or Ubuntu packages of each group named: build, test, bench or lint.
+# Installs the missing Debian or Ubuntu packages of each group named: build, test, browser, bench or lint.
 set -euo pipefail
 
 # PACKAGE=COMMAND is also satisfied by that command, wherever it came from.
 declare -A groups=(
   [build]="g++=g++ make=make cmake=cmake ninja-build=ninja pkg-config=pkg-config
            libfmt-dev libcli11-dev nlohmann-json3-dev libisal-dev libmnl-dev libpcap-dev libsodium-dev
-           libtomlplusplus-dev libxxhash-dev"
+           libtomlplusplus-dev libxxhash-dev libjs-chart.js"
   [test]="libgtest-dev libgmock-dev librapidcheck-dev python3=python3 iproute2 nftables procps tshark
           iputils-ping tcpdump"
+  [browser]="chromium=chromium"
   [bench]="libbenchmark-dev python3=python3 iproute2 nftables procps iperf3 ucx-utils libfabric-bin"
   [lint]="libbenchmark-dev git=git clang-format clang-tidy shellcheck flake8 mypy"
 )

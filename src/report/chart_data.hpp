@@ -1,0 +1,13 @@
+#pragma once
+
+// What the page's scripts draw from.
+
+#include "format/json.hpp"
+#include "report/chart_page.hpp"
+
+namespace mrc::report {
+
+Json chart_data(const Chart& chart);
+Json chart_data(const HeatMap& map);
+
+}  // namespace mrc::report
