@@ -10,6 +10,7 @@ namespace mrc {
 namespace {
 
 constexpr size_t kLongestShown = 60;
+constexpr size_t kMostListed = 50;
 
 char folded(char letter) {
   if (letter == '-' || letter == ' ') return '_';
@@ -56,6 +57,7 @@ std::string_view likeliest(std::string_view word, std::span<const std::string_vi
 std::string suggest(std::string_view word, std::span<const std::string_view> known) {
   if (const auto best = likeliest(word.substr(0, kLongestShown), known); !best.empty())
     return fmt::format("did you mean '{}'?", best);
+  if (known.size() > kMostListed) return fmt::format("expected one such as '{}'", known.front());
   std::string text = "expected ";
   for (size_t index = 0; index < known.size(); ++index) {
     if (index > 0) text += index + 1 == known.size() ? " or " : ", ";

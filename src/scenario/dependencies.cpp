@@ -87,7 +87,7 @@ void refuse_waiting_cycle(std::span<const Setting> tables, const std::vector<Tra
 void read_dependencies(std::span<const Setting> tables, std::vector<Traffic>& traffic) {
   const TrafficNames names{tables, traffic};
   std::vector<bool> known_to_end(traffic.size());
-  for (size_t index = 0; index < tables.size(); ++index) {
+  for (uint32_t index = 0; index < tables.size(); ++index) {
     std::vector<uint32_t>& after = traffic[index].after;
     for (const Setting& name : tables[index].all("after")) {
       const uint32_t earlier = after.emplace_back(names.find(name));
@@ -100,6 +100,7 @@ void read_dependencies(std::span<const Setting> tables, std::vector<Traffic>& tr
     }
     std::sort(after.begin(), after.end());
     after.erase(std::unique(after.begin(), after.end()), after.end());
+    for (const uint32_t earlier : after) traffic[earlier].followers.push_back(index);
   }
   refuse_waiting_cycle(tables, traffic);
 }

@@ -8,8 +8,8 @@
 
 namespace mrc::scenario {
 
-// Sets each Traffic::after from its table. Throws BadInput for a name that two tables were given, and for
-// a wait that could never end.
+// Sets Traffic::after and followers from the tables. Throws BadInput for a name that two tables were given,
+// and for a wait that could never end.
 void read_dependencies(std::span<const Setting> tables, std::vector<Traffic>& traffic);
 
 }  // namespace mrc::scenario

@@ -35,6 +35,7 @@ class Override {
 
   // Whether it changed anything.
   bool apply(const Setting& top) const {
+    if (path_.size() == 1) refuse_inner_key(top);
     if (path_.size() == 1 || (path_[0] != "traffic" && path_[0] != "fault")) return apply_within(top, 0);
     if (path_.size() > 2 && !names_inner_table(top)) return apply_within(pick_table(top), 2);
     if (as_index(path_[1])) refuse(fmt::format("name a key too, as in {}.{}.KEY", path_[0], path_[1]));
@@ -54,6 +55,15 @@ class Override {
   }
 
   bool removes() const { return value_ == "unset"; }
+
+  // As in nics=512.
+  void refuse_inner_key(const Setting& top) const {
+    if (path_[0] == "name" || path_[0] == "seed" || path_[0] == "duration") return;
+    for (const std::string_view name : {"fabric", "transport", "traffic", "fault", "flaps"}) {
+      for (const Setting& table : top.all(name))
+        if (table.is_table() && table.find(path_[0])) refuse(fmt::format("write {}.{}", name, path_[0]));
+    }
+  }
 
   bool names_inner_table(const Setting& top) const {
     const std::vector<Setting> tables = top.all(path_[0]);

@@ -29,7 +29,8 @@ double read_per_second(const Setting& setting) {
     setting.fail(R"(expected flaps in a time, over the whole fabric; write "1000/s" or "14/min")");
   std::string span{slash + 1};
   if (span.find_first_of("0123456789") != 0) span.insert(0, "1");
-  const double per_second = count / to_seconds(setting.blame([&] { return parse_duration(span); }));
+  const Duration time = setting.blame([&] { return parse_duration(span); });
+  const double per_second = count * 1e9 / static_cast<double>(time.count());
   if (!(per_second <= kMostFlaps)) setting.fail("out of range; the most is \"1/us\"");
   return per_second;
 }
@@ -77,8 +78,23 @@ void check_fabric(const Setting& top, Scenario& scenario) {
   }
 }
 
+// A line that is added at the end of a file falls into its last table.
+void refuse_stray_keys(const Setting& top) {
+  for (const std::string_view name : {"fabric", "transport", "traffic", "fault", "flaps", "mapper"}) {
+    for (const Setting& table : top.all(name)) {
+      for (const std::string_view key : {"seed", "duration"}) {
+        const auto stray = table.is_table() ? table.find(key) : std::nullopt;
+        if (!stray) continue;
+        stray->fail(fmt::format("this key is the whole run's, and goes above the first table{}",
+                                name == "fault" && key == "duration" ? "; a fault ends at 'until'" : ""));
+      }
+    }
+  }
+}
+
 // Everything but the traffic.
 Scenario read_setup(const Setting& top) {
+  refuse_stray_keys(top);
   Scenario scenario{fabric::read_fabric(top)};
   if (const auto name = top.find("name")) scenario.name = read_name(*name);
   if (const auto seed = top.find("seed")) scenario.seed = seed->integer<uint64_t>(0, INT64_MAX);

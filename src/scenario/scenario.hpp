@@ -52,6 +52,7 @@ struct Traffic {
   std::vector<fabric::Node> through;
   // Positions in Scenario::traffic. `start` counts from when all their flows are done. Flows only.
   std::vector<uint32_t> after;
+  std::vector<uint32_t> followers;  // those that have this one in their `after`
   std::variant<Flows, Collective, Training> work;
 };
 

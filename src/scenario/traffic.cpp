@@ -68,6 +68,7 @@ Flows read_flows(const Setting& table, std::string_view pattern, htsim::MatrixFi
     allow_flow_keys(table, {"file", "start_unit"});
     return files.take(table, loaded);
   }
+  if (topology.nics() < 2) table.fail("a flow needs two NICs; raise fabric.nics");
   if (pattern == "pair") {
     allow_flow_keys(table, {"size", "from", "to", "both_ways"});
     return sized(table, read_pair(table, topology));

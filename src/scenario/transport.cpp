@@ -52,6 +52,10 @@ Transport read_transport(const Setting& table) {
     if (const auto misplaced = table.find(key))
       misplaced->fail(fmt::format("this belongs in [fabric], as fabric.{}", key));
   }
+  for (const std::string_view key : {"pfc", "dcqcn"}) {
+    if (const auto misplaced = table.find(key))
+      misplaced->fail(fmt::format("this belongs in [transport.roce], as transport.roce.{}", key));
+  }
   table.allow_only({"kind", "qps", "timeout", "spraying", "ecn_steering", "fate_sharing", "nscc",
                     "timestamps", "evs", "spare_evs", "window", "mpr", "sack_interval", "roce"});
   Transport transport{.mrc = read_mrc(table)};

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/suggest.hpp"
 #include "base/units.hpp"
@@ -29,18 +30,23 @@ std::string_view fate_of(FlowState state) {
 
 }  // namespace
 
-std::string FlowsWorkload::why_waiting(uint32_t flow, std::span<const results::Flow> flows) const {
+std::string FlowsWorkload::why_blocked() const {
   constexpr size_t kNamed = 5;
+  const auto name_of = [&](uint32_t traffic) { return in_quotes(scenario_.traffic[traffic].name); };
+  const std::set<uint32_t> done{earlier_done_.begin(), earlier_done_.end()};
+  std::vector<uint32_t> awaited = traffic_.after;
+  std::erase_if(awaited, [&](uint32_t traffic) { return done.contains(traffic); });
+  if (awaited.empty()) return "was not yet due after the end of " + name_of(earlier_done_.back());
+  std::string cause = "waited for " + name_of(awaited.front());
+  for (size_t at = 1; at < std::min(awaited.size(), kNamed); ++at) cause += ", " + name_of(awaited[at]);
+  return awaited.size() > kNamed ? fmt::format("{} and {} more", cause, awaited.size() - kNamed) : cause;
+}
+
+std::string FlowsWorkload::why_waiting(uint32_t flow, std::span<const results::Flow> flows) const {
   const uint32_t trigger = work_.flows[flow].waits_for;
   if (trigger == scenario::kNoTrigger) {
-    if (traffic_.after.empty())
-      return "was due at " + format_duration(traffic_.start + work_.flows[flow].start);
-    std::string names;
-    for (size_t at = 0; at < std::min(traffic_.after.size(), kNamed); ++at)
-      names += (at == 0 ? "" : ", ") + in_quotes(scenario_.traffic[traffic_.after[at]].name);
-    if (traffic_.after.size() > kNamed) names += " and others";
-    return earlier_done_ < traffic_.after.size() ? "waited for " + names
-                                                 : "was not yet due after the end of " + names;
+    if (!traffic_.after.empty()) return why_blocked();
+    return "was due at " + format_duration(traffic_.start + work_.flows[flow].start);
   }
 
   const std::span<const uint32_t> waiters = waiters_of(trigger);

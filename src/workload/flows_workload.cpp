@@ -67,10 +67,6 @@ void FlowsWorkload::begin(const Wake& wake) {
   sort_flows();
   writes_done_.assign(work_.flows.size(), 0);
   signals_.assign(work_.triggers.size(), 0);
-  for (uint32_t other = 0; other < scenario_.traffic.size(); ++other) {
-    const std::vector<uint32_t>& after = scenario_.traffic[other].after;
-    if (std::find(after.begin(), after.end(), index_) != after.end()) followers_.push_back(other);
-  }
   if (!traffic_.after.empty()) return;
   for_each_sender(
       [&](uint32_t nic, size_t position) { wake(nic, delay_of(position), token_of(Event::due, position)); });
@@ -96,11 +92,12 @@ void FlowsWorkload::on_wake(Agent& agent, uint64_t token) {
     case Event::signal: return on_signal(agent, subject);
     case Event::flow_done:
       if (++flows_done_ < work_.flows.size()) return;
-      for (const uint32_t follower : followers_)
-        agent.tell_traffic(follower, home_of(follower), token_of(Event::earlier_done));
+      for (const uint32_t follower : traffic_.followers)
+        agent.tell_traffic(follower, home_of(follower), token_of(Event::earlier_done, index_));
       return;
     case Event::earlier_done:
-      if (++earlier_done_ < traffic_.after.size()) return;
+      earlier_done_.push_back(subject);
+      if (earlier_done_.size() < traffic_.after.size()) return;
       return for_each_sender(
           [&](uint32_t nic, size_t position) { agent.tell(nic, token_of(Event::unblocked, position)); });
   }
@@ -140,7 +137,8 @@ void FlowsWorkload::on_written(Agent& sender, uint32_t flow) {
   if (depth_ <= count - done) post(sender, flow, done + depth_ - 1);
   if (done < count) return;
   signal(sender, work_.flows[flow].signals_when_sent);
-  if (!followers_.empty()) sender.tell(home_of(followers_.front()), token_of(Event::flow_done));
+  if (!traffic_.followers.empty())
+    sender.tell(home_of(traffic_.followers.front()), token_of(Event::flow_done));
 }
 
 void FlowsWorkload::on_received(Agent& receiver, uint32_t flow) {

@@ -35,7 +35,7 @@ class FlowsWorkload final : public Workload {
     release_due,   // a flow
     signal,        // a trigger
     flow_done,     // nothing
-    earlier_done,  // nothing; from another table
+    earlier_done,  // a table that this one comes after
   };
 
   static uint64_t token_of(Event event, size_t subject = 0) {
@@ -58,6 +58,7 @@ class FlowsWorkload final : public Workload {
   void on_signal(Agent& owner, uint32_t trigger);
 
   uint64_t most_open_flows() const;
+  std::string why_blocked() const;
   std::string why_waiting(uint32_t flow, std::span<const results::Flow> flows) const;
 
   const scenario::Scenario& scenario_;
@@ -71,12 +72,11 @@ class FlowsWorkload final : public Workload {
   std::vector<uint32_t> schedule_;      // the flows that wait for no trigger, by sender and then by start
   std::vector<uint32_t> waiters_;       // the others, by trigger
   std::vector<uint32_t> first_waiter_;  // of each trigger in waiters_, and the end
-  std::vector<uint32_t> followers_;     // the tables that come after this one
 
-  std::vector<uint64_t> writes_done_;  // by flow
-  std::vector<uint32_t> signals_;      // by trigger
-  uint64_t flows_done_ = 0;            // on the first follower's home
-  uint32_t earlier_done_ = 0;          // on this table's home
+  std::vector<uint64_t> writes_done_;   // by flow
+  std::vector<uint32_t> signals_;       // by trigger
+  uint64_t flows_done_ = 0;             // on the first follower's home
+  std::vector<uint32_t> earlier_done_;  // on this table's home
 };
 
 }  // namespace mrc::workload

@@ -1,0 +1,1 @@
+mrc_test(workload SOURCES flows_test.cpp USES mrc_workload)
