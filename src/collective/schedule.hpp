@@ -15,6 +15,7 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <string_view>
 
 namespace mrc::collective {
 
@@ -32,6 +33,9 @@ enum class Operation : uint8_t {
 // For the first three operations.
 enum class Algorithm : uint8_t { ring, halving_doubling };
 
+constexpr std::string_view name_of(Algorithm algorithm) {
+  return algorithm == Algorithm::ring ? "ring" : "halving-doubling";
+}
 constexpr bool has_algorithms(Operation operation) { return operation <= Operation::reduce_scatter; }
 
 struct Shape {

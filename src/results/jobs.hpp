@@ -37,7 +37,9 @@ struct Training {
   struct Straggler {
     uint32_t nic = 0;
     Phase phase = Phase::compute;
-    Ticks delay{};  // what it lost there, beyond what its peers did
+    Ticks delay{};  // what it lost there, beyond what the others did
+    // If only its writes to this NIC were slow, the cause may as well lie there or on the way.
+    std::optional<uint32_t> toward;
   };
 
   struct Step {

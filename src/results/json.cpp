@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "fabric/config.hpp"
+#include "results/job_output.hpp"
 #include "results/summary.hpp"
 
 namespace mrc::results {
@@ -53,7 +54,8 @@ Json traffic_json(const Results& results, const Traffic& traffic) {
                        {"last_finish_us", figures.last_finish_us},
                        {"longest_pause_us", figures.longest_pause_us},
                        {"fct_us", to_json(figures.fct_us)},
-                       {"goodput_gbps", to_json(figures.goodput_gbps)}});
+                       {"goodput_gbps", to_json(figures.goodput_gbps)}})
+      .with(job_json(traffic));
 }
 
 Json fabric_json(const fabric::FabricConfig& config) {

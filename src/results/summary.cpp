@@ -8,6 +8,7 @@
 #include "format/table.hpp"
 #include "format/words.hpp"
 #include "results/figures.hpp"
+#include "results/job_output.hpp"
 
 namespace mrc::results {
 namespace {
@@ -106,8 +107,8 @@ std::string details_table(const scenario::Scenario& scenario, const Results& res
 }  // namespace
 
 std::string summary(const scenario::Scenario& scenario, const Results& results) {
-  std::string text = answer(results) + '\n';
-  text += traffic_table(results);
+  std::string text = answer(results) + '\n' + job_answers(results);
+  text += traffic_table(results) + job_details(results);
   return text + details_table(scenario, results);
 }
 

@@ -6,6 +6,7 @@ mrc_layer(scenario
     htsim_text.cpp
     htsim_topo.cpp
     htsim_triggers.cpp
+    job_reader.cpp
     nic_list.cpp
     overrides.cpp
     patterns.cpp

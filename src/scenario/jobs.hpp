@@ -32,7 +32,7 @@ struct Collective {
 struct Training {
   struct SlowRank {
     uint32_t rank = 0;
-    double slowdown = 0.2;  // the share by which it computes for longer
+    double slowdown = 1.2;  // it computes for this many times as long
   };
 
   std::vector<uint32_t> nics;  // by rank

@@ -7,6 +7,7 @@
 #include "base/suggest.hpp"
 #include "base/units.hpp"
 #include "scenario/dependencies.hpp"
+#include "scenario/job_reader.hpp"
 #include "scenario/patterns.hpp"
 #include "scenario/values.hpp"
 
@@ -91,11 +92,14 @@ void read_writes(const Setting& table, Flows& flows) {
 Traffic read_table(const Setting& table, htsim::MatrixFiles& files, Loaded& loaded) {
   if (!table.find("pattern")) table.fail("'pattern' is missing; add one, such as pattern = \"permutation\"");
   const Setting pattern = table.get("pattern");
-  pattern.choice({"pair", "permutation", "incast", "flows"});
+  pattern.choice({"pair", "permutation", "incast", "flows", "all-reduce", "all-gather", "reduce-scatter",
+                  "all-to-all", "send-receive", "training"});
   Traffic traffic{.name = pattern.text(), .pattern = pattern.text()};
-  Flows flows = read_flows(table, traffic.pattern, files, loaded);
-  read_writes(table, flows);
-  traffic.work = std::move(flows);
+  if (!read_job(table, loaded.scenario, traffic)) {
+    Flows flows = read_flows(table, traffic.pattern, files, loaded);
+    read_writes(table, flows);
+    traffic.work = std::move(flows);
+  }
 
   if (const auto name = table.find("name")) traffic.name = read_name(*name);
   if (const auto start = table.find("start")) traffic.start = read_time(*start);

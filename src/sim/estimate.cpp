@@ -33,6 +33,7 @@ Estimate estimate(const scenario::Scenario& scenario, const Options& options) {
   const double longest = to_seconds(scenario.duration.value_or(scenario::kLatestTime));
 
   double bytes = 0;
+  double short_packets = 0;
   double senders = 0;
   double receivers = 0;
   double open_flows = 0;
@@ -44,6 +45,7 @@ Estimate estimate(const scenario::Scenario& scenario, const Options& options) {
     const double most = ends * bytes_a_second * longest;
     const double own_bytes = std::min(demand.bytes.value_or(most), most);
     bytes += own_bytes;
+    if (demand.bytes <= most) short_packets += std::max(demand.writes - own_bytes / world.mtu, 0.0);
     senders += static_cast<double>(demand.senders);
     receivers += static_cast<double>(demand.receivers);
     open_flows += static_cast<double>(demand.open_flows);
@@ -64,7 +66,7 @@ Estimate estimate(const scenario::Scenario& scenario, const Options& options) {
       2.0 * static_cast<double>(topology.link_count()) - nics * topology.planes() - leaf_ports;
   const double ports = hosts * topology.planes() + leaf_share * leaf_ports + std::max(upper_ports, 0.0);
 
-  Estimate result{.packets = bytes / world.mtu + flows};
+  Estimate result{.packets = bytes / world.mtu + short_packets + flows};
   const double working = hosts * kHostBytes + ports * kPortBytes +
                          std::min(ports, in_flight) * kBusyPortBytes +
                          open_flows * world.stripes * kConnectionBytes +

@@ -53,6 +53,7 @@ struct Demand {
   uint64_t receivers = 0;
   uint64_t open_flows = 0;  // the most at one time, roughly
   uint64_t own_memory = 0;  // that the workload itself will take, in bytes
+  double writes = 0;        // that carry `bytes`, if there may be many short ones
 };
 
 // Calls for different NICs come from different threads at once, and not in order of time. So state belongs

@@ -1,0 +1,235 @@
+#include "scenario/job_reader.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/random.hpp"
+#include "scenario/nic_list.hpp"
+#include "scenario/values.hpp"
+
+namespace mrc::scenario {
+namespace {
+
+using collective::Operation;
+
+constexpr uint64_t kLargestBuffer = uint64_t{1} << 40;
+constexpr uint32_t kMostRounds = 1'000'000;
+constexpr uint32_t kMostRanks = 1 << 20;
+
+constexpr std::array<std::pair<std::string_view, Operation>, 5> kCollectives{{
+    {"all-reduce", Operation::all_reduce},
+    {"all-gather", Operation::all_gather},
+    {"reduce-scatter", Operation::reduce_scatter},
+    {"all-to-all", Operation::all_to_all},
+    {"send-receive", Operation::send_receive},
+}};
+
+void allow_job_keys(const Setting& table, std::vector<std::string_view> keys) {
+  keys.insert(keys.end(),
+              {"pattern", "name", "start", "after", "through", "size", "ranks", "nics", "placement"});
+  table.allow_only(keys);
+}
+
+std::optional<uint32_t> find_count(const Setting& table, std::string_view key, uint32_t least,
+                                   uint32_t most) {
+  const auto setting = table.find(key);
+  return setting ? std::optional{setting->integer<uint32_t>(least, most)} : std::nullopt;
+}
+
+double read_number(const Setting& setting, double least, double most) {
+  const double number = setting.number();
+  if (number < least || number > most) setting.fail(fmt::format("out of range; write {} to {}", least, most));
+  return number;
+}
+
+// A number of iterations or steps, or none for "endless".
+std::optional<uint32_t> read_rounds(const Setting& setting, const Scenario& scenario) {
+  if (!setting.is_text()) return setting.integer<uint32_t>(1, kMostRounds);
+  if (setting.text() != "endless") setting.fail("expected a whole number without quotes, or \"endless\"");
+  if (!scenario.duration) setting.fail("this never ends; write a number, or give the scenario a duration");
+  return std::nullopt;
+}
+
+std::vector<bool> nics_of_earlier_jobs(const Scenario& scenario) {
+  std::vector<bool> taken(scenario.fabric.topology.nics());
+  for (const Traffic& traffic : scenario.traffic) {
+    if (const auto* job = std::get_if<Collective>(&traffic.work))
+      for (const uint32_t nic : job->nics) taken[nic] = true;
+    if (const auto* job = std::get_if<Training>(&traffic.work))
+      for (const uint32_t nic : job->nics) taken[nic] = true;
+  }
+  return taken;
+}
+
+// The NICs by rank. `implied` is the number of ranks, if other keys fix it.
+std::vector<uint32_t> place_ranks(const Setting& table, const Scenario& scenario,
+                                  std::optional<uint64_t> implied = {}) {
+  std::vector<uint32_t> nics = read_nic_set(table, "nics", scenario.fabric.topology);
+  const auto offered = static_cast<uint32_t>(nics.size());
+  const std::optional<uint32_t> given = find_count(table, "ranks", 2, kMostRanks);
+  const uint64_t ranks = given ? *given : implied.value_or(offered);
+  if (ranks > offered) {
+    table.find("ranks").value_or(table).fail(
+        fmt::format("{} ranks need a NIC each, and {} {}; use fewer ranks or more NICs", ranks,
+                    table.find("nics") ? "nics names" : "the fabric has", offered));
+  }
+  if (ranks < 2) table.find("nics").value_or(table).fail("a job needs at least 2 ranks, each on its own NIC");
+
+  if (const auto placement = table.find("placement");
+      placement && placement->choice({"packed", "scattered"}) == 1) {
+    Random random{mix(scenario.seed) - 1 - scenario.traffic.size()};
+    for (uint32_t left = offered; left > 1; --left) std::swap(nics[left - 1], nics[random.below(left)]);
+  }
+  if (!table.find("nics") && ranks < offered) {
+    const std::vector<bool> taken = nics_of_earlier_jobs(scenario);
+    std::stable_partition(nics.begin(), nics.end(), [&](uint32_t nic) { return !taken[nic]; });
+  }
+  return {nics.begin(), nics.begin() + static_cast<ptrdiff_t>(ranks)};
+}
+
+Method read_method(const Setting& table) {
+  using collective::Algorithm;
+  Method method;
+  if (const auto algorithm = table.find("algorithm")) {
+    method.algorithm = static_cast<Algorithm>(
+        algorithm->choice({name_of(Algorithm::ring), name_of(Algorithm::halving_doubling)}));
+  }
+  if (const auto chunk = table.find("chunk"))
+    method.chunk = static_cast<uint32_t>(read_size(*chunk, 256, kLargestMessage));
+  method.parallel = find_count(table, "parallel", 1, kMostRanks).value_or(method.parallel);
+  return method;
+}
+
+// Of `ranks` in teams of `members`.
+uint64_t count_flows(Operation operation, const Method& method, size_t ranks, uint32_t members) {
+  return ranks / members * collective::Schedule{{operation, method.algorithm, members}}.connections();
+}
+
+void check_qps(const Setting& table, const Scenario& scenario, uint64_t flows, std::string_view remedy) {
+  const uint32_t each = scenario.transport.qps;
+  if (flows <= kMaxQps / each) return;
+  table.fail(fmt::format("this job needs {} QPs, and a run can have {}; use fewer ranks, or {}", flows * each,
+                         kMaxQps, flows <= kMaxQps ? "lower transport.qps" : remedy));
+}
+
+// Enough to keep the NICs busy.
+uint64_t default_size(Operation operation, uint32_t members) {
+  if (operation == Operation::send_receive) return 16 << 20;
+  return (uint64_t{1} << 20) * (operation == Operation::all_to_all ? 1 : members);
+}
+
+Collective read_collective(const Setting& table, Operation operation, const Scenario& scenario) {
+  std::vector<std::string_view> keys{"groups", "iterations", "warmup"};
+  if (has_algorithms(operation)) keys.insert(keys.end(), {"algorithm", "chunk"});
+  if (operation == Operation::all_to_all) keys.emplace_back("parallel");
+  allow_job_keys(table, std::move(keys));
+
+  Collective job{.operation = operation,
+                 .nics = place_ranks(table, scenario),
+                 .groups = find_count(table, "groups", 1, kMostRanks).value_or(1),
+                 .method = read_method(table),
+                 .warmup = find_count(table, "warmup", 0, kMostRounds).value_or(0)};
+  const auto members = static_cast<uint32_t>(job.nics.size() / job.groups);
+  if (members < 2 || job.nics.size() % job.groups != 0) {
+    table.get("groups").fail(
+        fmt::format("{} ranks do not make {} equal groups of 2 or more; change groups or ranks",
+                    job.nics.size(), job.groups));
+  }
+  const auto size = table.find("size");
+  job.size = size ? read_size(*size, 0, kLargestBuffer) : default_size(operation, members);
+  if (const auto iterations = table.find("iterations")) {
+    job.iterations = read_rounds(*iterations, scenario);
+  } else if (!size) {
+    if (!scenario.duration)
+      table.fail("this repeats for ever; give it a size, or give the scenario a duration");
+    job.iterations.reset();
+  }
+  check_qps(table, scenario, count_flows(operation, job.method, job.nics.size(), members), "more groups");
+  return job;
+}
+
+void read_grid(const Setting& table, const Scenario& scenario, Training& job) {
+  job.expert_parallel = find_count(table, "expert_parallel", 1, kMostRanks).value_or(1);
+  job.pipeline_parallel = find_count(table, "pipeline_parallel", 1, kMostRanks).value_or(1);
+  const std::optional<uint32_t> data = find_count(table, "data_parallel", 1, kMostRanks);
+  const uint64_t replica = uint64_t{job.expert_parallel} * job.pipeline_parallel;
+  job.nics = place_ranks(table, scenario, data ? std::optional{*data * replica} : std::nullopt);
+  const size_t ranks = job.nics.size();
+  job.data_parallel = data.value_or(static_cast<uint32_t>(ranks / replica));
+  if (job.data_parallel * replica == ranks) return;
+  if (data) {
+    table.get("ranks").fail(fmt::format(
+        "data_parallel x expert_parallel x pipeline_parallel is {}; write that, or leave ranks out",
+        *data * replica));
+  }
+  table.fail(
+      fmt::format("{} ranks are not a multiple of expert_parallel x pipeline_parallel, which is {}; "
+                  "change one of them, or ranks",
+                  ranks, replica));
+}
+
+void read_compute(const Setting& table, Training& job) {
+  if (const auto compute = table.find("compute")) job.compute = read_time(*compute);
+  if (const auto jitter = table.find("jitter")) job.jitter = jitter->share();
+  if (const auto rank = find_count(table, "slow_rank", 0, static_cast<uint32_t>(job.nics.size() - 1)))
+    job.slow = Training::SlowRank{.rank = *rank};
+  if (const auto slowdown = table.find("slowdown")) {
+    if (!job.slow) slowdown->fail("say which rank is slow, as in slow_rank = 0");
+    job.slow->slowdown = read_number(*slowdown, 1, 100);
+  }
+}
+
+// No error, since a sweep may take a degree of parallelism down to 1.
+void warn_of_idle_keys(const Setting& table, Scenario& scenario, const Training& job) {
+  const auto warn = [&](std::string_view degree, uint32_t value, Setting::Words keys) {
+    for (const std::string_view key : keys) {
+      if (value > 1 || !table.find(key)) continue;
+      scenario.warnings.push_back(
+          fmt::format("traffic {}: '{}' has no effect while {} is 1", scenario.traffic.size(), key, degree));
+    }
+  };
+  warn("data_parallel", job.data_parallel, {"size", "algorithm", "chunk"});
+  warn("expert_parallel", job.expert_parallel, {"expert_size", "parallel"});
+  warn("pipeline_parallel", job.pipeline_parallel, {"activation_size"});
+}
+
+Training read_training(const Setting& table, Scenario& scenario) {
+  allow_job_keys(table, {"data_parallel", "expert_parallel", "pipeline_parallel", "micro_batches", "steps",
+                         "compute", "jitter", "slow_rank", "slowdown", "expert_size", "activation_size",
+                         "algorithm", "chunk", "parallel", "timeout", "price_per_gpu_hour"});
+  Training job{.method = read_method(table)};
+  read_grid(table, scenario, job);
+  read_compute(table, job);
+  job.micro_batches = find_count(table, "micro_batches", 1, kMostRanks).value_or(job.pipeline_parallel);
+  if (scenario.duration) job.steps.reset();
+  if (const auto steps = table.find("steps")) job.steps = read_rounds(*steps, scenario);
+  if (const auto size = table.find("size")) job.gradient_size = read_size(*size, 0, kLargestBuffer);
+  if (const auto size = table.find("expert_size")) job.expert_size = read_size(*size, 0, kLargestBuffer);
+  if (const auto size = table.find("activation_size"))
+    job.activation_size = read_size(*size, 0, kLargestMessage);
+  if (const auto timeout = table.find("timeout")) job.timeout = read_time(*timeout, 1us);
+  if (const auto price = table.find("price_per_gpu_hour"))
+    job.price_per_gpu_hour = read_number(*price, 0, 1e9);
+
+  const size_t ranks = job.nics.size();
+  check_qps(table, scenario,
+            count_flows(Operation::all_reduce, job.method, ranks, job.data_parallel) +
+                count_flows(Operation::all_to_all, job.method, ranks, job.expert_parallel) +
+                2 * (ranks - ranks / job.pipeline_parallel),
+            job.expert_parallel > 1 ? "lower expert_parallel" : "the ring algorithm");
+  warn_of_idle_keys(table, scenario, job);
+  return job;
+}
+
+}  // namespace
+
+bool read_job(const Setting& table, Scenario& scenario, Traffic& traffic) {
+  if (traffic.pattern == "training") traffic.work = read_training(table, scenario);
+  for (const auto& [pattern, operation] : kCollectives)
+    if (traffic.pattern == pattern) traffic.work = read_collective(table, operation, scenario);
+  return !std::holds_alternative<Flows>(traffic.work);
+}
+
+}  // namespace mrc::scenario

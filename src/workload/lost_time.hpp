@@ -1,0 +1,54 @@
+#pragma once
+
+#include <algorithm>
+
+#include "base/ring.hpp"
+#include "base/time.hpp"
+#include "fabric/config.hpp"
+
+namespace mrc::workload {
+
+// What a NIC can expect of an idle, healthy fabric. Both figures are a little generous.
+struct Pace {
+  static Pace of(const fabric::FabricConfig& config) {
+    constexpr double kHeaders = 200;
+    const double mtu = config.mtu.value_or(fabric::FabricDefaults{}.mtu);
+    const double rate =
+        port_settings(config, fabric::Tier::nic, fabric::Tier::leaf).rate * config.topology.planes();
+    return {scaled(base_round_trip(config), 1.25), 8e12 / rate * (mtu + kHeaders) / mtu};
+  }
+
+  Ticks time_for(uint32_t size) const { return Ticks{static_cast<int64_t>(size * ticks_per_byte)}; }
+
+  Ticks round_trip{};
+  double ticks_per_byte = 0;
+};
+
+// Measures by how much one NIC's writes fall short of the pace. Neither waiting for others' data nor
+// queueing behind its own writes counts, so lateness that a NIC merely inherits is not held against it.
+class LostTime {
+ public:
+  void on_posted(Ticks now, uint32_t size) { posted_.push_back({now, size}); }
+
+  // The NIC counts as one queue. Writes that share it end together, and then the first one's loss is
+  // offset by the others', which is negative.
+  Ticks on_written(Ticks now, const Pace& pace) {
+    const Posted write = posted_.front();
+    posted_.pop_front();
+    const Ticks ideal_start = now - pace.time_for(write.size);
+    const Ticks start = std::max(last_end_, std::min(write.time + pace.round_trip, ideal_start));
+    last_end_ = now;
+    return ideal_start - start;
+  }
+
+ private:
+  struct Posted {
+    Ticks time{};
+    uint32_t size = 0;
+  };
+
+  Ring<Posted> posted_;
+  Ticks last_end_{};
+};
+
+}  // namespace mrc::workload

@@ -1,0 +1,111 @@
+#include "workload/teams.hpp"
+
+#include <fmt/core.h>
+
+namespace mrc::workload {
+namespace {
+
+using collective::Operation;
+
+// Only an algorithm passes data on, and so gains from short writes.
+uint32_t chunk_of(const Teams::Spec& spec) {
+  return has_algorithms(spec.operation) ? spec.method.chunk : kLargestWrite;
+}
+
+// Enough to fill any path, and yet the send queues do not grow with the size.
+uint32_t window_of(const Teams::Spec& spec) {
+  if (spec.operation == Operation::all_to_all) return spec.method.parallel;
+  return std::max((64U << 20) / std::max(chunk_of(spec), 4096U), 4U);
+}
+
+}  // namespace
+
+Teams::Teams(const Spec& spec)
+    : spec_(spec),
+      schedule_({spec.operation, spec.method.algorithm, spec.members, spec.size, chunk_of(spec)}),
+      window_(window_of(spec)) {}
+
+uint64_t Teams::open_flows_of_one_run() const {
+  if (spec_.operation != Operation::all_to_all) return flows();
+  return std::min(flows(), uint64_t{spec_.ranks} * window_);
+}
+
+double Teams::writes_at_once() const {
+  const double per_rank = writes() / spec_.ranks;
+  const bool ring = has_algorithms(spec_.operation) && spec_.method.algorithm == collective::Algorithm::ring;
+  return std::min<double>(window_, ring ? per_rank / std::max(schedule_.steps(), 1U) : per_rank);
+}
+
+double Teams::memory() const {
+  if (flows() == 0) return 0;
+  constexpr double kAllocation = 24;
+  return spec_.ranks * (sizeof(Member) + kAllocation + 8.0 * schedule_.lanes());
+}
+
+void Teams::allocate() {
+  if (flows() == 0) return;
+  members_.reserve(spec_.ranks);
+  for (uint32_t rank = 0; rank < spec_.ranks; ++rank)
+    members_.push_back({collective::Runner{schedule_, rank / spec_.stride % spec_.members}});
+}
+
+// With the job's ranks.
+collective::Connection Teams::connection(uint32_t flow) const {
+  const uint64_t number = flow - spec_.first_flow;
+  const uint64_t per_team = schedule_.connections();
+  const auto team = static_cast<uint32_t>(number / per_team);
+  const collective::Connection within = schedule_.connection(number % per_team);
+  return {rank_at(team, within.from), rank_at(team, within.to), within.lane};
+}
+
+Ends Teams::ranks_of(uint32_t flow) const {
+  const collective::Connection ranks = connection(flow);
+  return {ranks.from, ranks.to};
+}
+
+void Teams::start(Agent& agent, uint32_t rank, bool last, LostTime* clock) {
+  Member& member = members_[rank];
+  member.last = last;
+  member.clock = clock;
+  member.runner.start();
+  advance(agent, rank);
+}
+
+Ends Teams::on_written(Agent& sender, uint32_t flow) {
+  const Ends ranks = ranks_of(flow);
+  --members_[ranks.from].outstanding;
+  advance(sender, ranks.from);
+  return ranks;
+}
+
+Ends Teams::on_received(Agent& receiver, uint32_t flow) {
+  const collective::Connection ranks = connection(flow);
+  members_[ranks.to].runner.on_arrival(ranks.lane);
+  advance(receiver, ranks.to);
+  return {ranks.from, ranks.to};
+}
+
+void Teams::advance(Agent& agent, uint32_t rank) {
+  Member& member = members_[rank];
+  while (member.runner.take()) {  // reducing takes no time
+  }
+  for (; member.outstanding < window_; ++member.outstanding) {
+    const std::optional<collective::Runner::Write> write = member.runner.next_write();
+    if (!write) break;
+    const uint64_t first = spec_.first_flow + team_of(rank) * schedule_.connections();
+    const auto flow = static_cast<uint32_t>(first + schedule_.connection_of(write->transfer));
+    const auto size = static_cast<uint32_t>(write->transfer.source.length);
+    if (member.clock != nullptr) member.clock->on_posted(agent.now(), size);
+    agent.write(flow, size, true);
+    if (member.last && write->last_on_connection) agent.close(flow);
+  }
+}
+
+std::string Teams::awaited(uint32_t rank, std::span<const uint32_t> nics) const {
+  const std::optional<collective::Transfer>& transfer = members_[rank].runner.awaited();
+  if (!transfer) return "its own writes to be acknowledged";
+  return fmt::format("data from nic{} (round {} of {})", nics[rank_at(team_of(rank), transfer->from)],
+                     step_reached(rank) + 1, schedule_.steps());
+}
+
+}  // namespace mrc::workload

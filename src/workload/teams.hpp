@@ -1,0 +1,81 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "collective/runner.hpp"
+#include "workload/lost_time.hpp"
+#include "workload/workload.hpp"
+
+namespace mrc::workload {
+
+// A job's ranks in equal teams, each of which runs the same collective again and again on flows of its own.
+// Ranks and flows are numbered through the job.
+class Teams {
+ public:
+  struct Spec {
+    collective::Operation operation = collective::Operation::all_reduce;
+    uint64_t size = 0;
+    scenario::Method method;
+    uint32_t ranks = 0;    // of the job
+    uint32_t members = 0;  // of a team
+    uint32_t stride = 1;   // between a team's ranks
+    uint64_t first_flow = 0;
+  };
+
+  explicit Teams(const Spec& spec);
+  Teams(const Teams&) = delete;
+  Teams& operator=(const Teams&) = delete;
+
+  const collective::Schedule& schedule() const { return schedule_; }
+  uint32_t count() const { return spec_.ranks / spec_.members; }
+  uint64_t flows() const { return count() * schedule_.connections(); }
+  uint64_t end_flow() const { return spec_.first_flow + flows(); }
+  Ends ranks_of(uint32_t flow) const;
+
+  // Of one run by all the teams.
+  double bytes() const { return count() * schedule_.total_length(); }
+  double writes() const { return count() * schedule_.total_writes(); }
+  uint64_t open_flows_of_one_run() const;
+  // The most that one rank has outstanding.
+  double writes_at_once() const;
+  double memory() const;
+
+  void allocate();
+
+  // The last run closes each flow after its last write. `clock` is told of every write, if there is one.
+  void start(Agent& agent, uint32_t rank, bool last, LostTime* clock = nullptr);
+  // These return the ranks of the flow.
+  Ends on_written(Agent& sender, uint32_t flow);
+  Ends on_received(Agent& receiver, uint32_t flow);
+  // It has received everything, and its own writes are acknowledged.
+  bool done(uint32_t rank) const { return members_[rank].runner.done() && members_[rank].outstanding == 0; }
+
+  // For a rank that is not done. The second completes "waited for".
+  uint32_t step_reached(uint32_t rank) const { return members_[rank].runner.awaited_step(); }
+  std::string awaited(uint32_t rank, std::span<const uint32_t> nics) const;
+
+ private:
+  struct Member {
+    collective::Runner runner;
+    LostTime* clock = nullptr;
+    uint32_t outstanding = 0;
+    bool last = false;
+  };
+
+  uint32_t team_of(uint32_t rank) const {
+    return rank / spec_.stride / spec_.members * spec_.stride + rank % spec_.stride;
+  }
+  uint32_t rank_at(uint32_t team, uint32_t index) const {
+    return (team / spec_.stride * spec_.members + index) * spec_.stride + team % spec_.stride;
+  }
+  collective::Connection connection(uint32_t flow) const;
+  void advance(Agent& agent, uint32_t rank);
+
+  Spec spec_;
+  collective::Schedule schedule_;
+  uint32_t window_;  // writes that a rank may have outstanding
+  std::vector<Member> members_;
+};
+
+}  // namespace mrc::workload

@@ -1,0 +1,112 @@
+#include "workload/training_log.hpp"
+
+#include <fmt/core.h>
+
+#include "base/units.hpp"
+
+namespace mrc::workload {
+namespace {
+
+using Figures = results::Training;
+
+constexpr double kSlowStep = 1.05;
+
+double to_hours(Ticks span) { return to_microseconds(span) / 3.6e9; }
+
+RankLog::Overdue first_overdue(const RankLog& rank, Ticks now, Duration timeout) {
+  if (rank.overdue.time != kNoTicks || rank.phase == results::Phase::compute || now - rank.since <= timeout)
+    return rank.overdue;
+  // The barrier belongs to the step before it.
+  const bool counted = rank.phase == results::Phase::barrier && !rank.steps.empty();
+  return {rank.since + timeout, rank.phase, static_cast<uint32_t>(rank.steps.size() - (counted ? 1 : 0))};
+}
+
+// Returns the time by which the steps exceeded the fastest.
+Ticks add_steps(const scenario::Training& job, const TrainingLog& log, Figures& figures) {
+  Ticks start = log.start;
+  Ticks fastest = kNoTicks;
+  for (const Ticks end : log.step_ends) {
+    figures.steps.push_back({start, end - start});
+    fastest = std::min(fastest, end - start);
+    start = end;
+  }
+  Ticks excess{};
+  std::vector<StepAccount> accounts(log.ranks.size());
+  for (size_t number = 0; number < figures.steps.size(); ++number) {
+    Figures::Step& step = figures.steps[number];
+    step.slow = to_microseconds(step.time) > kSlowStep * to_microseconds(fastest);
+    excess += step.time - fastest;
+    for (size_t rank = 0; rank < accounts.size(); ++rank) accounts[rank] = log.ranks[rank].steps[number];
+    // Somebody is always last. To be named it must matter, and explain a fair part of what was lost.
+    const Figures::Straggler straggler = find_straggler(accounts, job.nics);
+    if (straggler.delay >= std::max(step.time / 50, (step.time - fastest) / 4)) step.straggler = straggler;
+  }
+  return excess;
+}
+
+void add_shares(const TrainingLog& log, Ticks end, Figures& figures) {
+  if (end <= log.start) return;
+  const double all = to_microseconds(end - log.start) * static_cast<double>(log.ranks.size());
+  auto& shares = figures.share_by_phase;
+  for (const RankLog& rank : log.ranks) {
+    for (size_t phase = 0; phase < shares.size(); ++phase)
+      shares[phase] += to_microseconds(rank.spent[phase]);
+    shares[static_cast<size_t>(rank.phase)] += to_microseconds(std::max(end - rank.since, Ticks{}));
+  }
+  for (double& share : shares) share /= all;
+  figures.idle_share = 1 - shares[static_cast<size_t>(results::Phase::compute)];
+}
+
+std::optional<Figures::Death> first_death(const scenario::Training& job, const TrainingLog& log, Ticks end,
+                                          std::span<const results::Flow> flows) {
+  Figures::Death death{.time = kNoTicks};
+  for (const results::Flow& flow : flows) {
+    if (flow.state != results::Flow::State::failed || flow.end >= death.time) continue;
+    death = {flow.end, flow.from, fmt::format("a QP from nic{} to nic{} failed", flow.from, flow.to)};
+  }
+  for (size_t rank = 0; rank < log.ranks.size(); ++rank) {
+    const RankLog::Overdue overdue = first_overdue(log.ranks[rank], end, job.timeout);
+    if (overdue.time >= death.time) continue;
+    death = {overdue.time, job.nics[rank],
+             fmt::format("nic{} had waited {} in the {} phase of step {}", job.nics[rank],
+                         format_duration(job.timeout), name_of(overdue.phase), overdue.step)};
+  }
+  return death.time == kNoTicks ? std::nullopt : std::optional{death};
+}
+
+}  // namespace
+
+void RankLog::enter(results::Phase next, Ticks now, Duration timeout) {
+  overdue = first_overdue(*this, now, timeout);
+  spent[static_cast<size_t>(phase)] += now - since;
+  phase = next;
+  since = now;
+}
+
+results::Training training_figures(const scenario::Training& job, const TrainingLog& log, Ticks end,
+                                   std::span<const results::Flow> flows) {
+  if (log.step_ends.size() == job.steps) end = log.step_ends.back();
+  Figures figures{.ranks = static_cast<uint32_t>(job.nics.size()),
+                  .data_parallel = job.data_parallel,
+                  .expert_parallel = job.expert_parallel,
+                  .pipeline_parallel = job.pipeline_parallel,
+                  .death = first_death(job, log, end, flows)};
+  const Ticks excess = add_steps(job, log, figures);
+  add_shares(log, end, figures);
+
+  Figures::Cost& cost = figures.cost;
+  const double hourly = job.price_per_gpu_hour * figures.ranks;
+  cost.price_per_gpu_hour = job.price_per_gpu_hour;
+  cost.run = hourly * to_hours(std::max(end - log.start, Ticks{}));
+  cost.idle = cost.run * figures.idle_share;
+  cost.day = hourly * 24;
+  cost.idle_per_day = cost.day * figures.idle_share;
+  if (!log.step_ends.empty()) {
+    const double hours = to_hours(log.step_ends.back() - log.start);
+    cost.slow_per_day = cost.day * to_hours(excess) / hours;
+    cost.steps_per_day = static_cast<double>(log.step_ends.size()) * 24 / hours;
+  }
+  return figures;
+}
+
+}  // namespace mrc::workload
