@@ -1,0 +1,169 @@
+// What MRC is meant to do on a whole fabric, and what each mechanism contributes.
+
+#include <gmock/gmock.h>
+
+#include "sim/runs.hpp"
+
+namespace mrc::sim::test {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+
+const std::string kFullLoad = R"(
+  duration = "300us"
+  [fabric]
+  nics = 32
+  planes = 4
+  nics_per_leaf = 8
+  [[traffic]]
+  pattern = "permutation"
+  cross_leaf = true
+)";
+
+const std::string kIncast = R"(
+  [fabric]
+  nics = 256
+  planes = 1
+  nics_per_leaf = 16
+  [[traffic]]
+  pattern = "incast"
+  senders = 200
+  size = "200kB"
+)";
+
+std::string fault(const std::string& where, const std::string& kind, const std::string& more = "") {
+  return "[[fault]]\nwhere = '" + where + "'\nkind = '" + kind + "'\n" + more + '\n';
+}
+
+TEST(Behaviour, ASilentSpineIsLeftWithinMicroseconds) {
+  const Outcome run{kFullLoad + fault("p1.spine3", "silent", "at = '100us'")};
+  EXPECT_TRUE(run.complete);
+  EXPECT_LE(run.first.longest_pause_us, 60);
+  EXPECT_GT(run.packets.lost, 0U);
+  const auto retired = [&](bool on_that_spine) {
+    return std::count_if(
+        run.path_events.begin(), run.path_events.end(), [&](const results::PathEvent& event) {
+          return !event.good && on_that_spine == (event.through == fabric::Node{fabric::Tier::spine, 1, 3});
+        });
+  };
+  EXPECT_GE(retired(true), 32 * 4);
+  EXPECT_LE(retired(false), retired(true) / 10);
+}
+
+TEST(Behaviour, APortThatGoesDownCostsItsShareUntilItIsBack) {
+  for (const std::string port : {"nic0.p2", "nic16.p2"}) {
+    const Outcome run{kOneFlow + fault(port, "down", "at = '100us'\nuntil = '400us'"), {"duration=700us"}};
+    EXPECT_NEAR(run.gbps(200us, 400us), 700 * kEfficiency, 7) << port;
+    EXPECT_NEAR(run.gbps(500us, 700us), 800 * kEfficiency, 7) << port;
+  }
+}
+
+TEST(Behaviour, RandomLossCostsLittle) {
+  const auto share = [](const std::string& loss) {
+    const Outcome run{kOneFlow + fault("all", "loss", "loss = '" + loss + "'"),
+                      {"duration=1ms", "interval=100us"}};
+    return run.gbps(100us, 1ms) / (800 * kEfficiency);
+  };
+  EXPECT_GE(share("0.1%"), 0.95);
+  EXPECT_GE(share("1%"), 0.80);
+}
+
+TEST(Behaviour, FlowsFinishUnderAnyLoss) {
+  for (const std::string loss : {"0.0001%", "3%", "10%", "40%"}) {
+    const Outcome run{kOneFlow + fault("all", "loss", "loss = '" + loss + "'"),
+                      {"traffic.0.size=300kB", "traffic.0.from=0-15", "traffic.0.to=16-31"}};
+    EXPECT_TRUE(run.complete) << loss;
+    EXPECT_EQ(run.first.bytes, 16 * 300'000U);
+  }
+}
+
+TEST(Behaviour, ALargeIncastKeepsItsLinkBusyAndBlamesNoPath) {
+  const Outcome run{kIncast};
+  const double bound_us = 200 * 200e3 * 8 / (100e3 * kEfficiency);
+  EXPECT_GE(run.first.fct_us.max, bound_us);
+  EXPECT_LE(run.first.fct_us.max, 1.1 * bound_us);
+  EXPECT_EQ(run.paths.evs_retired, 0U);
+}
+
+TEST(Behaviour, ADeadPeerFailsItsFlowAndSaysSo) {
+  const Outcome run{kOneFlow + fault("nic16", "silent", "at = '20us'"),
+                    {"traffic.0.size=1GB", "transport.timeout=5ms"}};
+  EXPECT_FALSE(run.complete);
+  EXPECT_EQ(run.qps_failed, 1U);
+  EXPECT_NEAR(to_microseconds(run.finish), 5020, 10);
+  EXPECT_NEAR(run.first.longest_pause_us, 5000, 1);
+  EXPECT_THAT(run.problems, Contains(HasSubstr("from nic0 to nic16 failed at 5.02 ms: retry exceeded")));
+}
+
+TEST(Behaviour, ADurationThatCutsWorkShortIsNamed) {
+  const Outcome run{kOneFlow, {"traffic.0.size=1GB", "duration=50us"}};
+  EXPECT_FALSE(run.complete);
+  EXPECT_EQ(run.finish, 50us);
+  EXPECT_THAT(run.problems, Contains(HasSubstr("ended at its duration")));
+}
+
+TEST(Behaviour, RandomFlapsComeAtTheirRate) {
+  const Outcome run{kOneFlow + "[flaps]\nrate = '10000/s'\n", {"traffic.0.size=1", "duration=100ms"}};
+  EXPECT_NEAR(static_cast<double>(run.faults.size()), 1000, 100);
+}
+
+TEST(Mechanisms, SprayingAvoidsCollisions) {
+  EXPECT_GT(Outcome(kFullLoad).first.goodput_gbps.mean,
+            1.3 * Outcome(kFullLoad, {"transport.spraying=false"}).first.goodput_gbps.mean);
+}
+
+TEST(Mechanisms, EcnSteersRoundASlowSpine) {
+  const std::string slow = kFullLoad + fault("p0.spine3", "slow", "speed = '25%'");
+  const auto with = [&](const std::string& steering) {
+    return Outcome{slow, {"fabric.planes=1", "transport.ecn_steering=" + steering}}.first.goodput_gbps.mean;
+  };
+  EXPECT_GT(with("true"), 1.1 * with("false"));
+}
+
+TEST(Mechanisms, TrimmingTurnsDropsIntoNews) {
+  const Outcome trimming{kIncast, {"traffic.0.senders=32"}};
+  const Outcome dropping{kIncast, {"traffic.0.senders=32", "fabric.trimming=false"}};
+  EXPECT_TRUE(trimming.complete && dropping.complete);
+  EXPECT_TRUE(trimming.packets.trimmed > 0 && trimming.packets.dropped == 0);
+  EXPECT_TRUE(dropping.packets.trimmed == 0 && dropping.packets.dropped > 0);
+}
+
+TEST(Mechanisms, SharedFateLearnsOfADeadPlaneSooner) {
+  const auto lost = [](const std::string& sharing) {
+    return Outcome{kOneFlow + fault("p2", "silent", "at = '50us'"),
+                   {"duration=300us", "transport.qps=8", "transport.fate_sharing=" + sharing}}
+        .packets.retransmitted;
+  };
+  EXPECT_GT(lost("false"), 2 * lost("true"));
+}
+
+TEST(Mechanisms, NsccSavesResending) {
+  EXPECT_GT(Outcome(kIncast, {"traffic.0.senders=32", "transport.nscc=false"}).packets.retransmitted,
+            5 * Outcome(kIncast, {"traffic.0.senders=32"}).packets.retransmitted);
+}
+
+TEST(Limits, AnInterruptedRunStillAddsUp) {
+  std::atomic<bool> interrupt{false};
+  uint32_t frames = 0;
+  const Tap tap{0, [&](Time /*time*/, std::span<const uint8_t> /*frame*/) { interrupt = ++frames > 500; }};
+  const results::Results results =
+      simulate(scenario::parse(kFullLoad), {.tap = tap, .interrupt = &interrupt});
+  EXPECT_TRUE(results.interrupted && !results.complete);
+  EXPECT_LT(results.finish, 100us);
+  EXPECT_GT(results.flows.front().bytes, 0U);
+  EXPECT_EQ(results.packets.sent, results.packets.delivered + results.packets.in_flight);
+}
+
+TEST(Limits, WhatCannotBeSimulatedIsRefused) {
+  const auto estimate_of = [](const std::string& change) {
+    return estimate(scenario::parse(kFullLoad, {change}), {});
+  };
+  EXPECT_THROW(estimate_of("fabric.link_rate=unlimited"), BadInput);
+  EXPECT_THROW(simulate(scenario::parse(kFullLoad), {.tap = Tap{32}}), BadInput);
+  const double packets = 32 * 400e9 / 8 * 300e-6 / 4096;
+  EXPECT_NEAR(estimate_of("seed=1").packets, packets, 0.01 * packets);
+}
+
+}  // namespace
+}  // namespace mrc::sim::test
