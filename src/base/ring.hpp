@@ -23,14 +23,17 @@ class Ring {
   const T& front() const { return items_[head_]; }
   T& back() { return (*this)[size_ - 1]; }
 
-  T& push_back(T item) {
-    if (size_ == capacity_) grow();
-    return items_[position(size_++)] = std::move(item);
+  T& push_back(T item) { return extend() = std::move(item); }
+  // Adds an item with a stale value, for the caller to overwrite.
+  T& extend() {
+    if (size_ == capacity_) [[unlikely]]
+      grow();
+    return items_[position(size_++)];
   }
+  const T* data() const { return items_.get(); }
 
   void pop_front() {
-    head_ = position(1);
-    --size_;
+    head_ = --size_ != 0 ? position(1) : 0;  // so that a short queue keeps to the same cache lines
   }
 
   std::optional<T> take_front() {

@@ -10,6 +10,7 @@
 #include <limits>
 #include <utility>
 
+#include "base/prefetch.hpp"
 #include "base/random.hpp"
 #include "base/ring.hpp"
 #include "base/time.hpp"
@@ -42,12 +43,12 @@ enum class PortDrop : uint8_t { overflow, no_carrier, lost };
 struct PortCounters {
   uint64_t packets = 0;  // put on the link, with those that it then lost
   uint64_t bytes = 0;
+  uint32_t peak_queue = 0;  // of data, in bytes
   uint64_t marked = 0;
   uint64_t trimmed = 0;
   uint64_t overflowed = 0;
   uint64_t no_carrier = 0;
   uint64_t lost = 0;
-  uint32_t peak_queue = 0;  // of data, in bytes
 
   uint64_t dropped() const { return overflowed + no_carrier + lost; }
 };
@@ -61,50 +62,48 @@ concept PortHandler = requires(Handler& handler, Packet& packet, Ticks arrival) 
   { handler.is_control(packet) } -> std::same_as<bool>;                  // trimmed packets too
   { handler.trim(packet, wire::Trim::last_hop) } -> std::same_as<bool>;  // false if it is not trimmable
   { handler.mark(packet) } -> std::same_as<bool>;                        // false if it is not ECN-capable
-  handler.deliver(std::move(packet), arrival);
-  handler.drop(std::move(packet), PortDrop::overflow);
+  handler.deliver(std::as_const(packet), arrival);
+  handler.drop(std::as_const(packet), PortDrop::overflow);
 };
 
 // A packet's departure is settled only when the link is free for it, since control packets overtake. Every
 // call first sends what was due by `now`, at the times it was due, so calling late changes no result.
+// Packets are small values, such as handles.
 template <class Packet, class Ticks = Duration>
 class Port {
  public:
   // The settings are shared by many ports and must outlive them.
   Port(const PortSettings& settings, bool last_hop, uint64_t seed)
-      : settings_(&settings), random_(seed), last_hop_(last_hop) {
+      : settings_(&settings), last_hop_(last_hop), random_(seed) {
     set_rate();
   }
 
   template <PortHandler<Packet, Ticks> Handler>
-  void enqueue(Ticks now, Packet packet, Handler& handler) {
+  [[gnu::always_inline]] void enqueue(Ticks now, const Packet& packet, Handler& handler) {
     drain(now, handler);
-    if (!condition_.carrier) return drop(std::move(packet), PortDrop::no_carrier, handler);
-    if (empty() && (free_at_ <= now || byte_time_ == 0)) {
-      skip_idle_time(now);
-      return transmit(std::move(packet), now, handler);
-    }
-    if (!handler.is_control(packet)) {
-      if (data_.admit(packet, handler.size(packet), settings_->buffer)) {
-        counters_.peak_queue = std::max(counters_.peak_queue, data_.bytes);
-        return;
-      }
-      if (!settings_->trimming ||
-          !handler.trim(packet, last_hop_ ? wire::Trim::last_hop : wire::Trim::in_fabric))
-        return drop(std::move(packet), PortDrop::overflow, handler);
-      ++counters_.trimmed;
-    }
-    if (!control_.admit(packet, handler.size(packet), settings_->control_buffer))
-      drop(std::move(packet), PortDrop::overflow, handler);
+    if (!carrier_) [[unlikely]]
+      return drop(packet, PortDrop::no_carrier, handler);
+    if (free_at_ <= now || byte_time_ == 0) return send_now(now, packet, handler);
+    if (handler.is_control(packet)) return enqueue_control(packet, handler);
+    if (!data_.admit(packet, handler.size(packet), settings_->buffer)) [[unlikely]]
+      return overflow(packet, handler);
+    counters_.peak_queue = std::max(counters_.peak_queue, data_.bytes);
+  }
+
+  // The same for a sender that waits until the link has carrier and is free, and so never queues.
+  template <PortHandler<Packet, Ticks> Handler>
+  [[gnu::always_inline]] void send_now(Ticks now, const Packet& packet, Handler& handler) {
+    skip_idle_time(now);
+    transmit(packet, now, handler);
   }
 
   template <PortHandler<Packet, Ticks> Handler>
-  void drain(Ticks now, Handler& handler) {
-    while (!empty() && free_at_ <= now) {
+  [[gnu::always_inline]] void drain(Ticks now, Handler& handler) {
+    while (free_at_ <= now && !empty()) {
       const bool is_data = control_.packets.empty();
-      Packet packet = (is_data ? data_ : control_).take(handler);
+      Packet& packet = (is_data ? data_ : control_).take(handler);
       if (is_data && is_congested() && handler.mark(packet)) ++counters_.marked;
-      transmit(std::move(packet), free_at_, handler);
+      transmit(packet, free_at_, handler);
     }
   }
 
@@ -113,11 +112,18 @@ class Port {
   void set_condition(Ticks now, const LinkCondition& condition, Handler& handler) {
     drain(now, handler);
     condition_ = condition;
+    carrier_ = condition.carrier;
+    lossy_ = condition.drop_share > 0;
     set_rate();
     if (condition.carrier) return;
     for (Queue* queue : {&control_, &data_}) {
       while (!queue->packets.empty()) drop(queue->take(handler), PortDrop::no_carrier, handler);
     }
+  }
+
+  void prefetch_queues() const {
+    prefetch(data_.packets.data(), std::min<size_t>(data_.packets.heap_bytes(), 384));
+    prefetch(control_.packets.data());
   }
 
   // When `drain` next has work, or Ticks::max().
@@ -137,19 +143,20 @@ class Port {
   static constexpr double kLongestByteTime = 0x1p46;  // leaves 18 bits for a frame's size
 
   struct Queue {
-    Ring<Packet> packets;
+    [[no_unique_address]] Ring<Packet> packets;
     uint32_t bytes = 0;
 
-    bool admit(Packet& packet, uint32_t size, uint32_t limit) {
+    bool admit(const Packet& packet, uint32_t size, uint32_t limit) {
       if (uint64_t{bytes} + size > limit) return false;
       bytes += size;
-      packets.push_back(std::move(packet));
+      packets.extend() = packet;
       return true;
     }
 
+    // Valid until the next packet is admitted.
     template <class Handler>
-    Packet take(Handler& handler) {
-      Packet packet = std::move(packets.front());
+    Packet& take(Handler& handler) {
+      Packet& packet = packets.front();
       packets.pop_front();
       bytes -= handler.size(packet);
       return packet;
@@ -181,38 +188,56 @@ class Port {
   }
 
   template <class Handler>
-  void transmit(Packet&& packet, Ticks not_before, Handler& handler) {
+  void enqueue_control(const Packet& packet, Handler& handler) {
+    if (!control_.admit(packet, handler.size(packet), settings_->control_buffer)) [[unlikely]]
+      drop(packet, PortDrop::overflow, handler);
+  }
+
+  template <class Handler>
+  [[gnu::noinline]] void overflow(Packet packet, Handler& handler) {
+    if (!settings_->trimming ||
+        !handler.trim(packet, last_hop_ ? wire::Trim::last_hop : wire::Trim::in_fabric))
+      return drop(packet, PortDrop::overflow, handler);
+    ++counters_.trimmed;
+    enqueue_control(packet, handler);
+  }
+
+  template <class Handler>
+  [[gnu::always_inline]] void transmit(const Packet& packet, Ticks not_before, Handler& handler) {
     const uint32_t size = handler.size(packet);
     const uint64_t link_time = (size + settings_->overhead) * byte_time_ + fraction_;
     free_at_ += Ticks{static_cast<typename Ticks::rep>(link_time >> kFractionBits)};
     fraction_ = static_cast<uint32_t>(link_time % (1U << kFractionBits));
     ++counters_.packets;
     counters_.bytes += size;
-    if (condition_.drop_share > 0 && random_.chance(condition_.drop_share))
-      return drop(std::move(packet), PortDrop::lost, handler);
-    handler.deliver(std::move(packet), std::max(free_at_, not_before) + in_ticks(settings_->delay));
+    if (lossy_ && random_.chance(condition_.drop_share)) [[unlikely]]
+      return drop(packet, PortDrop::lost, handler);
+    handler.deliver(packet, std::max(free_at_, not_before) + in_ticks(settings_->delay));
   }
 
   template <class Handler>
-  void drop(Packet&& packet, PortDrop reason, Handler& handler) {
+  [[gnu::noinline]] void drop(Packet packet, PortDrop reason, Handler& handler) {
     switch (reason) {
       case PortDrop::overflow: ++counters_.overflowed; break;
       case PortDrop::no_carrier: ++counters_.no_carrier; break;
       case PortDrop::lost: ++counters_.lost; break;
     }
-    handler.drop(std::move(packet), reason);
+    handler.drop(packet, reason);
   }
 
+  // What every packet needs comes first, within two cache lines.
   const PortSettings* settings_;
   Ticks free_at_{};
   uint64_t byte_time_ = 0;
+  uint32_t fraction_ = 0;
+  bool last_hop_;
+  bool carrier_ = true;
+  bool lossy_ = false;
   Queue data_;
   Queue control_;
   Random random_;
-  LinkCondition condition_;
-  uint32_t fraction_ = 0;
-  bool last_hop_;
   PortCounters counters_;
+  LinkCondition condition_;
 };
 
 }  // namespace mrc::fabric

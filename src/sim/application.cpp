@@ -28,7 +28,8 @@ class Application::Visit final : public workload::Agent {
   }
   void tell(uint32_t to, uint64_t token) override { tell_traffic(traffic_, to, token); }
   void tell_traffic(uint32_t traffic, uint32_t to, uint64_t token) override {
-    host_.send({.time = now_ + host_.trip_to(to), .subject = token, .to = to, .traffic = traffic}, tally_);
+    const Ticks trip = to == nic() ? Ticks{} : host_.world_.links.far_trip();
+    host_.send({.time = now_ + trip, .subject = token, .to = to, .traffic = traffic}, tally_);
   }
 
  private:
@@ -47,7 +48,6 @@ bool Application::Stripes::completes_write(uint32_t stripe) {
 }
 
 Ticks Application::trip_to(uint32_t nic) const {
-  if (nic == nic_) return {};
   const bool near = world_.topology.leaf_of(nic) == world_.topology.leaf_of(nic_);
   return near ? world_.links.near_trip() : world_.links.far_trip();
 }

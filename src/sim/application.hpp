@@ -82,7 +82,7 @@ class Application {
   void destroy_senders(Ticks now, uint32_t flow);
   void destroy_receivers(Ticks now, uint32_t flow);
   void send(Note note, Tally& tally);
-  Ticks trip_to(uint32_t nic) const;
+  Ticks trip_to(uint32_t nic) const;  // of a note that must be there before any packet
 
   World& world_;
   QueuePairs& qps_;

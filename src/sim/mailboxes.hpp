@@ -11,6 +11,7 @@
 #include <span>
 #include <vector>
 
+#include "base/prefetch.hpp"
 #include "sim/arrival.hpp"
 #include "sim/pool.hpp"
 
@@ -41,6 +42,7 @@ class Mailboxes {
     std::vector<Box> boxes;  // by station
     typename Pool<Chunk>::Stock stock;
     std::vector<Packet> sorted;
+    std::vector<uint32_t> bucket_of;  // each packet
     std::vector<uint32_t> buckets;
   };
 
@@ -51,11 +53,16 @@ class Mailboxes {
   Clerk& clerk(unsigned thread) { return clerks_[thread]; }
 
   void post(Clerk& clerk, uint32_t station, const Packet& packet) {
+    slot(clerk, station, packet.arrival.time()) = packet;
+  }
+
+  // For a packet that the caller then writes in place. Copying one that has just been changed stalls.
+  [[gnu::always_inline]] Packet& slot(Clerk& clerk, uint32_t station, Ticks arrival) {
     Box& box = clerk.boxes[station];
     if (box.room == 0) [[unlikely]]
       extend(clerk, box);
-    box.newest->packets[kChunk - box.room--] = packet;
-    box.earliest = std::min(box.earliest, packet.arrival.time());
+    box.earliest = std::min(box.earliest, arrival);
+    return box.newest->packets[kChunk - box.room--];
   }
 
   Ticks earliest(uint32_t station) const {
@@ -71,7 +78,10 @@ class Mailboxes {
     if (from >= until) return {};
     size_t total = 0;
     for (const Clerk& each : clerks_) total += each.boxes[station].size();
-    if (clerk.sorted.size() < total) clerk.sorted.resize(total + total / 4);
+    if (clerk.sorted.size() < total) {
+      clerk.sorted.resize(total + total / 4);
+      clerk.bucket_of.resize(clerk.sorted.size());
+    }
 
     const size_t due = total < kFew + lanes.count / 16 ? sort_few(clerk, station, until)
                                                        : sort_many(clerk, station, lanes, from, until, total);
@@ -80,13 +90,13 @@ class Mailboxes {
     return {clerk.sorted.data(), due};
   }
 
-  template <class Visit>
+  template <bool kCold = true, class Visit>
   void for_each(uint32_t station, Visit visit) const {
     for (const Clerk& each : clerks_) {
       const Box& box = each.boxes[station];
       uint32_t count = kChunk - box.room;
       for (const Chunk* chunk = box.newest; chunk != nullptr; chunk = chunk->older, count = kChunk) {
-        if (chunk->older != nullptr) prefetch(*chunk->older);
+        if (kCold && chunk->older != nullptr) prefetch(chunk->older, sizeof(Chunk));
         for (uint32_t at = 0; at < count; ++at) visit(chunk->packets[at]);
       }
     }
@@ -95,7 +105,7 @@ class Mailboxes {
  private:
   static constexpr uint32_t kChunk = (2048 - 16) / sizeof(Packet);
   static constexpr size_t kFew = 6;
-  static constexpr uint32_t kCrowdedBucket = 24;
+  static constexpr ptrdiff_t kFarOut = 32;
 
   struct alignas(64) Chunk {
     std::array<Packet, kChunk> packets;
@@ -114,11 +124,6 @@ class Mailboxes {
 
   static bool precedes(const Packet& a, const Packet& b) {
     return a.lane() != b.lane() ? a.lane() < b.lane() : a.arrival.key() < b.arrival.key();
-  }
-
-  static void prefetch(const Chunk& chunk) {
-    for (size_t at = 0; at < sizeof(Chunk); at += 64)
-      __builtin_prefetch(reinterpret_cast<const char*>(&chunk) + at);
   }
 
   [[gnu::noinline]] void extend(Clerk& clerk, Box& box) {
@@ -160,50 +165,47 @@ class Mailboxes {
     const int shift = std::max(span_bits - slice_bits, 0);
     const auto slices = static_cast<uint32_t>(((until - from).count() - 1) >> shift) + 1;
     const uint32_t not_due = lanes.count * slices;
-    const auto bucket_of = [=](const Packet& packet) {
-      const Ticks time = packet.arrival.time();
-      const auto slice = static_cast<uint32_t>((time - from).count() >> shift);
-      const uint32_t bucket = (packet.lane() - lanes.first) * slices + slice;
-      return bucket ^
-             ((bucket ^ not_due) & -static_cast<uint32_t>(time >= until));  // no branch to mispredict
-    };
 
     clerk.buckets.assign(not_due + 1, 0);
     uint32_t* const next = clerk.buckets.data();
-    for_each(station, [=](const Packet& packet) { ++next[bucket_of(packet)]; });
+    uint32_t* bucket_of = clerk.bucket_of.data();
+    const uint64_t first_key = Arrival::at(from, 0).key();
+    const uint64_t keys_due = Arrival::at(until, 0).key() - first_key;
+    for_each(station, [=, &bucket_of](const Packet& packet) {
+      const uint64_t key = packet.arrival.key() - first_key;
+      const uint32_t bucket =
+          (packet.lane() - lanes.first) * slices + static_cast<uint32_t>(key >> (shift + kPortBits));
+      ++next[*bucket_of++ = key < keys_due ? bucket : not_due];
+    });
     uint32_t due = 0;
-    uint32_t largest = 0;
-    for (uint32_t bucket = 0; bucket < not_due; ++bucket) {
-      largest = std::max(largest, next[bucket]);
-      due += std::exchange(next[bucket], due);
-    }
+    for (uint32_t bucket = 0; bucket < not_due; ++bucket) due += std::exchange(next[bucket], due);
     next[not_due] = due;
     Packet* const sorted = clerk.sorted.data();
-    for_each(station, [=](const Packet& packet) { sorted[next[bucket_of(packet)]++] = packet; });
+    bucket_of = clerk.bucket_of.data();
+    for_each<false>(station,
+                    [=, &bucket_of](const Packet& packet) { sorted[next[*bucket_of++]++] = packet; });
 
-    for (uint32_t bucket = 0, start = 0; largest > kCrowdedBucket && bucket < not_due;
-         start = next[bucket++]) {
-      if (next[bucket] - start <= kCrowdedBucket) continue;
-      std::sort(sorted + start, sorted + next[bucket],
-                [](const Packet& a, const Packet& b) { return a.arrival.key() < b.arrival.key(); });
+    for (uint32_t lane = 0, start = 0; lane < lanes.count; ++lane) {
+      const uint32_t end = next[(lane + 1) * slices - 1];
+      sort_nearly_sorted(sorted + std::exchange(start, end), sorted + end);
     }
-    insert_stragglers(sorted, due);
     return due;
   }
 
-  static void insert_stragglers(Packet* sorted, uint32_t count) {
-    const auto overtook = [](const Packet& a, const Packet& b) {
-      return (static_cast<int>(a.lane() == b.lane()) & static_cast<int>(a.arrival.key() > b.arrival.key())) !=
-             0;
-    };
-    for (uint32_t at = 1; at < count; ++at) {
-      if (!overtook(sorted[at - 1], sorted[at])) continue;
-      const Packet packet = sorted[at];
-      uint32_t place = at;
+  static void sort_nearly_sorted(Packet* first, Packet* last) {
+    for (Packet* at = first + 1; at < last; ++at) {
+      const uint64_t key = at->arrival.key();
+      if (at[-1].arrival.key() < key) continue;
+      if (at - first > kFarOut && at[-kFarOut].arrival.key() > key) {
+        return std::sort(first, last,
+                         [](const Packet& a, const Packet& b) { return a.arrival.key() < b.arrival.key(); });
+      }
+      const Packet packet = *at;
+      Packet* place = at;
       do {
-        sorted[place] = sorted[place - 1];
-      } while (--place > 0 && overtook(sorted[place - 1], packet));
-      sorted[place] = packet;
+        *place = place[-1];
+      } while (--place > first && place[-1].arrival.key() > key);
+      *place = packet;
     }
   }
 

@@ -58,6 +58,8 @@ class Flight {
   uint32_t waiting() const { return waiting_; }
   uint32_t arrived() const { return arrived_; }
 
+  bool has_resent() const { return !resent_.empty(); }  // perhaps still in flight
+
   void add(Time now, unsigned slot) { packets_.push_back({now, slot, 0}); }
 
   void resend(Time now, Seq seq, unsigned slot) {

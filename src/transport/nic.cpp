@@ -80,8 +80,10 @@ Placement Nic::on_packet(Time now, const Incoming& in) {
 
   const Placement placement = qp->on_packet(now, in);
   if (state_.completions.size() > state_.config.max_completions) qp->fail(Status::completion_overflow);
-  if (wire::is_write(bth.opcode)) {
-    qp->check_failure();  // nothing has changed for the sending half
+  // A Write changes nothing for the sending half, and a QP that awaits its turn learns of its times then.
+  const bool awaits_turn = qp->is_ready && qp->armed != kNever && !qp->requester()->suspects_losses();
+  if (wire::is_write(bth.opcode) || awaits_turn) {
+    qp->check_failure();
   } else {
     settle(now, *qp);
   }
@@ -146,9 +148,11 @@ bool Nic::next_request(Time now, PortMask ready, Outgoing& out) {
       continue;
     }
     requester.end_burst();
-    scheduler_.take_out(*qp, before);
-    if (wants_more) scheduler_.make_ready(*qp);
-    scheduler_.wake_by(*qp, requester.deadline(now));
+    if (!wants_more || after != nullptr) {
+      scheduler_.take_out(*qp, before);
+      if (wants_more) scheduler_.make_ready(*qp);
+    }
+    if (!wants_more || qp->armed == kNever) scheduler_.wake_by(*qp, requester.deadline(now));
     if (sent) return true;
     qp = after;
   }

@@ -60,12 +60,15 @@ bool Requester::wants_to_send(Time now) {
 
 bool Requester::next_packet(Time now, PortMask ready, Outgoing& out) {
   if (queue_.empty()) return false;
-  if (!may_send_data()) end_burst();
+  const bool may_send = may_send_data();
+  if (!may_send) end_burst();
   if (!in_burst()) {
     health_.follow_shared_fate(now);
-    if (send_probe(now, ready, out) || send_reminder(now, ready, out)) return true;
+    const bool may_probe = !may_send || flight_.has_resent() || now >= health_.next_probe();
+    if (may_probe && send_probe(now, ready, out)) return true;
+    if (reminder_due_ && send_reminder(now, ready, out)) return true;
   }
-  return data_due(now) && send_data(now, ready, out);
+  return may_send && (in_burst() || now >= congestion_.next_send()) && send_data(now, ready, out);
 }
 
 bool Requester::send_probe(Time now, PortMask ready, Outgoing& out) {
@@ -100,7 +103,6 @@ void Requester::pace_path_probes(Time now) {
 // Everything has arrived but the ACK has not. Only a duplicate makes every responder send another.
 // The peer does not count duplicates, so neither does the window.
 bool Requester::send_reminder(Time now, PortMask ready, Outgoing& out) {
-  if (!reminder_due_) return false;
   const Slot slot = paths_.choose_any(ready);
   if (slot == PathSet::kNoSlot) return false;
   reminder_due_ = false;

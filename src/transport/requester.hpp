@@ -31,6 +31,7 @@ class Requester {
   bool in_burst() const { return burst_packets_ > 0; }
   void end_burst() { burst_packets_ = 0; }
   Time deadline(Time now);
+  bool suspects_losses() const { return losses_suspected_; }  // then the deadline is now
   void on_deadline(Time now);
 
   // In requester_feedback.cpp.

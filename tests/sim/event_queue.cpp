@@ -86,11 +86,11 @@ class EventQueue final : public Network {
 
   void run_host(Ticks now, const Event& due) {
     const uint32_t nic = due.port.node.index;
-    std::vector<Packet> sent;
+    Ring<Packet> sent;
     host(nic).run(due.packets, now + Ticks{1}, desk_, sent);
-    for (const Packet& packet : sent)
-      cross({Node{Tier::nic, static_cast<uint8_t>(packet.arrival.port()), nic}}, packet,
-            packet.arrival.time());
+    while (const std::optional<Packet> packet = sent.take_front())
+      cross({Node{Tier::nic, static_cast<uint8_t>(packet->arrival.port()), nic}}, *packet,
+            packet->arrival.time());
     if (host(nic).next_event() != kNoTicks) event(host(nic).next_event(), due.port);
   }
 

@@ -100,7 +100,7 @@ Ticks Host::next_from_outside() const {
   return std::min(application_.next_note(), changes_.empty() ? kNoTicks : changes_.front().time);
 }
 
-void Host::run(std::span<const Packet> arrivals, Ticks until, Medium::Desk& desk, std::vector<Packet>& sent) {
+void Host::run(std::span<const Packet> arrivals, Ticks until, Medium::Desk& desk, Ring<Packet>& sent) {
   for (auto next = arrivals.begin();;) {
     const Ticks now = next != arrivals.end() ? std::min(wake_, next->arrival.time()) : wake_;
     if (now >= until) return;
@@ -126,7 +126,7 @@ void Host::attend_to_outside(Ticks now, Medium::Desk& desk) {
 }
 
 void Host::receive(Ticks now, const Packet& packet, Medium::Desk& desk) {
-  transport::Incoming in;
+  transport::Incoming& in = desk.incoming;
   plan_.medium.receive(packet, nic_, in, desk);
   const uint32_t placed = engine_.on_packet(to_time(now), in).size;
 
@@ -163,17 +163,19 @@ void Host::complete(Ticks now, Tally& tally) {
 }
 
 // Returns when a port that the engine may be waiting for is free.
-Ticks Host::send(Ticks now, Medium::Desk& desk, std::vector<Packet>& sent) {
+Ticks Host::send(Ticks now, Medium::Desk& desk, Ring<Packet>& sent) {
   PortMask ready = 0;
   for (uint32_t plane = 0; plane < planes_; ++plane)
     ready |= static_cast<PortMask>(free_at_[plane] <= now) << plane;
-  for (transport::Outgoing out; ready != 0 && engine_.next_packet(to_time(now), ready, out);) {
-    Egress link{plan_.medium, desk, [&](Packet& packet, Ticks arrival) {
-                  packet.arrival = Arrival::at(arrival, out.port);
-                  sent.push_back(packet);
+  for (transport::Outgoing& out = desk.outgoing;
+       ready != 0 && engine_.next_packet(to_time(now), ready, out);) {
+    Egress link{plan_.medium, desk, [&](const Packet& packet, Ticks arrival) {
+                  Packet& copy = sent.extend();
+                  copy = packet;
+                  copy.arrival = Arrival::at(arrival, out.port);
                 }};
     Port& port = ports_[out.port];
-    port.enqueue(now, plan_.medium.launch(now, nic_, out, desk), link);
+    port.send_now(now, plan_.medium.launch(now, nic_, out, desk), link);
     free_at_[out.port] = port.free_at();
     ready &= ~port_bit(out.port);
     if (out.packet.bth.retransmit && wire::is_write(out.packet.bth.opcode))

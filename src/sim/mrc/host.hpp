@@ -33,7 +33,7 @@ class Host final : private QueuePairs {
 
   // Does all that is due before `until`. The packets that it sends are added to `sent`, each with the
   // time at which it reaches its leaf and, for a port, its plane.
-  void run(std::span<const Packet> arrivals, Ticks until, Medium::Desk& desk, std::vector<Packet>& sent);
+  void run(std::span<const Packet> arrivals, Ticks until, Medium::Desk& desk, Ring<Packet>& sent);
 
   void finish(Ticks now, results::Results& results);
 
@@ -45,7 +45,7 @@ class Host final : private QueuePairs {
   void attend_to_outside(Ticks now, Medium::Desk& desk);
   void receive(Ticks now, const Packet& packet, Medium::Desk& desk);
   void complete(Ticks now, Tally& tally);
-  Ticks send(Ticks now, Medium::Desk& desk, std::vector<Packet>& sent);
+  Ticks send(Ticks now, Medium::Desk& desk, Ring<Packet>& sent);
   void record_path_events(Tally& tally);
   Ticks next_from_outside() const;
 

@@ -56,34 +56,34 @@ void Medium::forward(const Packet& packet, fabric::Switch& real_switch) const {
   MRC_CHECK(verdict.forwarded() && verdict.port == packet.lane());
 }
 
-void Medium::encode(Ticks now, const transport::Outgoing& out, Packet& packet, Desk& desk) {
+uint32_t Medium::encode(Ticks now, uint32_t from, const transport::Outgoing& out, Desk& desk) {
   using fabric::Tier;
   const fabric::FabricConfig& config = world_.scenario.fabric;
   wire::Frame frame{.packet = out.packet};
   wire::Encapsulation& headers = frame.encapsulation;
   headers.ethernet = {
-      .destination = fabric::mac_address({Tier::leaf, out.port, world_.topology.leaf_of(packet.from)}),
-      .source = fabric::mac_address({Tier::nic, out.port, packet.from})};
-  headers.ip.source = nic_address(world_.topology, packet.from, out.port);
+      .destination = fabric::mac_address({Tier::leaf, out.port, world_.topology.leaf_of(from)}),
+      .source = fabric::mac_address({Tier::nic, out.port, from})};
+  headers.ip.source = nic_address(world_.topology, from, out.port);
   headers.ip.destination = nic_address(world_.topology, out.peer, out.port);
   headers.set_entropy(out.entropy);
   if (config.forwarding == fabric::Forwarding::srv6) {
     const uint32_t traffic = out.qpn == wire::kEndpointQpn ? 0 : world_.traffic_of(world_.flow_of(out.qpn));
     wire::IpHeader& outer = headers.envelope.emplace().ip;
     outer.source = headers.ip.source;
-    outer.destination.bytes = paths_.outer_destination(packet.from, out, traffic);
+    outer.destination.bytes = paths_.outer_destination(from, out, traffic);
     outer.flow_label = headers.ip.flow_label;
     if (config.routing_header)
       headers.envelope->routing = wire::RoutingHeader{.segments = outer.destination.bytes};
   }
   headers.set_traffic_class(out.traffic_class, config.dscps);
 
-  packet.flags |= Packet::kRealBytes;
-  packet.slot = frames_.take(desk.frames);
-  std::vector<uint8_t>& bytes = frames_[packet.slot];
+  const uint32_t slot = frames_.take(desk.frames);
+  std::vector<uint8_t>& bytes = frames_[slot];
   bytes.resize(wire::frame_size(frame));
-  MRC_CHECK(wire::encode_frame(frame, bytes) == packet.size);
-  if (is_tapped(packet.from)) world_.options.tap->on_frame(to_time(now), bytes);
+  MRC_CHECK(wire::encode_frame(frame, bytes) == size_of(out.packet));
+  if (is_tapped(from)) world_.options.tap->on_frame(to_time(now), bytes);
+  return slot;
 }
 
 void Medium::decode(const Packet& packet, uint32_t nic, transport::Incoming& in) const {

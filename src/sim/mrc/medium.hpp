@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/prefetch.hpp"
 #include "fabric/switch.hpp"
 #include "sim/mrc/packet.hpp"
 #include "sim/mrc/paths.hpp"
@@ -19,13 +20,16 @@ class Medium {
     Tally& tally;
     Pool<int>::Stock headers;
     Pool<int>::Stock frames;
+    // Kept here because clearing them costs as much as using them.
+    transport::Incoming incoming;
+    transport::Outgoing outgoing;
   };
 
   Medium(const World& world, const Paths& paths);
 
   uint32_t size_of(const wire::Packet& packet) const { return before_udp_ + wire::udp_size(packet); }
 
-  Packet launch(Ticks now, uint32_t from, const transport::Outgoing& out, Desk& desk) {
+  [[gnu::always_inline]] Packet launch(Ticks now, uint32_t from, const transport::Outgoing& out, Desk& desk) {
     Packet packet{.arrival = Arrival::at(now, 0),
                   .route = paths_.route(from, out),
                   .from = from,
@@ -35,7 +39,8 @@ class Medium {
     ++desk.tally.packets.sent;
     desk.tally.packets.bytes_sent += packet.size;
     if (any_bytes_ && (world_.options.real_bytes || is_tapped(from) || is_tapped(out.peer))) {
-      encode(now, out, packet, desk);
+      packet.flags = Packet::kRealBytes;
+      packet.slot = encode(now, from, out, desk);
     } else {
       packet.slot = headers_.take(desk.headers);
       headers_[packet.slot].packet = out.packet;
@@ -44,7 +49,7 @@ class Medium {
   }
 
   void prefetch(const Packet& packet) const {
-    if (!any_bytes_) __builtin_prefetch(&headers_[packet.slot]);
+    if (!any_bytes_) mrc::prefetch(&headers_[packet.slot]);
   }
 
   // At the end of the last link, where the packet's Arrival has its plane for a port.
@@ -64,7 +69,7 @@ class Medium {
     discard(packet, desk);
   }
 
-  void discard(const Packet& packet, Desk& desk) {
+  [[gnu::always_inline]] void discard(const Packet& packet, Desk& desk) {
     if (packet.has(Packet::kRealBytes)) [[unlikely]] {
       frames_.give(desk.frames, packet.slot);
     } else {
@@ -91,7 +96,7 @@ class Medium {
   };
 
   bool is_tapped(uint32_t nic) const { return world_.options.tap && world_.options.tap->nic == nic; }
-  void encode(Ticks now, const transport::Outgoing& out, Packet& packet, Desk& desk);
+  uint32_t encode(Ticks now, uint32_t from, const transport::Outgoing& out, Desk& desk);  // gives the slot
   void decode(const Packet& packet, uint32_t nic, transport::Incoming& in) const;
 
   const World& world_;
@@ -113,8 +118,8 @@ struct Egress {
   static bool is_control(const Packet& packet) { return packet.traffic_class >= wire::TrafficClass::trimmed; }
   bool trim(Packet& packet, wire::Trim where) { return medium.trim(packet, where, desk); }
   bool mark(Packet& packet) { return medium.mark(packet, desk); }
-  void deliver(Packet&& packet, Ticks arrival) { on_link(packet, arrival); }
-  void drop(Packet&& packet, fabric::PortDrop reason) {
+  [[gnu::always_inline]] void deliver(const Packet& packet, Ticks arrival) { on_link(packet, arrival); }
+  void drop(const Packet& packet, fabric::PortDrop reason) {
     desk.tally.on_drop(packet.arrival.time(), packet.size, reason);
     medium.discard(packet, desk);
   }

@@ -61,6 +61,7 @@ class MrcNetwork final : public Network {
   }
 
   void advance(Ticks start, Ticks end) override {
+    if (!std::exchange(begun_, true)) find_local_flows();
     const uint64_t before = std::exchange(packets_sent_, packets_sent());
     const bool shared =
         world_.options.share_small_windows || before == 0 || packets_sent_ - before >= kWorthSharing;
@@ -99,6 +100,7 @@ class MrcNetwork final : public Network {
     std::vector<std::unique_ptr<Host>> hosts;  // each made on first use
     std::vector<Ticks> events;                 // the next of each host
     Ticks next_event = kNoTicks;
+    bool has_local_flows = false;
   };
 
   static Ticks shifted(Ticks time, Ticks by) { return time == kNoTicks ? time : time + by; }
@@ -114,6 +116,13 @@ class MrcNetwork final : public Network {
       for (uint32_t index = 0; index < topology_.count(tier); ++index)
         stage.push_back(
             Switches::station(topology_.switch_number({tier, static_cast<uint8_t>(plane), index}), upward));
+    }
+  }
+
+  void find_local_flows() {
+    for (const results::Flow& flow : world_.flows) {
+      const uint32_t leaf = topology_.leaf_of(flow.from);
+      if (leaf == topology_.leaf_of(flow.to)) groups_[leaf].has_local_flows = true;
     }
   }
 
@@ -164,7 +173,7 @@ class MrcNetwork final : public Network {
   void run_group(uint32_t leaf, Ticks start, Ticks end, Operator& thread) {
     const Ticks limit = start + window();
     for (Ticks reached = start; (reached = std::max(reached, next_step_of(leaf))) < limit;) {
-      reached = std::min(reached + world_.links.near_trip(), limit);
+      reached = groups_[leaf].has_local_flows ? std::min(reached + world_.links.near_trip(), limit) : limit;
       for (uint32_t plane = 0; plane < topology_.planes(); ++plane)
         switches_.run(leaf_station(leaf, plane, false), std::min(reached - downlink_lag_, end), thread);
       run_hosts(leaf, std::min(reached, end), thread);
@@ -204,13 +213,15 @@ class MrcNetwork final : public Network {
   }
 
   void post_to_leaves(uint32_t leaf, uint32_t place, Operator& thread) {
-    for (Packet& packet : thread.sent) {
-      const uint32_t plane = packet.arrival.port();
-      packet.arrival = Arrival::shuffled(packet.arrival.time(), place);
-      switches_.mail().post(thread.clerk,
-                            leaf_station(leaf, plane, packet.lane() >= topology_.nics_per_leaf()), packet);
+    const uint32_t downlinks = topology_.nics_per_leaf();
+    for (; !thread.sent.empty(); thread.sent.pop_front()) {
+      const Packet& packet = thread.sent.front();
+      const Ticks arrival = packet.arrival.time();
+      const uint32_t station = leaf_station(leaf, packet.arrival.port(), packet.lane() >= downlinks);
+      Packet& copy = switches_.mail().slot(thread.clerk, station, arrival);
+      copy = packet;
+      copy.arrival = Arrival::shuffled(arrival, place);
     }
-    thread.sent.clear();
   }
 
   World& world_;
@@ -227,6 +238,7 @@ class MrcNetwork final : public Network {
   std::vector<std::unique_ptr<Operator>> threads_;
   std::vector<uint32_t> tasks_;
   uint64_t packets_sent_ = 0;
+  bool begun_ = false;
   Workers workers_;
 };
 

@@ -27,11 +27,11 @@ Switches::Station& Switches::equip(uint32_t number) {
   const Links& links = plan_.world.links;
   for (uint32_t port = range.first; port < range.first + range.count; ++port) {
     const fabric::PortId far = topology_.peer({node, port}).value_or(fabric::PortId{node});
-    made.lanes.push_back({.port{links.settings(node.tier, upward), made.to_nics, links.seed({node, port})},
-                          .far_station = made.to_nics ? nic_station(node.index)
+    made.lanes.push_back({.far_station = made.to_nics ? nic_station(node.index)
                                                       : station(topology_.switch_number(far.node), false),
-                          .far_port = static_cast<uint16_t>(far.number),
-                          .far_downlinks = static_cast<uint16_t>(topology_.downlinks(far.node.tier))});
+                          .far_port = static_cast<uint16_t>(made.to_nics ? node.plane : far.number),
+                          .far_downlinks = static_cast<uint16_t>(topology_.downlinks(far.node.tier)),
+                          .port{links.settings(node.tier, upward), made.to_nics, links.seed({node, port})}});
   }
   return made;
 }
@@ -45,18 +45,17 @@ void Switches::change(const LinkChange& change) {
 }
 
 template <bool kToNics>
-auto Switches::egress(const Station& station, const Lane& lane, Operator& thread) {
-  return Egress{plan_.medium, thread.desk, [&, plane = station.node.plane](Packet& packet, Ticks arrival) {
-                  uint32_t far = lane.far_station;
-                  if constexpr (kToNics) {
-                    packet.arrival = Arrival::at(arrival, plane);
-                  } else {
-                    packet.arrival = Arrival::shuffled(arrival, lane.far_port);
-                    packet.route >>= kPortBits;
-                    far += packet.lane() >= lane.far_downlinks ? 1 : 0;
-                  }
-                  mail_.post(thread.clerk, far, packet);
-                }};
+auto Switches::egress(const Lane& lane, Operator& thread) {
+  const auto post = [&mail = mail_, &clerk = thread.clerk, far_station = lane.far_station, far_port = lane.far_port,
+                     far_downlinks = lane.far_downlinks](const Packet& packet, Ticks arrival) __attribute__((always_inline)) {
+    const Route route = kToNics ? packet.route : packet.route >> kPortBits;
+    const bool upward = !kToNics && route % kMaxPorts >= far_downlinks;
+    Packet& copy = mail.slot(clerk, far_station + (upward ? 1 : 0), arrival);
+    copy = packet;
+    copy.arrival = kToNics ? Arrival::at(arrival, far_port) : Arrival::shuffled(arrival, far_port);
+    copy.route = route;
+  };
+  return Egress{plan_.medium, thread.desk, post};
 }
 
 void Switches::forward_real_bytes(Station& station, const Packet& packet) const {
@@ -75,16 +74,23 @@ Ticks Switches::run_lanes(uint32_t number, Ticks until, Operator& thread) {
   Recorder& series = thread.desk.tally.series;
   const Ticks last = until - Ticks{1};
   const std::span<const Packet> packets = mail_.collect(thread.clerk, number, station.range, until);
+  constexpr uint32_t kLanesAhead = 4;
+  const bool dense = packets.size() > station.range.count;
+  const bool recording = series.enabled();
   for (auto next = packets.begin(); next != packets.end();) {
     const uint32_t port = next->lane();
     const uint32_t index = port - station.range.first;
     Lane& lane = station.lanes[index];
-    auto link = egress<kToNics>(station, lane, thread);
+    if (index + kLanesAhead < station.range.count && dense) {
+      prefetch(&lane + kLanesAhead, 128);
+      (&lane + kLanesAhead / 2)->port.prefetch_queues();
+    }
+    auto link = egress<kToNics>(lane, thread);
     for (; next != packets.end() && next->lane() == port; ++next) {
       if (next->has(Packet::kRealBytes)) [[unlikely]]
         forward_real_bytes(station, *next);
       lane.port.enqueue(next->arrival.time(), *next, link);
-      series.on_queue(next->arrival.time(), lane.port.data_bytes());
+      if (recording) series.on_queue(next->arrival.time(), lane.port.data_bytes());
     }
     station.backlog[index / 64] |= static_cast<uint64_t>(!lane.port.empty()) << index % 64;
   }
@@ -94,7 +100,7 @@ Ticks Switches::run_lanes(uint32_t number, Ticks until, Operator& thread) {
     for (uint64_t left = std::exchange(station.backlog[word], 0); left != 0; left &= left - 1) {
       const int bit = std::countr_zero(left);
       Lane& lane = station.lanes[64 * word + bit];
-      auto link = egress<kToNics>(station, lane, thread);
+      auto link = egress<kToNics>(lane, thread);
       lane.port.drain(last, link);
       station.backlog[word] |= static_cast<uint64_t>(!lane.port.empty()) << bit;
       departure = std::min(departure, lane.port.next_departure());
@@ -112,7 +118,7 @@ void Switches::run_station(uint32_t number, Ticks until, Operator& thread) {
     run_lanes<kToNics>(number, time, thread);
     for (; !changes.empty() && changes.front().time == time; changes.pop_front()) {
       Lane& lane = station.lanes[changes.front().port.number - station.range.first];
-      auto link = egress<kToNics>(station, lane, thread);
+      auto link = egress<kToNics>(lane, thread);
       lane.port.set_condition(time, changes.front().condition, link);
     }
   }

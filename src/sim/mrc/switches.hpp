@@ -13,7 +13,7 @@ namespace mrc::sim {
 struct Operator {
   Medium::Desk desk;
   Mailboxes<Packet>::Clerk& clerk;
-  std::vector<Packet> sent;
+  Ring<Packet> sent;
 };
 
 // The egress ports of all switches. No port affects another, so each runs a whole window at a time.
@@ -39,11 +39,12 @@ class Switches {
 
  private:
   struct alignas(64) Lane {
-    Port port;
     uint32_t far_station;  // of the downward ports, if a switch is there
-    uint16_t far_port;
+    uint16_t far_port;     // for a NIC, its plane
     uint16_t far_downlinks;
+    Port port;
   };
+  static_assert(sizeof(Lane) <= 192, "a full fabric has three million");
 
   struct Station {
     fabric::Node node;
@@ -57,7 +58,7 @@ class Switches {
 
   Station& equip(uint32_t number);
   template <bool kToNics>
-  auto egress(const Station& station, const Lane& lane, Operator& thread);
+  auto egress(const Lane& lane, Operator& thread);
   template <bool kToNics>
   Ticks run_lanes(uint32_t number, Ticks until, Operator& thread);
   template <bool kToNics>
