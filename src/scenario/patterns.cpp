@@ -89,6 +89,9 @@ std::vector<Flow> read_pair(const Setting& table, const fabric::Topology& topolo
         "{} senders cannot pair up with {} receivers; name as many of each, or just one on either side",
         from.size(), to.size()));
   }
+  const bool both_ways = is_on(table, "both_ways");
+  if (both_ways && std::max(from.size(), to.size()) > kMaxQps / 2)
+    table.fail(fmt::format("these are more than the {} flows that a run can have; name fewer NICs", kMaxQps));
   std::vector<Flow> flows = paired_up(from, to);
   const auto is_loop = [](const Flow& flow) { return flow.from == flow.to; };
   if (const auto loop = std::find_if(flows.begin(), flows.end(), is_loop); loop != flows.end()) {
@@ -97,7 +100,7 @@ std::vector<Flow> read_pair(const Setting& table, const fabric::Topology& topolo
       refuse_loop(table.get("to"), loop->from);
     std::erase_if(flows, is_loop);
   }
-  if (is_on(table, "both_ways")) {
+  if (both_ways) {
     for (size_t at = 0, count = flows.size(); at < count; ++at)
       flows.push_back({flows[at].to, flows[at].from});
   }

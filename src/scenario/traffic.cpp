@@ -111,9 +111,9 @@ void check_against_duration(const Setting& table, const Traffic& traffic, const 
   const auto* flows = std::get_if<Flows>(&traffic.work);
   if (flows != nullptr && !scenario.duration && is_endless(*flows))
     table.fail("these flows never end; give them a size, or give the scenario a duration");
-  if (scenario.duration && traffic.start >= *scenario.duration) {
-    table.get("start").fail(fmt::format("the run is over by then; start earlier, or raise its duration of {}",
-                                        format_duration(*scenario.duration)));
+  if (traffic.start >= scenario.duration.value_or(kLatestTime)) {
+    table.get("start").fail(fmt::format("the run is over by then, at {}; start earlier",
+                                        format_duration(scenario.duration.value_or(kLatestTime))));
   }
 }
 

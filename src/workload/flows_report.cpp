@@ -96,9 +96,10 @@ std::vector<std::string> FlowsWorkload::report(Ticks /*end*/, std::span<const re
   std::vector<std::string> undone;
   if (running > 0) {
     const scenario::Flow& flow = work_.flows[furthest_behind];
-    undone.push_back(fmt::format("{} had not finished; {} had delivered {} of {}",
-                                 share_of_flows(running, flows.size()), flow_name(flow),
-                                 format_size(flows[furthest_behind].bytes), format_size(flow.size)));
+    const uint64_t percent = flow.size == 0 ? 0 : 100 * flows[furthest_behind].bytes / flow.size;
+    undone.push_back(fmt::format("{} had not finished; {} had delivered {}% of {}",
+                                 share_of_flows(running, flows.size()), flow_name(flow), percent,
+                                 format_size(flow.size)));
   }
   if (waiting > 0) {
     undone.push_back(fmt::format("{} had not started; {} {}", share_of_flows(waiting, flows.size()),

@@ -144,6 +144,7 @@ TEST(TrafficKeys, AreChecked) {
                    {"traffic.size=18446744073709551615", "out of range"},
                    {"traffic.start=5", "has no unit"},
                    {"traffic.start=2h", "out of range; write 0 ns to 1h"},
+                   {"traffic.start=1h", "the run is over by then"},
                    {"traffic.message=0", "out of range; write 1 B to 1 GiB"},
                    {"traffic.depth=0", "write 1 to 65536"},
                    {"traffic.name=\"a\\nb\"", "without control characters"},

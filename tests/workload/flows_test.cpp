@@ -143,7 +143,7 @@ TEST(FlowReport, NamesTheFlowThatIsFurthestBehind) {
       with_flows({.flows = {{0, 1, 8000}, {2, 3, 9000}, {4, 5, 10}, {6, 7, 10, 1ms}}, .message = 1000})};
   hosts.run(5500ns);
   EXPECT_EQ(hosts.undone(),
-            "2 of 4 flows had not finished; the flow from nic2 to nic3 had delivered 4 kB of 9 kB\n"
+            "2 of 4 flows had not finished; the flow from nic2 to nic3 had delivered 44% of 9 kB\n"
             "1 of 4 flows had not started; the flow from nic6 to nic7 was due at 1 ms");
 }
 
