@@ -26,9 +26,10 @@ add_executable(mrc
   lab_report.cpp
   main.cpp
   recv_command.cpp
+  report_command.cpp
   send_command.cpp
   perf_command.cpp
   sim_command.cpp
 )
-target_link_libraries(mrc PRIVATE mrc_capture mrc_cli mrc_lab mrc_perf mrc_sim)
+target_link_libraries(mrc PRIVATE mrc_capture mrc_cli mrc_lab mrc_perf mrc_report mrc_sim)
 install(TARGETS mrc RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})

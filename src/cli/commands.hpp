@@ -14,6 +14,7 @@ std::unique_ptr<Command> recv_command();
 std::unique_ptr<Command> perf_command();
 std::unique_ptr<Command> decode_command();
 std::unique_ptr<Command> sim_command();
+std::unique_ptr<Command> report_command();
 std::vector<CommandEntry> lab_commands();
 
 }  // namespace mrc::cli

@@ -9,6 +9,7 @@ int main(int argc, char** argv) {
       {"perf", "Measure bandwidth, message rate or latency", perf_command},
       {"decode", "Explain the MRC frames in a capture", decode_command},
       {"sim", "Simulate a fabric and its traffic, packet by packet", sim_command},
+      {"report", "Draw the results of simulations on one HTML page", report_command},
   };
   for (const CommandEntry& entry : lab_commands()) commands.push_back(entry);
   return static_cast<int>(run_command_line(commands, argc, argv));

@@ -19,6 +19,11 @@ std::string counted(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
 }
 
+std::string format_money(double amount) {
+  return amount >= 100 ? format_count(static_cast<uint64_t>(std::min(std::round(amount), 1e19)))
+                       : fmt::format("{:.3g}", amount);
+}
+
 std::string format_percent(double share) {
   const double percent = share * 100;
   if (percent > 0 && percent < 0.001) return "<0.001%";

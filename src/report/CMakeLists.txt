@@ -31,5 +31,9 @@ configure_file(assets.cpp.in assets.cpp @ONLY)
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/assets.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 mrc_layer(report
-  SOURCES ${CMAKE_CURRENT_BINARY_DIR}/assets.cpp chart_data.cpp chart_page.cpp
+  SOURCES
+    ${CMAKE_CURRENT_BINARY_DIR}/assets.cpp chart_data.cpp chart_page.cpp
+    fields.cpp histogram.cpp link_loads.cpp saved_run.cpp timeline.cpp
+    answer_section.cpp flow_section.cpp job_sections.cpp link_section.cpp table_sections.cpp time_sections.cpp
+    report.cpp scales.cpp
   USES mrc_results)

@@ -126,7 +126,7 @@ void Folder::save(const scenario::Scenario& scenario, const Results& results) co
 
   const Json result = to_json(scenario, results);
   const std::vector<Json> names(own_files_.begin(), own_files_.end());
-  const Json run = result["run"].with(Json::object({{"files", names}}));
+  const Json run = result["run"].with(Json::object({{"files", names}, {"link_rows", results.links.size()}}));
   files.emplace_back(path_ / kResultFile).write(result.with(Json::object({{"run", run}})).text() + '\n');
   for (WholeFile& file : files) file.commit();
 }

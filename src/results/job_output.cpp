@@ -172,11 +172,6 @@ std::string training_answer(const Training& job) {
                             format_duration(to_time(job.death->time)), job.death->cause);
 }
 
-std::string format_money(double amount) {
-  return amount >= 100 ? format_count(static_cast<uint64_t>(std::round(amount)))
-                       : fmt::format("{:.3g}", amount);
-}
-
 std::string describe_culprit(const Culprit& culprit) {
   const Training::Straggler& straggler = culprit.straggler;
   const std::string steps =
@@ -231,16 +226,14 @@ Json job_json(const Traffic& traffic) {
   return Json::object({});
 }
 
-std::string job_answers(const Results& results) {
-  std::string text;
+std::vector<std::string> job_answers(const Results& results) {
+  std::vector<std::string> sentences;
   for (const Traffic* traffic : jobs_shown(results)) {
-    if (traffic->collective)
-      text +=
-          fmt::format("{}: {}.\n", printable_name(traffic->name), collective_answer(*traffic->collective));
-    if (traffic->training)
-      text += fmt::format("{}: {}.\n", printable_name(traffic->name), training_answer(*traffic->training));
+    sentences.push_back(fmt::format(
+        "{}: {}.", printable_name(traffic->name),
+        traffic->training ? training_answer(*traffic->training) : collective_answer(*traffic->collective)));
   }
-  return text;
+  return sentences;
 }
 
 std::string job_details(const Results& results) {

@@ -3,6 +3,7 @@
 // Collectives and training jobs in the JSON and in the summary.
 
 #include <string>
+#include <vector>
 
 #include "format/json.hpp"
 #include "results/results.hpp"
@@ -12,8 +13,8 @@ namespace mrc::results {
 // An object with "collective", with "training", or with nothing.
 Json job_json(const Traffic& traffic);
 
-// A line for each job, with its main figures.
-std::string job_answers(const Results& results);
+// A sentence for each job, with its main figures.
+std::vector<std::string> job_answers(const Results& results);
 // A table for each training job.
 std::string job_details(const Results& results);
 

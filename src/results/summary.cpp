@@ -7,7 +7,6 @@
 #include "base/units.hpp"
 #include "format/table.hpp"
 #include "format/words.hpp"
-#include "results/figures.hpp"
 #include "results/job_output.hpp"
 
 namespace mrc::results {
@@ -20,7 +19,7 @@ constexpr size_t kMostFaultsNamed = 5;
 
 std::string format_gbps(double gbps) { return format_rate(gbps * 1e9); }
 
-std::string answer(const Results& results) {
+std::string flows_answer(const Results& results) {
   const Figures all = figures_of(results.flows);
   const std::string finish = format_duration(to_time(results.finish));
   if (!results.complete) {
@@ -46,16 +45,8 @@ std::string traffic_table(const Results& results) {
   Rows rows{{"", "flows", "", "completion", "", "", "goodput", "", "longest"},
             {"traffic", "done", "delivered", "median", "p99", "worst", "mean", "worst", "pause"}};
   const size_t shown = std::min(results.traffic.size(), kMostTrafficRows);
-  for (const Traffic& traffic : std::span{results.traffic}.first(shown)) {
-    const Figures figures = figures_of(results, traffic);
-    const auto time = [&](double value) { return figures.flows_done > 0 ? format_microseconds(value) : "-"; };
-    rows.push_back({printable_name(traffic.name),
-                    traffic.endless ? format_count(figures.flows) + " endless"
-                                    : format_count(figures.flows_done) + "/" + format_count(figures.flows),
-                    format_size(figures.bytes), time(figures.fct_us.p50), time(figures.fct_us.p99),
-                    time(figures.fct_us.max), format_gbps(figures.goodput_gbps.mean),
-                    format_gbps(figures.goodput_gbps.min), format_microseconds(figures.longest_pause_us)});
-  }
+  for (const Traffic& traffic : std::span{results.traffic}.first(shown))
+    rows.push_back(traffic_row(traffic.name, traffic.endless, figures_of(results, traffic)));
   std::string table = '\n' + format_table(rows, 1);
   if (shown < results.traffic.size())
     table += fmt::format("and {} more, which --json lists\n", format_count(results.traffic.size() - shown));
@@ -94,9 +85,10 @@ std::string details_table(const scenario::Scenario& scenario, const Results& res
   add_fault_rows(results.faults, rows);
   rows.push_back({"packets", packets_line(results.packets)});
   if (const Paths& paths = results.paths; paths.evs_retired + paths.planes_suspected > 0) {
-    rows.push_back({"paths", fmt::format("{} retired, {} restored; a QP left a plane {}",
-                                         counted(paths.evs_retired, "EV"), format_count(paths.evs_restored),
-                                         counted(paths.planes_suspected, "time"))});
+    std::string line = fmt::format("{} retired, {} restored", counted(paths.evs_retired, "EV"),
+                                   format_count(paths.evs_restored));
+    if (paths.planes_suspected > 0) line += "; QPs left a plane " + counted(paths.planes_suspected, "time");
+    rows.push_back({"paths", line});
   }
   rows.push_back({"run", fmt::format("seed {}; {} on {}, {:.0f} MiB", scenario.seed,
                                      format_microseconds(results.run.wall_s * 1e6),
@@ -106,8 +98,33 @@ std::string details_table(const scenario::Scenario& scenario, const Results& res
 
 }  // namespace
 
+std::vector<std::string> answers(const Results& results) {
+  std::vector<std::string> sentences = job_answers(results);
+  if (!results.complete) {
+    sentences.insert(sentences.begin(), flows_answer(results));
+  } else if (sentences.empty() || sentences.size() < results.traffic.size()) {
+    sentences.push_back(flows_answer(results));
+  }
+  return sentences;
+}
+
+std::vector<std::string> traffic_row(std::string_view name, bool endless, const Figures& figures) {
+  const auto time = [&](double value) { return figures.flows_done > 0 ? format_microseconds(value) : "-"; };
+  return {printable_name(name),
+          endless ? format_count(figures.flows) + " endless"
+                  : format_count(figures.flows_done) + "/" + format_count(figures.flows),
+          format_size(figures.bytes),
+          time(figures.fct_us.p50),
+          time(figures.fct_us.p99),
+          time(figures.fct_us.max),
+          format_gbps(figures.goodput_gbps.mean),
+          format_gbps(figures.goodput_gbps.min),
+          format_microseconds(figures.longest_pause_us)};
+}
+
 std::string summary(const scenario::Scenario& scenario, const Results& results) {
-  std::string text = answer(results) + '\n' + job_answers(results);
+  std::string text;
+  for (const std::string& sentence : answers(results)) text += sentence + '\n';
   text += traffic_table(results) + job_details(results);
   return text + details_table(scenario, results);
 }

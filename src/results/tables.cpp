@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "base/check.hpp"
 #include "results/figures.hpp"
 
 namespace mrc::results {
@@ -51,7 +52,7 @@ void write_links(const Results& results, const fabric::FabricConfig& config, Csv
   for (const Link& link : results.links) {
     const fabric::PortCounters& counters = link.counters;
     const std::optional<fabric::PortId> peer = config.topology.peer(link.port);
-    if (!peer) continue;
+    MRC_CHECK(peer.has_value());
     const double gbps = gigabits_per_second(counters.bytes + counters.packets * overhead, results.finish);
     csv.word(to_string(fabric::link_element(config.topology, link.port)));
     csv.word(to_string(link.port.node)).word(to_string(peer->node)).number(link.rate / 1e9);

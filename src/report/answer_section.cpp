@@ -1,0 +1,134 @@
+// The sentences that open a report.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.hpp"
+#include "format/words.hpp"
+#include "report/scales.hpp"
+#include "report/sections.hpp"
+
+namespace mrc::report {
+namespace {
+
+constexpr size_t kMostVerdicts = 3;
+constexpr double kAboutEqual = 1.01;
+
+// What runs of one kind of traffic are judged by.
+struct Measure {
+  const char* name;
+  bool is_time;  // in microseconds, and less is better; otherwise in Gb/s
+  double (*value_of)(const SavedTraffic&);
+};
+
+constexpr Measure kStepTime{"mean step time", true, [](const SavedTraffic& traffic) {
+                              return traffic.fields["training"]["step_us"]["mean"].amount();
+                            }};
+constexpr Measure kBusBandwidth{"bus bandwidth", false, [](const SavedTraffic& traffic) {
+                                  return traffic.fields["collective"]["busbw_gbps"].amount();
+                                }};
+constexpr Measure kMeanGoodput{"mean goodput per flow", false,
+                               [](const SavedTraffic& traffic) { return traffic.figures.goodput_gbps.mean; }};
+constexpr Measure kTimeToFinish{"time to finish", true, [](const SavedTraffic& traffic) {
+                                  return traffic.figures.last_finish_us - traffic.figures.first_start_us;
+                                }};
+
+const Measure& measure_for(const SavedTraffic& traffic) {
+  if (traffic.fields.has("training")) return kStepTime;
+  if (traffic.fields.has("collective")) return kBusBandwidth;
+  return traffic.endless ? kMeanGoodput : kTimeToFinish;
+}
+
+struct Score {
+  std::string run;
+  double value = 0;
+};
+
+std::string times_worse(const Measure& measure, double ratio) {
+  if (measure.is_time)
+    return ratio < 2 ? format_percent(ratio - 1) + " longer" : fmt::format("{:.3g} times as long", ratio);
+  return format_percent(1 - 1 / ratio) + " less";
+}
+
+std::string verdict(const Measure& measure, std::vector<Score> scores) {
+  std::stable_sort(scores.begin(), scores.end(), [&](const Score& a, const Score& b) {
+    return measure.is_time ? a.value < b.value : a.value > b.value;
+  });
+  const auto figure = [&](const Score& score) {
+    return measure.is_time ? time_text(score.value) : format_rate(score.value * 1e9);
+  };
+  const Score& best = scores.front();
+  const Score& worst = scores.back();
+  const double ratio = measure.is_time ? worst.value / best.value : best.value / worst.value;
+  if (ratio < kAboutEqual)
+    return fmt::format("The runs have the same {} to within 1%: {}.", measure.name, figure(best));
+  const bool two = scores.size() == 2;
+  return fmt::format("{} has the {} {}, {}; {}{} has {}, which is {}.", best.run, two ? "better" : "best",
+                     measure.name, figure(best), worst.run, two ? "" : ", the worst,", figure(worst),
+                     times_worse(measure, ratio));
+}
+
+// Among the complete runs whose traffic at this position is of one kind.
+std::optional<std::string> verdict_on(Runs runs, size_t index) {
+  const SavedTraffic* first = nullptr;
+  bool named = false;
+  std::vector<Score> scores;
+  for (const SavedRun& run : runs) {
+    if (!run.complete || index >= run.traffic.size()) continue;
+    const SavedTraffic& traffic = run.traffic[index];
+    if (first == nullptr) first = &traffic;
+    if (&measure_for(traffic) != &measure_for(*first)) return std::nullopt;
+    named = named || run.traffic.size() > 1;
+    if (const double value = measure_for(traffic).value_of(traffic); value > 0)
+      scores.push_back({run.label, value});
+  }
+  if (scores.size() < 2) return std::nullopt;
+  return (named ? first->name + ": " : "") + verdict(measure_for(*first), std::move(scores));
+}
+
+bool has_same_work(const SavedRun& a, const SavedRun& b) {
+  const auto same = [&](const SavedTraffic& one, const SavedTraffic& other) {
+    if (&measure_for(one) != &measure_for(other) || one.figures.flows != other.figures.flows) return false;
+    return one.endless || !a.complete || !b.complete || one.figures.bytes == other.figures.bytes;
+  };
+  return std::equal(a.traffic.begin(), a.traffic.end(), b.traffic.begin(), b.traffic.end(), same);
+}
+
+bool has_death(const SavedRun& run) {
+  return std::any_of(run.traffic.begin(), run.traffic.end(),
+                     [](const SavedTraffic& traffic) { return traffic.fields["training"].has("death"); });
+}
+
+std::string sentences_of(const SavedRun& run) {
+  std::string text;
+  for (const Fields& sentence : run.fields["answer"].items())
+    text += (text.empty() ? "" : " ") + sentence.text();
+  return with_micro_signs(text);
+}
+
+void add_single_answer(Page& page, const SavedRun& run) {
+  page.add(Answer{sentences_of(run), !run.complete || has_death(run)});
+  for (const Fields& problem : run.fields["problems"].items())
+    page.add(Paragraph{"Problem: " + with_micro_signs(problem.text()) + '.'});
+}
+
+}  // namespace
+
+void add_answer(Page& page, Runs runs) {
+  if (runs.size() == 1) return add_single_answer(page, runs.front());
+  for (size_t index = 0; index < kMostVerdicts; ++index) {
+    if (const auto text = verdict_on(runs, index)) page.add(Answer{*text});
+  }
+  const bool judged = !page.blocks.empty();
+  for (const SavedRun& run : runs) {
+    const bool bad = !run.complete || has_death(run);
+    if ((bad || !judged) && page.blocks.size() < kMostRunsDrawn)
+      page.add(Answer{run.label + ": " + sentences_of(run), bad});
+  }
+  if (!std::all_of(runs.begin(), runs.end(),
+                   [&](const SavedRun& run) { return has_same_work(run, runs.front()); }))
+    page.add(Paragraph{"The runs did not all have the same traffic."});
+}
+
+}  // namespace mrc::report

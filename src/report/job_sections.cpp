@@ -1,0 +1,202 @@
+// Collectives and training jobs.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.hpp"
+#include "format/words.hpp"
+#include "report/scales.hpp"
+#include "report/sections.hpp"
+
+namespace mrc::report {
+namespace {
+
+constexpr size_t kMostJobsListed = 8;
+constexpr size_t kMostJobsDrawn = 4;
+constexpr size_t kMostStragglers = 5;
+constexpr size_t kMostRoundsDrawn = 200;
+
+struct Job {
+  const SavedRun& run;
+  std::string name;
+  std::string label;  // tells it from the others on a chart
+  Fields fields;
+};
+
+// `kind` is "collective" or "training".
+std::vector<Job> jobs_of(Runs runs, std::string_view kind, size_t most_of_each_run) {
+  std::vector<Job> jobs;
+  for (const SavedRun& run : runs) {
+    const size_t first = jobs.size();
+    for (const SavedTraffic& traffic : run.traffic) {
+      if (!traffic.fields.has(kind) || jobs.size() - first == most_of_each_run) continue;
+      const std::string label = runs.size() == 1          ? traffic.name
+                                : run.traffic.size() == 1 ? run.label
+                                                          : about(traffic.name, run, runs);
+      jobs.push_back({run, traffic.name, label, traffic.fields[kind]});
+    }
+  }
+  return jobs;
+}
+
+std::string rate_text(const Fields& gbps) {
+  return gbps.amount() > 0 ? format_rate(gbps.amount() * 1e9) : "-";
+}
+std::string span_text(const Fields& span_us) {
+  return span_us.amount() > 0 ? time_text(span_us.amount()) : "-";
+}
+
+Table collectives_table(Runs runs) {
+  Table table{.rows = {{"run", "collective", "algorithm", "ranks", "size", "iterations", "mean time",
+                        "worst time", "algorithm bandwidth", "bus bandwidth"}},
+              .left_aligned = 3};
+  for (const Job& job : jobs_of(runs, "collective", kMostJobsListed)) {
+    const Fields& fields = job.fields;
+    const uint64_t groups = fields["groups"].count();
+    table.rows.push_back(
+        {job.run.label, job.name, fields.has("algorithm") ? fields["algorithm"].text() : "-",
+         (groups > 1 ? format_count(groups) + " x " : "") + format_count(fields["ranks"].count()),
+         format_size(fields["size"].count()), format_count(fields["iterations"].count()),
+         span_text(fields["time_us"]["mean"]), span_text(fields["time_us"]["max"]),
+         rate_text(fields["algbw_gbps"]), rate_text(fields["busbw_gbps"])});
+  }
+  return for_runs(std::move(table), runs);
+}
+
+Table training_table(Runs runs) {
+  Table table{.rows = {{"run", "training job", "ranks", "steps", "slow steps", "median step", "p99 step",
+                        "worst step", "GPUs idle", "outcome"}},
+              .left_aligned = 2};
+  for (const Job& job : jobs_of(runs, "training", kMostJobsListed)) {
+    const Fields& fields = job.fields;
+    table.rows.push_back(
+        {job.run.label, job.name, format_count(fields["ranks"].count()),
+         format_count(fields["steps_done"].count()), format_count(fields["slow_steps"].count()),
+         span_text(fields["step_us"]["p50"]), span_text(fields["step_us"]["p99"]),
+         span_text(fields["step_us"]["max"]), format_percent(fields["idle_share"].amount()),
+         fields.has("death") ? "died at " + time_text(fields["death"]["at_us"].amount()) : "survived"});
+  }
+  return for_runs(std::move(table), runs);
+}
+
+Table cost_table(Runs runs) {
+  Table table{"Cost of a day of such steps",
+              {{"run", "training job", "price of a GPU-hour", "steps", "cost", "of which idle GPUs",
+                "of which steps slower than the fastest"}},
+              2};
+  for (const Job& job : jobs_of(runs, "training", kMostJobsListed)) {
+    const Fields cost = job.fields["cost"];
+    table.rows.push_back({job.run.label, job.name, format_money(cost["price_per_gpu_hour"].amount()),
+                          format_count(cost["steps_per_day"].count()), format_money(cost["day"].amount()),
+                          format_money(cost["idle_per_day"].amount()),
+                          format_money(cost["slow_per_day"].amount())});
+  }
+  return for_runs(std::move(table), runs);
+}
+
+Table stragglers_table(Runs runs) {
+  Table table{"Stragglers", {{"run", "training job", "NIC", "phase", "first step", "steps", "time lost"}}, 4};
+  for (const Job& job : jobs_of(runs, "training", kMostJobsListed)) {
+    const std::vector<Fields> stragglers = job.fields["stragglers"].items();
+    for (const Fields& straggler :
+         std::span{stragglers}.first(std::min(stragglers.size(), kMostStragglers))) {
+      const std::string path =
+          straggler.has("toward") ? ", or its path to " + straggler["toward"].text() : "";
+      table.rows.push_back({job.run.label, job.name, straggler["where"].text() + path,
+                            straggler["phase"].text(), format_count(straggler["first_step"].count()),
+                            format_count(straggler["steps"].count()), span_text(straggler["delay_us"])});
+    }
+  }
+  return for_runs(std::move(table), runs);
+}
+
+std::vector<double> round_times(const Job& job) {
+  std::vector<double> times;
+  const bool training = job.fields.has("steps");
+  for (const Fields& round : job.fields[training ? "steps" : "times_us"].items())
+    times.push_back((training ? round["time_us"] : round).amount());
+  return times;
+}
+
+// Of many rounds, it keeps the slowest of each few.
+void add_round_times(Page& page, const std::vector<Job>& jobs, const char* title, const char* round) {
+  Chart chart{.title = title, .x = {round}, .y = {"time"}, .wide = false};
+  size_t most = 0;
+  for (const Job& job : jobs) {
+    const std::vector<double> times = round_times(job);
+    const size_t stride = (times.size() + kMostRoundsDrawn - 1) / kMostRoundsDrawn;
+    Series& series = chart.series.emplace_back(Series{jobs.size() > 1 ? job.label : ""});
+    for (size_t first = 0; first < times.size(); first += stride) {
+      const auto group = std::span{times}.subspan(first, std::min(stride, times.size() - first));
+      const auto slowest = std::max_element(group.begin(), group.end());
+      series.points.push_back({static_cast<double>(&*slowest - times.data()), *slowest});
+    }
+    if (stride > 1) chart.caption = "Each point is the slowest of several.";
+    most = std::max(most, times.size());
+  }
+  if (most < 2) return;
+  constexpr size_t kMostBars = 60;
+  if (most * jobs.size() <= kMostBars) chart.kind = Chart::Kind::bar;
+  fit_y_unit(chart, time_unit);
+  page.add(std::move(chart));
+}
+
+Chart phases_chart(const std::vector<Job>& jobs) {
+  Chart chart{.title = "Where the GPUs' time went",
+              .caption = "A GPU is idle in every phase but compute.",
+              .kind = Chart::Kind::bar,
+              .y = {"share (%)"},
+              .categories = {results::kPhaseNames.begin(), results::kPhaseNames.end()},
+              .wide = false};
+  for (const Job& job : jobs) {
+    Series& series = chart.series.emplace_back(Series{jobs.size() > 1 ? job.label : ""});
+    for (const std::string& phase : chart.categories)
+      series.points.push_back(
+          {static_cast<double>(series.points.size()), 100 * job.fields["share_by_phase"][phase].amount()});
+  }
+  return chart;
+}
+
+Chart bus_bandwidth_chart(const std::vector<Job>& jobs) {
+  Chart chart{.title = "Bus bandwidth",
+              .kind = Chart::Kind::bar,
+              .y = {"bus bandwidth"},
+              .series = {{}},
+              .wide = false};
+  for (const Job& job : jobs) {
+    chart.series[0].points.push_back(
+        {static_cast<double>(chart.categories.size()), job.fields["busbw_gbps"].amount()});
+    chart.categories.push_back(job.label);
+  }
+  fit_y_unit(chart, rate_unit);
+  return chart;
+}
+
+void add_if_filled(Page& page, Table table) {
+  if (table.rows.size() > 1) page.add(std::move(table));
+}
+
+}  // namespace
+
+void add_job_tables(Page& page, Runs runs) {
+  add_if_filled(page, training_table(runs));
+  add_if_filled(page, collectives_table(runs));
+}
+
+void add_job_charts(Page& page, Runs runs) {
+  if (const std::vector<Job> jobs = jobs_of(runs, "training", kMostJobsDrawn); !jobs.empty()) {
+    page.add(Heading{"Training"});
+    add_round_times(page, jobs, "Step time", "step");
+    page.add(phases_chart(jobs));
+    add_if_filled(page, stragglers_table(runs));
+    page.add(cost_table(runs));
+  }
+  const std::vector<Job> jobs = jobs_of(runs, "collective", kMostJobsDrawn);
+  if (jobs.empty() || (jobs.size() == 1 && round_times(jobs.front()).size() < 2)) return;
+  page.add(Heading{"Collectives"});
+  if (jobs.size() > 1) page.add(bus_bandwidth_chart(jobs));
+  add_round_times(page, jobs, "Time of each iteration", "iteration");
+}
+
+}  // namespace mrc::report

@@ -1,0 +1,132 @@
+#include "report/saved_run.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "format/words.hpp"
+#include "results/folder.hpp"
+
+namespace mrc::report {
+namespace {
+
+constexpr uint32_t kMostNodes = 1 << 20;
+constexpr size_t kMostCells = 8192;
+
+Wiring read_wiring(const Fields& fabric) {
+  const auto count = [&](std::string_view key, uint32_t least) {
+    return fabric[key].count(least, kMostNodes);
+  };
+  return {.nics = count("nics", 1),
+          .planes = fabric["planes"].count(1, fabric::Topology::kMaxPlanes),
+          .nics_per_leaf = count("nics_per_leaf", 1),
+          .leaves = count("leaves", 1),
+          .spines = fabric["spines"].count(0, INT32_MAX),
+          .spines_per_pod = count("spines_per_pod", 0),
+          .cores_per_spine = count("cores_per_spine", 0),
+          .leaf_uplinks = count("leaf_uplinks", 0),
+          .spine_uplinks = count("spine_uplinks", 0)};
+}
+
+SavedTraffic read_traffic(const Fields& traffic) {
+  return {.fields = traffic,
+          .name = printable_name(traffic["name"].text()),
+          .endless = traffic["endless"].boolean(),
+          .figures = {.flows = traffic["flows"].count(),
+                      .flows_done = traffic["flows_done"].count(),
+                      .flows_failed = traffic["flows_failed"].count(),
+                      .bytes = traffic["bytes"].count(),
+                      .retransmitted = traffic["retransmitted"].count(),
+                      .fct_us = traffic["fct_us"].distribution(),
+                      .goodput_gbps = traffic["goodput_gbps"].distribution(),
+                      .longest_pause_us = traffic["longest_pause_us"].amount(),
+                      .first_start_us = traffic["first_start_us"].amount(),
+                      .last_finish_us = traffic["last_finish_us"].amount()}};
+}
+
+SavedFault read_fault(const Fields& fault) {
+  return {printable_name(fault["description"].text()), fault["at_us"].amount(),
+          fault.has("until_us") ? std::optional{fault["until_us"].amount()} : std::nullopt};
+}
+
+[[noreturn]] void refuse_mismatch(const std::filesystem::path& path, const std::string& found,
+                                  const std::string& expected) {
+  throw BadInput(fmt::format("{}: it has {} where {} has {}; it is cut short or from another run",
+                             path.string(), found, results::kResultFile, expected));
+}
+
+void read_flows(SavedRun& run) {
+  const std::filesystem::path path = run.folder / results::kFlowsFile;
+  CsvReader csv{path};
+  const size_t traffic_column = csv.column("traffic");
+  const size_t time_column = csv.column("fct_us");
+  const size_t goodput_column = csv.column("goodput_gbps");
+  uint64_t rows = 0;
+  for (; csv.next_row(); ++rows) {
+    const auto index = static_cast<size_t>(amount_in(csv, traffic_column));
+    if (index >= run.traffic.size()) csv.fail(fmt::format("the run has no traffic {}", index));
+    if (index >= kMostTrafficsDrawn) continue;
+    SavedTraffic& traffic = run.traffic[index];
+    if (!csv.text(time_column).empty()) traffic.completion_times_us.add(amount_in(csv, time_column));
+    if (!csv.text(goodput_column).empty()) traffic.goodputs_gbps.add(amount_in(csv, goodput_column));
+  }
+  uint64_t flows = 0;
+  for (const SavedTraffic& traffic : run.traffic) flows += traffic.figures.flows;
+  if (rows != flows) refuse_mismatch(path, counted(rows, "flow"), format_count(flows));
+}
+
+void read_series(SavedRun& run, size_t most_intervals) {
+  const std::filesystem::path path = run.folder / results::kSeriesFile;
+  run.timeline = read_timeline(
+      path, {run.wiring.planes, std::min(run.traffic.size(), kMostTrafficsDrawn), most_intervals});
+  const double end_us = run.timeline.empty() ? 0 : run.timeline.back().end_us;
+  constexpr double kRounding = 1e-4;  // by a spreadsheet
+  if (std::abs(end_us - run.finish_us) > run.finish_us * kRounding)
+    refuse_mismatch(path, "an end at " + format_microseconds(end_us), format_microseconds(run.finish_us));
+}
+
+void read_links(SavedRun& run, size_t most_cells) {
+  const std::filesystem::path path = run.folder / results::kLinksFile;
+  run.links = read_link_loads(path, run.wiring, most_cells);
+  const uint64_t rows = run.fields["run"]["link_rows"].count();
+  if (run.links.rows != rows) refuse_mismatch(path, counted(run.links.rows, "row"), format_count(rows));
+}
+
+void read_paths(SavedRun& run) {
+  CsvReader csv{run.folder / results::kPathsFile};
+  const size_t event = csv.column("event");
+  const size_t plane = csv.column("plane");
+  const size_t through = csv.column("through");
+  while (csv.next_row()) {
+    if (csv.text(event) == "ev_retired")
+      ++run.evs_retired_through[printable_name(csv.text(csv.text(through).empty() ? plane : through))];
+  }
+}
+
+}  // namespace
+
+SavedRun read_run(const std::filesystem::path& folder) {
+  std::error_code error;
+  if (!std::filesystem::is_directory(folder, error)) {
+    throw BadInput(
+        fmt::format("'{}' is not a folder; name one that 'mrc sim --out DIR' wrote", folder.string()));
+  }
+  const Fields fields{results::read_result(folder), (folder / results::kResultFile).string()};
+  SavedRun run{.folder = folder,
+               .fields = fields,
+               .complete = fields["complete"].boolean(),
+               .finish_us = fields["finish_us"].amount(),
+               .wiring = read_wiring(fields["fabric"])};
+  for (const Fields& traffic : fields["traffic"].items()) run.traffic.push_back(read_traffic(traffic));
+  for (const Fields& fault : fields["faults"].items()) run.faults.push_back(read_fault(fault));
+  return run;
+}
+
+void read_tables(SavedRun& run, size_t runs_on_page) {
+  read_flows(run);
+  read_series(run, runs_on_page == 1 ? 512 : runs_on_page <= 3 ? 256 : 128);
+  read_links(run, kMostCells / runs_on_page);
+  read_paths(run);
+}
+
+}  // namespace mrc::report

@@ -1,0 +1,62 @@
+#include "report/scales.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "format/words.hpp"
+
+namespace mrc::report {
+namespace {
+
+Unit largest_within(double amount, std::initializer_list<Unit> units) {
+  Unit chosen = *units.begin();
+  for (const Unit& unit : units) {
+    if (amount >= 2 * unit.size) chosen = unit;
+  }
+  return chosen;
+}
+
+void fit_unit(Chart& chart, Axis& axis, double Point::*coordinate, Unit (*choose)(double)) {
+  double most = axis.max.value_or(0);
+  for (const Series& series : chart.series) {
+    for (const Point& point : series.points) most = std::max(most, point.*coordinate);
+  }
+  const Unit unit = choose(most);
+  axis.title += fmt::format(" ({})", unit.name);
+  if (axis.max) *axis.max /= unit.size;
+  for (Series& series : chart.series) {
+    for (Point& point : series.points) point.*coordinate /= unit.size;
+  }
+  if (coordinate != &Point::x) return;
+  for (Mark& mark : chart.marks) {
+    mark.at /= unit.size;
+    if (mark.until) *mark.until /= unit.size;
+  }
+}
+
+}  // namespace
+
+Unit time_unit(double most_us) { return largest_within(most_us, {{"µs", 1}, {"ms", 1e3}, {"s", 1e6}}); }
+
+Unit rate_unit(double most_gbps) {
+  return largest_within(most_gbps, {{"Mb/s", 1e-3}, {"Gb/s", 1}, {"Tb/s", 1e3}, {"Pb/s", 1e6}});
+}
+
+Unit size_unit(double most_bytes) { return largest_within(most_bytes, {{"KiB", 1 << 10}, {"MiB", 1 << 20}}); }
+
+void fit_x_unit(Chart& chart, Unit (*choose)(double)) { fit_unit(chart, chart.x, &Point::x, choose); }
+void fit_y_unit(Chart& chart, Unit (*choose)(double)) { fit_unit(chart, chart.y, &Point::y, choose); }
+
+std::string with_micro_signs(std::string text) {
+  const auto byte = [&text](size_t at) { return static_cast<unsigned char>(text[at]); };
+  for (size_t at = text.find(" us", 1); at != text.npos; at = text.find(" us", at + 1)) {
+    if (std::isdigit(byte(at - 1)) != 0 && std::isalnum(byte(at + 3)) == 0) text.replace(at + 1, 1, "µ");
+  }
+  return text;
+}
+
+std::string time_text(double microseconds) { return with_micro_signs(format_microseconds(microseconds)); }
+
+}  // namespace mrc::report

@@ -1,0 +1,86 @@
+// The figures of each traffic, and what each run was.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "format/words.hpp"
+#include "report/scales.hpp"
+#include "report/sections.hpp"
+#include "results/summary.hpp"
+
+namespace mrc::report {
+namespace {
+
+constexpr size_t kMostTrafficsListed = 20;
+constexpr size_t kMostFaultsListed = 10;
+
+Table packets_table(Runs runs) {
+  Table table{"Packets",
+              {{"run", "data", "retransmitted", "trimmed", "dropped", "marked by ECN", "PFC pauses", "QPs",
+                "QPs failed"}}};
+  for (const SavedRun& run : runs) {
+    std::vector<std::string> row{run.label};
+    for (const char* key : {"data", "retransmitted", "trimmed", "dropped", "marked", "pauses"})
+      row.push_back(format_count(run.fields["packets"][key].count()));
+    for (const char* key : {"total", "failed"}) row.push_back(format_count(run.fields["qps"][key].count()));
+    table.rows.push_back(std::move(row));
+  }
+  return for_runs(std::move(table), runs);
+}
+
+Table faults_table(Runs runs) {
+  Table table{"Faults", {{"run", "fault", "from", "until"}}, 2};
+  for (const SavedRun& run : runs) {
+    const size_t listed = std::min(run.faults.size(), kMostFaultsListed);
+    for (const SavedFault& fault : std::span{run.faults}.first(listed)) {
+      table.rows.push_back({run.label, with_micro_signs(fault.description),
+                            fault.at_us > 0 ? time_text(fault.at_us) : "the start",
+                            fault.until_us ? time_text(*fault.until_us) : "the end"});
+    }
+    if (const uint64_t begun = run.fields["faults_begun"].count(); begun > listed)
+      table.rows.push_back({run.label, fmt::format("and {} more", format_count(begun - listed)), "", ""});
+  }
+  return for_runs(std::move(table), runs);
+}
+
+}  // namespace
+
+void add_traffic_table(Page& page, Runs runs) {
+  Table table{.rows = {{"run", "traffic", "flows done", "delivered", "median completion", "p99 completion",
+                        "worst completion", "mean goodput", "worst goodput", "longest pause"}},
+              .left_aligned = 2};
+  for (size_t index = 0; index < kMostTrafficsListed; ++index) {
+    for (const SavedRun& run : runs) {
+      if (index >= run.traffic.size()) continue;
+      const SavedTraffic& traffic = run.traffic[index];
+      std::vector<std::string> row{run.label};
+      for (const std::string& cell : results::traffic_row(traffic.name, traffic.endless, traffic.figures))
+        row.push_back(row.size() == 1 ? cell : with_micro_signs(cell));
+      table.rows.push_back(std::move(row));
+    }
+  }
+  if (table.rows.size() > 1) page.add(for_runs(std::move(table), runs));
+  if (std::any_of(runs.begin(), runs.end(),
+                  [](const SavedRun& run) { return run.traffic.size() > kMostTrafficsListed; }))
+    page.add(Paragraph{
+        fmt::format("These are the first {} traffics; result.json has them all.", kMostTrafficsListed)});
+}
+
+void add_setup(Page& page, Runs runs) {
+  page.add(Heading{"Setup and totals"});
+  Table setup{.rows = {{"run", "scenario", "fabric", "transport", "seed", "simulated", "complete"}},
+              .left_aligned = 4};
+  for (const SavedRun& run : runs) {
+    const Fields& fields = run.fields;
+    setup.rows.push_back({run.label, printable_name(fields["name"].text()),
+                          fields["fabric"]["description"].text(), fields["transport"]["description"].text(),
+                          fields["seed"].as_written(), time_text(run.finish_us),
+                          run.complete ? "yes" : "no"});
+  }
+  page.add(for_runs(std::move(setup), runs));
+  if (Table faults = faults_table(runs); faults.rows.size() > 1) page.add(std::move(faults));
+  page.add(packets_table(runs));
+}
+
+}  // namespace mrc::report

@@ -1,0 +1,267 @@
+// The sections whose charts run over time.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "format/words.hpp"
+#include "report/scales.hpp"
+#include "report/sections.hpp"
+
+namespace mrc::report {
+namespace {
+
+constexpr size_t kMostMarks = 60;
+constexpr size_t kMostSwitchesNamed = 12;
+
+double per_microsecond(double amount, const Interval& interval) {
+  return interval.end_us > interval.start_us ? amount / (interval.end_us - interval.start_us) : 0;
+}
+
+double gbps_of(double bytes, const Interval& interval) { return per_microsecond(bytes, interval) * 8e-3; }
+
+std::vector<Point> over_time(const SavedRun& run, const std::function<double(const Interval&)>& value_of) {
+  std::vector<Point> points;
+  for (const Interval& interval : run.timeline) points.push_back({interval.start_us, value_of(interval)});
+  if (!points.empty()) points.push_back({run.finish_us, points.back().y});
+  return points;
+}
+
+bool has_any(const std::vector<Point>& points) {
+  return std::any_of(points.begin(), points.end(), [](const Point& point) { return point.y != 0; });
+}
+
+bool is_same(const SavedFault& a, const SavedFault& b) {
+  return a.description == b.description && a.at_us == b.at_us && a.until_us == b.until_us;
+}
+
+// A fault that only some of the runs had says which.
+std::string fault_label(const SavedFault& fault, Runs runs) {
+  std::string owners;
+  size_t count = 0;
+  for (const SavedRun& run : runs) {
+    const auto same = [&](const SavedFault& other) { return is_same(fault, other); };
+    if (std::any_of(run.faults.begin(), run.faults.end(), same))
+      owners += (count++ == 0 ? "" : ", ") + run.label;
+  }
+  return count == runs.size() ? fault.description
+                              : fmt::format("{} ({})", fault.description, printable_name(owners));
+}
+
+std::vector<SavedFault> distinct_faults(Runs runs) {
+  std::vector<SavedFault> faults;
+  for (const SavedRun& run : runs) {
+    for (const SavedFault& fault : run.faults) {
+      const auto same = [&](const SavedFault& other) { return is_same(fault, other); };
+      if (faults.size() <= kMostMarks && std::none_of(faults.begin(), faults.end(), same))
+        faults.push_back(fault);
+    }
+  }
+  return faults;
+}
+
+// A chart with the faults of `marked` on it, and as long a time axis as any of `runs` needs.
+Chart time_chart(std::string title, std::string y, std::vector<Series> series, Runs marked, Runs runs) {
+  Chart chart{.title = std::move(title),
+              .kind = Chart::Kind::steps,
+              .x = {.title = "time", .min = 0},
+              .y = {std::move(y)},
+              .series = std::move(series),
+              .wide = false};
+  for (const SavedRun& run : runs) chart.x.max = std::max(chart.x.max.value_or(0), run.finish_us);
+  const std::vector<SavedFault> faults = distinct_faults(marked);
+  for (size_t at = 0; at < std::min(faults.size(), kMostMarks); ++at)
+    chart.marks.push_back({.at = faults[at].at_us, .until = faults[at].until_us});
+  fit_x_unit(chart, time_unit);
+  return chart;
+}
+
+// `points_of` gives none for a run that has nothing to show.
+std::vector<Series> line_for_each(Runs runs,
+                                  const std::function<std::vector<Point>(const SavedRun&)>& points_of) {
+  std::vector<Series> lines;
+  for (size_t index = 0; index < runs.size(); ++index) {
+    std::vector<Point> points = points_of(runs[index]);
+    if (!points.empty())
+      lines.push_back({runs.size() > 1 ? runs[index].label : "", std::move(points), index});
+  }
+  return lines;
+}
+
+void label_faults(Chart& chart, Runs runs) {
+  const std::vector<SavedFault> faults = distinct_faults(runs);
+  for (size_t at = 0; at < chart.marks.size(); ++at) chart.marks[at].label = fault_label(faults[at], runs);
+  if (faults.empty()) return;
+  chart.caption +=
+      " A red line is the start of a fault, and a band shows how long one lasted that has an end.";
+  if (faults.size() > kMostMarks) chart.caption += fmt::format(" Only the first {} are marked.", kMostMarks);
+}
+
+void add_traffic_throughput(Page& page, Runs runs, size_t traffic) {
+  std::string name;
+  std::vector<Series> lines = line_for_each(runs, [&](const SavedRun& run) -> std::vector<Point> {
+    if (traffic >= run.traffic.size()) return {};
+    const SavedTraffic& own = run.traffic[traffic];
+    name = name.empty() || name == own.name ? own.name : fmt::format("traffic {}", traffic);
+    return over_time(
+        run, [&](const Interval& interval) { return gbps_of(interval.bytes_by_traffic[traffic], interval); });
+  });
+  Chart chart = time_chart("Goodput of " + name, "goodput", std::move(lines), runs, runs);
+  fit_y_unit(chart, rate_unit);
+  page.add(std::move(chart));
+}
+
+Chart plane_shares(Runs runs) {
+  Chart chart{
+      .title = "Share of the payload", .kind = Chart::Kind::bar, .y = {"share (%)"}, .wide = runs.size() > 1};
+  chart.series = line_for_each(runs, [&chart](const SavedRun& run) {
+    double total = 0;
+    for (const Interval& interval : run.timeline) total += interval.bytes;
+    std::vector<Point> shares;
+    for (size_t plane = 0; plane < run.wiring.planes; ++plane) {
+      if (plane == chart.categories.size()) chart.categories.push_back(fmt::format("p{}", plane));
+      double bytes = 0;
+      for (const Interval& interval : run.timeline) bytes += interval.bytes_by_plane[plane];
+      shares.push_back({static_cast<double>(plane), total > 0 ? 100 * bytes / total : 0});
+    }
+    return shares;
+  });
+  return chart;
+}
+
+// At the end of each interval.
+std::vector<Point> out_of_use(const SavedRun& run, double Interval::*taken, double Interval::*restored) {
+  double count = 0;
+  return over_time(run,
+                   [&](const Interval& interval) { return count += interval.*taken - interval.*restored; });
+}
+
+Chart retired_through(const SavedRun& run, Runs runs) {
+  std::vector<std::pair<std::string, uint64_t>> counts(run.evs_retired_through.begin(),
+                                                       run.evs_retired_through.end());
+  std::stable_sort(counts.begin(), counts.end(),
+                   [](const auto& a, const auto& b) { return a.second > b.second; });
+  Chart chart{.title = about("Where the retired EVs led", run, runs),
+              .kind = Chart::Kind::bar,
+              .y = {"EVs retired"},
+              .series = {{.colour = &run - runs.data()}},
+              .wide = false};
+  if (counts.size() > kMostSwitchesNamed)
+    chart.caption = fmt::format("The top {} of {}.", kMostSwitchesNamed, format_count(counts.size()));
+  for (size_t at = 0; at < std::min(counts.size(), kMostSwitchesNamed); ++at) {
+    chart.categories.push_back(counts[at].first);
+    chart.series[0].points.push_back({static_cast<double>(at), static_cast<double>(counts[at].second)});
+  }
+  return chart;
+}
+
+}  // namespace
+
+void add_throughput(Page& page, Runs runs) {
+  page.add(Heading{"Throughput"});
+  std::vector<Series> lines = line_for_each(runs, [](const SavedRun& run) {
+    return over_time(run, [](const Interval& interval) { return gbps_of(interval.bytes, interval); });
+  });
+  Chart chart = time_chart("Goodput of the whole fabric", "goodput", std::move(lines), runs, runs);
+  chart.caption = "Payload delivered to all NICs.";
+  chart.wide = true;
+  label_faults(chart, runs);
+  fit_y_unit(chart, rate_unit);
+  page.add(std::move(chart));
+
+  size_t traffics = 0;
+  for (const SavedRun& run : runs) traffics = std::max(traffics, run.traffic.size());
+  if (traffics < 2) return;
+  for (size_t traffic = 0; traffic < std::min(traffics, kMostTrafficsDrawn); ++traffic)
+    add_traffic_throughput(page, runs, traffic);
+  if (traffics > kMostTrafficsDrawn)
+    page.add(
+        Paragraph{fmt::format("Only the first {} traffics have charts of their own.", kMostTrafficsDrawn)});
+}
+
+void add_planes(Page& page, Runs runs) {
+  if (std::all_of(runs.begin(), runs.end(), [](const SavedRun& run) { return run.wiring.planes == 1; }))
+    return;
+  page.add(Heading{"Load per plane"});
+  page.add(plane_shares(runs));
+  for (const SavedRun& run : runs) {
+    if (run.wiring.planes == 1) continue;
+    std::vector<Series> lines;
+    for (size_t plane = 0; plane < run.wiring.planes; ++plane) {
+      const auto goodput = [plane](const Interval& interval) {
+        return gbps_of(interval.bytes_by_plane[plane], interval);
+      };
+      lines.push_back({fmt::format("p{}", plane), over_time(run, goodput)});
+    }
+    Chart chart =
+        time_chart(about("Goodput by plane", run, runs), "goodput", std::move(lines), {&run, 1}, runs);
+    fit_y_unit(chart, rate_unit);
+    page.add(std::move(chart));
+  }
+}
+
+void add_queues(Page& page, Runs runs) {
+  page.add(Heading{"Queues"});
+  std::vector<Series> lines =
+      line_for_each(runs, [](const SavedRun& run) { return over_time(run, &Interval::peak_queue); });
+  Chart longest = time_chart("The longest queue", "queue", std::move(lines), runs, runs);
+  longest.caption = "Data waiting at any one port of the fabric.";
+  fit_y_unit(longest, size_unit);
+  page.add(std::move(longest));
+
+  Chart peaks{.title = "Each port's longest queue",
+              .caption = "The share of the switch ports in use whose queue never passed a size.",
+              .kind = Chart::Kind::steps,
+              .x = {.title = "queue", .min = 0},
+              .y = {.title = "ports (%)", .max = 100},
+              .wide = false};
+  peaks.series = line_for_each(runs, [](const SavedRun& run) {
+    return run.links.switch_queues.cumulative(run.links.switch_queues.count());
+  });
+  fit_x_unit(peaks, size_unit);
+  page.add(std::move(peaks));
+}
+
+void add_losses(Page& page, Runs runs) {
+  for (const auto& [title, member] : {std::pair{"Dropped", &Interval::dropped},
+                                      {"Retransmitted", &Interval::retransmitted},
+                                      {"Trimmed", &Interval::trimmed},
+                                      {"Marked by ECN", &Interval::marked},
+                                      {"PFC pause frames", &Interval::pauses}}) {
+    const auto rate = [count = member](const Interval& interval) {
+      return per_microsecond(interval.*count, interval);
+    };
+    std::vector<Series> lines =
+        line_for_each(runs, [&](const SavedRun& run) { return over_time(run, rate); });
+    if (std::any_of(lines.begin(), lines.end(), [](const Series& line) { return has_any(line.points); }))
+      page.add(time_chart(title, "packets per µs", std::move(lines), runs, runs));
+  }
+}
+
+void add_evs(Page& page, Runs runs) {
+  const auto is_mrc = [](const SavedRun& run) { return run.fields["transport"]["kind"].text() == "mrc"; };
+  if (std::none_of(runs.begin(), runs.end(), is_mrc)) return;
+  page.add(Heading{"EV states"});
+  const size_t blocks = page.blocks.size();
+  const auto add_chart = [&](const char* title, const char* y, double Interval::*taken,
+                             double Interval::*restored) {
+    if (std::none_of(runs.begin(), runs.end(),
+                     [&](const SavedRun& run) { return has_any(over_time(run, taken)); }))
+      return;
+    std::vector<Series> lines = line_for_each(runs, [&](const SavedRun& run) {
+      return is_mrc(run) ? out_of_use(run, taken, restored) : std::vector<Point>{};
+    });
+    Chart chart = time_chart(title, y, std::move(lines), runs, runs);
+    chart.caption = "Over all QPs. One that has finished restores nothing more.";
+    page.add(std::move(chart));
+  };
+  add_chart("EVs retired and not restored", "EVs", &Interval::evs_retired, &Interval::evs_restored);
+  add_chart("Planes that QPs have left", "planes", &Interval::planes_suspected, &Interval::planes_restored);
+  for (const SavedRun& run : runs) {
+    if (!run.evs_retired_through.empty()) page.add(retired_through(run, runs));
+  }
+  if (page.blocks.size() == blocks) page.add(Paragraph{"Every EV and every plane stayed in use."});
+}
+
+}  // namespace mrc::report
