@@ -37,7 +37,7 @@ void add_to_parser(CLI::App& parser, const Options::Declaration& declared) {
                             : parser.add_flag_callback(
                                   declared.name, [parse] { parse(""); }, declared.help);
   option->type_name(declared.value)->required(declared.required)->group(declared.section);
-  if (positional && declared.repeatable) option->allow_extra_args();
+  if (positional && declared.repeatable) option->allow_extra_args()->take_all();
   // So that stdout_is_data() is right even if a later argument is refused.
   if (positional || declared.repeatable) option->trigger_on_parse();
 }

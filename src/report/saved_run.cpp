@@ -124,7 +124,7 @@ SavedRun read_run(const std::filesystem::path& folder) {
 
 void read_tables(SavedRun& run, size_t runs_on_page) {
   read_flows(run);
-  read_series(run, runs_on_page == 1 ? 512 : runs_on_page <= 3 ? 256 : 128);
+  read_series(run, runs_on_page <= 3 ? 256 : 128);
   read_links(run, kMostCells / runs_on_page);
   read_paths(run);
 }

@@ -93,8 +93,7 @@ void label_faults(Chart& chart, Runs runs) {
   const std::vector<SavedFault> faults = distinct_faults(runs);
   for (size_t at = 0; at < chart.marks.size(); ++at) chart.marks[at].label = fault_label(faults[at], runs);
   if (faults.empty()) return;
-  chart.caption +=
-      " A red line is the start of a fault, and a band shows how long one lasted that has an end.";
+  chart.caption += " A red line marks the start of a fault, and a band runs to its repair.";
   if (faults.size() > kMostMarks) chart.caption += fmt::format(" Only the first {} are marked.", kMostMarks);
 }
 
@@ -224,6 +223,8 @@ void add_queues(Page& page, Runs runs) {
 }
 
 void add_losses(Page& page, Runs runs) {
+  page.add(Heading{"Loss and congestion"});
+  const size_t blocks = page.blocks.size();
   for (const auto& [title, member] : {std::pair{"Dropped", &Interval::dropped},
                                       {"Retransmitted", &Interval::retransmitted},
                                       {"Trimmed", &Interval::trimmed},
@@ -237,6 +238,8 @@ void add_losses(Page& page, Runs runs) {
     if (std::any_of(lines.begin(), lines.end(), [](const Series& line) { return has_any(line.points); }))
       page.add(time_chart(title, "packets per µs", std::move(lines), runs, runs));
   }
+  if (page.blocks.size() == blocks)
+    page.add(Paragraph{"No packet was dropped, sent again, trimmed or marked."});
 }
 
 void add_evs(Page& page, Runs runs) {

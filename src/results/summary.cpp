@@ -40,6 +40,14 @@ std::string flows_answer(const Results& results) {
                      format_microseconds(all.last_finish_us - all.first_start_us), goodput);
 }
 
+std::string faults_answer(const Results& results) {
+  Duration longest_pause{};
+  for (const Flow& flow : results.flows) longest_pause = std::max(longest_pause, flow.longest_pause);
+  return fmt::format(
+      "Under {}, {} failed and no flow paused for longer than {}.", counted(results.faults.size(), "fault"),
+      results.qps_failed == 0 ? "no QP" : counted(results.qps_failed, "QP"), format_duration(longest_pause));
+}
+
 std::string traffic_table(const Results& results) {
   if (results.traffic.empty()) return {};
   Rows rows{{"", "flows", "", "completion", "", "", "goodput", "", "longest"},
@@ -105,6 +113,7 @@ std::vector<std::string> answers(const Results& results) {
   } else if (sentences.empty() || sentences.size() < results.traffic.size()) {
     sentences.push_back(flows_answer(results));
   }
+  if (results.complete && !results.faults.empty()) sentences.push_back(faults_answer(results));
   return sentences;
 }
 

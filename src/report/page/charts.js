@@ -116,16 +116,19 @@ function scaleOf(axis, stacked) {
 function xScaleOf(chart) {
   const scale = scaleOf(chart.x, chart.stacked);
   if (chart.categories.length === 0) {
-    if (chart.kind === "bar") scale.ticks.precision = 0;
+    if (chart.series.every(({ points }) => points.every(([x]) => Number.isInteger(x)))) scale.ticks.precision = 0;
     return { ...scale, offset: chart.kind === "bar", grid: { ...scale.grid, offset: false } };
   }
   return { ...scale, type: "category", labels: chart.categories, offset: true, ticks: {}, grid: { display: false } };
 }
 
 function yScaleOf(chart) {
-  const highest = chart.series.flatMap((series) => series.points).reduce((y, point) => Math.max(y, point[3] ?? 0), 0);
+  const points = chart.series.flatMap((series) => series.points);
+  const highestWhisker = points.reduce((highest, [, , , max]) => Math.max(highest, max ?? 0), 0);
+  const scale = scaleOf(chart.y, chart.stacked);
+  if (points.every(([, y]) => Number.isInteger(y))) scale.ticks.precision = 0;
   const beginAtZero = !chart.y.logarithmic && chart.y.min === null;
-  return { ...scaleOf(chart.y, chart.stacked), beginAtZero, suggestedMax: highest || undefined };
+  return { ...scale, beginAtZero, suggestedMax: highestWhisker || undefined };
 }
 
 function tooltipOf(chart) {
