@@ -20,6 +20,7 @@ target_link_libraries(mrc_cli PRIVATE CLI11::CLI11)
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS MRC_VERSION="${PROJECT_VERSION}")
 
 add_executable(mrc
+  compare_command.cpp
   decode_command.cpp
   demo_command.cpp
   lab_commands.cpp
@@ -30,6 +31,7 @@ add_executable(mrc
   send_command.cpp
   perf_command.cpp
   sim_command.cpp
+  sweep_command.cpp
 )
-target_link_libraries(mrc PRIVATE mrc_capture mrc_cli mrc_lab mrc_perf mrc_report mrc_sim)
+target_link_libraries(mrc PRIVATE mrc_capture mrc_cli mrc_lab mrc_perf mrc_report mrc_sim mrc_study)
 install(TARGETS mrc RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})

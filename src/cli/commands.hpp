@@ -15,6 +15,8 @@ std::unique_ptr<Command> perf_command();
 std::unique_ptr<Command> decode_command();
 std::unique_ptr<Command> sim_command();
 std::unique_ptr<Command> report_command();
+std::unique_ptr<Command> sweep_command();
+std::unique_ptr<Command> compare_command();
 std::vector<CommandEntry> lab_commands();
 
 }  // namespace mrc::cli

@@ -10,6 +10,8 @@ int main(int argc, char** argv) {
       {"decode", "Explain the MRC frames in a capture", decode_command},
       {"sim", "Simulate a fabric and its traffic, packet by packet", sim_command},
       {"report", "Draw the results of simulations on one HTML page", report_command},
+      {"compare", "Simulate a scenario under MRC and under RoCE", compare_command},
+      {"sweep", "Simulate a scenario over a range of settings and seeds", sweep_command},
   };
   for (const CommandEntry& entry : lab_commands()) commands.push_back(entry);
   return static_cast<int>(run_command_line(commands, argc, argv));

@@ -5,6 +5,7 @@
 #include "cli/commands.hpp"
 #include "cli/interruption.hpp"
 #include "cli/sim_progress.hpp"
+#include "cli/source_flags.hpp"
 #include "results/folder.hpp"
 #include "results/json.hpp"
 #include "results/summary.hpp"
@@ -16,13 +17,7 @@ namespace {
 class SimCommand : public Command {
  public:
   void declare(Options& options) override {
-    options.path("FILE", "", "The scenario, in TOML", source_.file);
-    options.path("--topo", "FILE", "Take the fabric from htsim's .topo file", source_.topology_file);
-    options.path("--traffic", "FILE", "Take traffic from htsim's .cm file", source_.traffic_file);
-    options
-        .add("--set", "KEY=VALUE", "Change a setting, such as fabric.nics=512; may be repeated",
-             [this](const std::string& text) { source_.overrides.push_back(text); })
-        .repeatable = true;
+    declare_source(options, source_);
     options.add("--seed", "N", "The same as --set seed=N",
                 [this](const std::string& text) { seed_ = Options::parse_number(text, 0, INT64_MAX); });
     options.number("--threads", "Changes no result (default: the cores that it may use)", threads_, 1, 1024);
@@ -71,8 +66,7 @@ class SimCommand : public Command {
   static constexpr uint64_t kCaptureLimit = 20'000;
 
   void check_arguments() const {
-    if (source_.file.empty() && source_.topology_file.empty() && source_.traffic_file.empty() &&
-        source_.overrides.empty())
+    if (is_empty(source_))
       throw BadInput("name a scenario, or give --topo and --traffic (see 'mrc sim --help')");
     if (capture_path_.empty() && (!capture_nic_.empty() || capture_limit_))
       throw BadInput("--pcap-nic and --pcap-limit need --pcap FILE");

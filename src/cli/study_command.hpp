@@ -1,0 +1,77 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <optional>
+#include <string>
+
+#include "cli/command.hpp"
+#include "cli/interruption.hpp"
+#include "cli/sim_progress.hpp"
+#include "cli/source_flags.hpp"
+#include "report/chart_page.hpp"
+#include "study/compare_output.hpp"
+#include "study/sweep_output.hpp"
+
+namespace mrc::cli {
+
+// What `mrc sweep` and `mrc compare` have in common.
+template <class Study, class Plan>
+class StudyCommand : public Command {
+ public:
+  Exit run(const Output& output) override {
+    if (is_empty(plan_.source)) throw BadInput("name a scenario, or give --topo and --traffic");
+    const DeferredInterruption interruption{"\nStopping, and keeping the runs that have ended.\n"};
+    std::optional<TimedProgress> progress;
+    const auto show = [&progress](double share, size_t done, size_t runs) {
+      if (progress) progress->show(share, fmt::format("{} of {} runs done", done, runs));
+    };
+    Study study{plan_,
+                {jobs_ > 0 ? jobs_ : sim::usable_cores(), sim::machine_budget(), &interruption.flag(), show}};
+    for (const std::string& warning : study.batch().warnings()) output.note("warning: " + warning);
+    if (!folder_.empty()) {
+      report::require_charts();
+      check_folder(study, folder_);
+    }
+    progress.emplace(output);
+    study.run();
+    progress.reset();
+    return finish(study, output);
+  }
+
+ protected:
+  Plan& plan() { return plan_; }
+  bool saves() const { return !folder_.empty(); }
+
+  void declare_common(Options& options, const std::string& files) {
+    options.text("--metric", "NAME", "The figure to judge by, such as fct_p99_us (default: by the traffic)",
+                 plan_.metric);
+    options.number("--jobs", "Runs at once; changes no result (default: the cores that it may use)", jobs_, 1,
+                   1024);
+    options.path("--out", "DIR", "Save " + files, folder_);
+  }
+
+ private:
+  // A full disk must not cost the printed result, nor a closed pipe the files.
+  Exit finish(const Study& study, const Output& output) const {
+    std::vector<std::string> problems = study.problems();
+    try {
+      if (saves()) save(study, folder_);
+    } catch (const Error& error) {
+      problems.emplace_back(error.what());
+    }
+    const Json json = output.json() ? to_json(study) : Json::object({});
+    output.result(summary(study), problems.empty()
+                                      ? json
+                                      : json.with(Json::object({{"ok", false}, {"error", problems.back()}})));
+    if (saves() && problems.empty()) output.note("saved in " + folder_);
+    for (const std::string& problem : problems) output.note(problem);
+    return problems.empty() ? Exit::done : Exit::failed;
+  }
+
+  Plan plan_;
+  unsigned jobs_ = 0;
+  std::string folder_;
+};
+
+}  // namespace mrc::cli

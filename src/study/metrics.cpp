@@ -1,0 +1,217 @@
+#include "study/metrics.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <span>
+
+#include "base/suggest.hpp"
+#include "base/units.hpp"
+#include "format/words.hpp"
+#include "results/figures.hpp"
+
+namespace mrc::study {
+namespace {
+
+constexpr double kNoFigure = std::numeric_limits<double>::quiet_NaN();
+constexpr size_t kMostTables = 16;
+
+// Some or all of a run's traffic. Of several jobs, the first of each kind counts.
+struct Subject {
+  Subject(const results::Results& results, std::span<const results::Traffic> tables,
+          const results::Figures& of_flows)
+      : run(results), figures(of_flows) {
+    for (const results::Traffic& traffic : tables) {
+      if (collective == nullptr && traffic.collective) collective = &*traffic.collective;
+      if (training == nullptr && traffic.training) training = &*traffic.training;
+      if (!traffic.endless) finite_flows += traffic.flows;
+    }
+    if (training == nullptr) return;
+    std::vector<double> times;
+    for (const results::Training::Step& step : training->steps) times.push_back(to_microseconds(step.time));
+    step_us = results::distribution_of(std::move(times));
+  }
+
+  double if_any_done(double value) const { return figures.flows_done > 0 ? value : kNoFigure; }
+  double if_all_done(double value) const {
+    return figures.flows_done >= finite_flows ? if_any_done(value) : kNoFigure;
+  }
+  double if_stepped(double value) const {
+    return training != nullptr && !training->steps.empty() ? value : kNoFigure;
+  }
+
+  const results::Results& run;
+  results::Figures figures;
+  uint64_t finite_flows = 0;
+  const results::Collective* collective = nullptr;
+  const results::Training* training = nullptr;
+  results::Distribution step_us;
+};
+
+enum Trait : uint8_t { kMore = 1, kMain = 2, kPerTable = 4 };
+
+struct Definition {
+  std::string_view name;
+  std::string_view title;
+  Unit unit;
+  unsigned traits;
+  double (*measure)(const Subject&);
+};
+
+double real(uint64_t count) { return static_cast<double>(count); }
+
+// clang-format off
+constexpr auto kDefinitions = std::to_array<Definition>({
+    {"step_mean_us", "mean step time", Unit::microseconds, kMain | kPerTable,
+     [](const Subject& s) { return s.if_stepped(s.step_us.mean); }},
+    {"step_p99_us", "p99 step time", Unit::microseconds, kMain | kPerTable,
+     [](const Subject& s) { return s.if_stepped(s.step_us.p99); }},
+    {"gpu_idle_percent", "GPU idle share", Unit::percent, kMain | kPerTable,
+     [](const Subject& s) { return s.training ? 100 * s.training->idle_share : kNoFigure; }},
+    {"idle_cost_per_day", "daily cost of idle GPUs", Unit::money, kMain | kPerTable,
+     [](const Subject& s) {
+       return s.training && s.training->cost.day > 0 ? s.training->cost.idle_per_day : kNoFigure;
+     }},
+    {"job_died", "job deaths", Unit::count, kMain | kPerTable,
+     [](const Subject& s) { return s.training ? real(s.training->death ? 1 : 0) : kNoFigure; }},
+    {"bus_bandwidth_gbps", "bus bandwidth", Unit::gbps, kMore | kMain | kPerTable,
+     [](const Subject& s) {
+       return s.collective && !s.collective->times.empty() ? s.collective->bus_bandwidth / 1e9 : kNoFigure;
+     }},
+    {"last_finish_us", "time until all flows are done", Unit::microseconds, kMain | kPerTable,
+     [](const Subject& s) { return s.if_all_done(s.figures.last_finish_us); }},
+    {"fct_mean_us", "mean completion time", Unit::microseconds, kMain | kPerTable,
+     [](const Subject& s) { return s.if_any_done(s.figures.fct_us.mean); }},
+    {"fct_p50_us", "median completion time", Unit::microseconds, kPerTable,
+     [](const Subject& s) { return s.if_any_done(s.figures.fct_us.p50); }},
+    {"fct_p99_us", "p99 completion time", Unit::microseconds, kMain | kPerTable,
+     [](const Subject& s) { return s.if_any_done(s.figures.fct_us.p99); }},
+    {"fct_max_us", "worst completion time", Unit::microseconds, kPerTable,
+     [](const Subject& s) { return s.if_any_done(s.figures.fct_us.max); }},
+    {"goodput_mean_gbps", "mean goodput", Unit::gbps, kMore | kMain | kPerTable,
+     [](const Subject& s) { return s.figures.goodput_gbps.mean; }},
+    {"goodput_min_gbps", "worst goodput", Unit::gbps, kMore | kMain | kPerTable,
+     [](const Subject& s) { return s.figures.goodput_gbps.min; }},
+    {"longest_pause_us", "longest pause", Unit::microseconds, kMain | kPerTable,
+     [](const Subject& s) { return s.figures.longest_pause_us; }},
+    {"delivered_bytes", "payload delivered", Unit::bytes, kMore | kPerTable,
+     [](const Subject& s) { return real(s.figures.bytes); }},
+    {"flows", "flows", Unit::count, kMore, [](const Subject& s) { return real(s.figures.flows); }},
+    {"flows_done", "flows done", Unit::count, kMore,
+     [](const Subject& s) { return real(s.figures.flows_done); }},
+    {"finish_us", "length of the run", Unit::microseconds, 0,
+     [](const Subject& s) { return to_microseconds(s.run.finish); }},
+    {"qps_failed", "failed QPs", Unit::count, kMain, [](const Subject& s) { return real(s.run.qps_failed); }},
+    {"data_packets", "data packets", Unit::count, kMore,
+     [](const Subject& s) { return real(s.run.packets.data); }},
+    {"retransmitted_packets", "retransmitted packets", Unit::count, kMain,
+     [](const Subject& s) { return real(s.run.packets.retransmitted); }},
+    {"trimmed_packets", "trimmed packets", Unit::count, kMain,
+     [](const Subject& s) { return real(s.run.packets.trimmed); }},
+    {"dropped_packets", "dropped packets", Unit::count, kMain,
+     [](const Subject& s) { return real(s.run.packets.dropped); }},
+    {"marked_packets", "marked packets", Unit::count, 0,
+     [](const Subject& s) { return real(s.run.packets.marked); }},
+    {"pfc_pauses", "PFC pauses", Unit::count, kMain,
+     [](const Subject& s) { return real(s.run.packets.pauses); }},
+});
+// clang-format on
+
+std::string_view usual_headline(const scenario::Scenario& scenario) {
+  const auto any = [&](auto test) {
+    return std::any_of(scenario.traffic.begin(), scenario.traffic.end(), test);
+  };
+  if (any([](const auto& each) { return std::holds_alternative<scenario::Training>(each.work); }))
+    return "step_mean_us";
+  if (any([](const auto& each) { return std::holds_alternative<scenario::Collective>(each.work); }))
+    return "bus_bandwidth_gbps";
+  const bool some_end =
+      any([](const auto& each) { return !is_endless(std::get<scenario::Flows>(each.work)); });
+  return some_end ? "last_finish_us" : "goodput_mean_gbps";
+}
+
+std::string_view usual_headline(const Batch& batch) {
+  const std::string_view first = usual_headline(batch.scenario(0));
+  bool agreed = true;
+  bool has_duration = false;
+  for (size_t index = 0; index < batch.size(); ++index) {
+    agreed = agreed && usual_headline(batch.scenario(index)) == first;
+    has_duration = has_duration || batch.scenario(index).duration;
+  }
+  if (agreed) return first;
+  return has_duration ? "delivered_bytes" : "last_finish_us";
+}
+
+}  // namespace
+
+std::string Metric::format(double value) const {
+  if (std::isnan(value)) return "-";
+  switch (unit) {
+    case Unit::bytes: return format_size(std::llround(value));
+    case Unit::microseconds: return format_microseconds(value);
+    case Unit::gbps: return format_rate(value * 1e9);
+    case Unit::percent: return format_percent(value / 100);
+    case Unit::money:
+    case Unit::count: break;
+  }
+  return value < 100 ? fmt::format("{:.3g}", value) : format_count(std::llround(value));
+}
+
+Metrics::Metrics(const Batch& batch, std::string_view headline) {
+  const auto add = [this](const Definition& definition) -> Metric& {
+    return all_.emplace_back(Metric{std::string{definition.name}, definition.title, definition.unit,
+                                    (definition.traits & kMore) != 0, (definition.traits & kMain) != 0});
+  };
+  for (const Definition& definition : kDefinitions) add(definition);
+  const std::vector<scenario::Traffic>& tables = batch.scenario(0).traffic;
+  tables_ = tables.size() > 1 ? std::min(tables.size(), kMostTables) : 0;
+  for (size_t table = 0; table < tables_; ++table) {
+    for (const Definition& definition : kDefinitions) {
+      if ((definition.traits & kPerTable) == 0) continue;
+      Metric& metric = add(definition);
+      metric.name = fmt::format("traffic{}_{}", table, definition.name);
+      metric.traffic_name = printable_name(tables[table].name);
+      metric.traffic = table;
+    }
+  }
+  headline_ = position_of(headline.empty() ? usual_headline(batch) : headline);
+}
+
+size_t Metrics::position_of(std::string_view name) const {
+  std::vector<std::string_view> names;
+  for (const Metric& metric : all_) {
+    if (metric.name == name) return names.size();
+    names.push_back(metric.name);
+  }
+  if (!name.starts_with("traffic")) names.resize(kDefinitions.size());
+  throw BadInput(fmt::format("--metric: there is no {}; {}", in_quotes(name), suggest(name, names)));
+}
+
+Outcome Metrics::outcome_of(const results::Results& results) const {
+  Outcome outcome{results.complete, results.problems.empty() ? "" : results.problems.front()};
+  if (!results.traffic.empty()) {
+    const Subject whole{results, results.traffic, figures_of(results.flows)};
+    for (const Definition& definition : kDefinitions) outcome.values.push_back(definition.measure(whole));
+  }
+  for (size_t table = 0; table < std::min(tables_, results.traffic.size()); ++table) {
+    const Subject part{results, {&results.traffic[table], 1}, figures_of(results, results.traffic[table])};
+    for (const Definition& definition : kDefinitions) {
+      if ((definition.traits & kPerTable) != 0) outcome.values.push_back(definition.measure(part));
+    }
+  }
+  outcome.values.resize(all_.size(), kNoFigure);
+  return outcome;
+}
+
+Json Metrics::to_json(const Outcome& outcome) const {
+  std::vector<std::pair<std::string_view, Json>> members{
+      {"complete", outcome.complete}, {"problem", outcome.problem.empty() ? Json() : outcome.problem}};
+  for (size_t index = 0; index < all_.size(); ++index)
+    members.emplace_back(all_[index].name, outcome.values[index]);
+  return Json::object_of(members);
+}
+
+}  // namespace mrc::study

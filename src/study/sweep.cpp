@@ -1,0 +1,126 @@
+#include "study/sweep.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/suggest.hpp"
+#include "format/words.hpp"
+
+namespace mrc::study {
+namespace {
+
+void check_plan(const SweepPlan& plan) {
+  if (plan.axes.empty() && plan.seeds.empty())
+    throw BadInput("there is nothing to sweep; give --vary KEY=A,B,C or --seeds 1-5");
+  std::set<std::string_view> keys;
+  for (const Axis& axis : plan.axes) {
+    if (!keys.insert(axis.key).second)
+      throw BadInput(
+          fmt::format("--vary: {} is varied twice; put its values in one list", in_quotes(axis.key)));
+  }
+  if (count_combinations(plan.axes) * std::max<size_t>(plan.seeds.size(), 1) > kMaxRuns)
+    throw BadInput(
+        fmt::format("a sweep can have {} runs; use fewer values or seeds", format_count(kMaxRuns)));
+  require_rereadable(plan.source);
+}
+
+void add_combination(const SweepPlan& plan, size_t combination, Batch& batch) {
+  scenario::Source source = plan.source;
+  for (std::string& setting : overrides_at(plan.axes, combination))
+    source.overrides.push_back(std::move(setting));
+  if (plan.seeds.empty()) return batch.add(load(source).scenario);
+  source.overrides.emplace_back();
+  for (const uint64_t seed : plan.seeds) {
+    source.overrides.back() = fmt::format("seed={}", seed);
+    batch.add(load(source).scenario);
+  }
+}
+
+// The loader knows every override as a --set.
+std::string in_terms_of(const SweepPlan& plan, std::string message) {
+  constexpr std::string_view kSet = "--set";
+  for (const Axis& axis : plan.axes) {
+    if (const size_t at = message.find(fmt::format("{} {}=", kSet, axis.key)); at != std::string::npos)
+      message.replace(at, kSet.size(), "--vary");
+  }
+  return message;
+}
+
+Batch load_runs(const SweepPlan& plan, const Resources& resources) {
+  check_plan(plan);
+  Batch batch{resources, false};
+  for (size_t combination = 0; combination < count_combinations(plan.axes); ++combination) {
+    if (resources.interrupt != nullptr && resources.interrupt->load()) throw Error("interrupted");
+    try {
+      add_combination(plan, combination, batch);
+    } catch (const BadInput& error) {
+      const std::string message = in_terms_of(plan, error.what());
+      if (plan.axes.empty() || message.starts_with("--vary")) throw BadInput(message);
+      throw BadInput(fmt::format("{} (in the run with {})", message, label_at(plan.axes, combination)));
+    }
+  }
+  return batch;
+}
+
+}  // namespace
+
+Sweep::Sweep(SweepPlan plan, const Resources& resources)
+    : plan_(std::move(plan)),
+      batch_(load_runs(plan_, resources)),
+      metrics_(batch_, plan_.metric),
+      outcomes_(batch_.size()) {}
+
+void Sweep::run() {
+  batch_.run([this](size_t index, const results::Results& results) {
+    outcomes_[index] = metrics_.outcome_of(results);
+  });
+}
+
+size_t Sweep::ended() const {
+  return std::count_if(outcomes_.begin(), outcomes_.end(),
+                       [](const auto& outcome) { return outcome.has_value(); });
+}
+
+size_t Sweep::complete(size_t combination) const {
+  const auto runs = std::span{outcomes_}.subspan(combination * seeds(), seeds());
+  return std::count_if(runs.begin(), runs.end(),
+                       [](const auto& outcome) { return outcome && outcome->complete; });
+}
+
+Spread Sweep::spread(size_t combination, size_t metric) const {
+  Spread spread{.mean = std::nan(""), .min = std::nan(""), .max = std::nan("")};
+  double sum = 0;
+  double count = 0;
+  for (const std::optional<Outcome>& outcome : std::span{outcomes_}.subspan(combination * seeds(), seeds())) {
+    if (!outcome || std::isnan(outcome->values[metric])) continue;
+    const double value = outcome->values[metric];
+    sum += value;
+    count += 1;
+    spread = {sum / count, std::fmin(spread.min, value), std::fmax(spread.max, value)};
+  }
+  return spread;
+}
+
+std::vector<std::string> Sweep::problems() const {
+  constexpr size_t kMostNamed = 5;
+  std::vector<std::string> problems;
+  size_t incomplete = 0;
+  for (size_t index = 0; index < outcomes_.size(); ++index) {
+    const std::optional<Outcome>& outcome = outcomes_[index];
+    if (!outcome || outcome->complete || ++incomplete > kMostNamed) continue;
+    problems.push_back(fmt::format("{}{}seed {}: {}", label_at(plan_.axes, index / seeds()),
+                                   plan_.axes.empty() ? "" : ", ", batch_.scenario(index).seed,
+                                   outcome->problem));
+  }
+  if (incomplete > kMostNamed)
+    problems.push_back(fmt::format("and {} did not complete", counted(incomplete - kMostNamed, "more run")));
+  if (ended() < outcomes_.size())
+    problems.push_back(
+        fmt::format("interrupted after {} of {}", format_count(ended()), counted(outcomes_.size(), "run")));
+  return problems;
+}
+
+}  // namespace mrc::study

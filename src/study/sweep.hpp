@@ -1,0 +1,58 @@
+#pragma once
+
+// One scenario under every combination of some settings, and under several seeds.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "study/batch.hpp"
+#include "study/grid.hpp"
+#include "study/metrics.hpp"
+
+namespace mrc::study {
+
+struct SweepPlan {
+  scenario::Source source;
+  std::vector<Axis> axes;
+  std::vector<uint64_t> seeds;  // if none, the scenario's own
+  std::string metric;           // the headline; if empty, the one that suits the traffic
+};
+
+// A metric over the seeds of one combination. The figures are NaN if no run has it.
+struct Spread {
+  double mean;
+  double min;
+  double max;
+};
+
+// Runs are numbered by combination and then by seed.
+class Sweep {
+ public:
+  // Loads and checks every run. Throws BadInput.
+  Sweep(SweepPlan plan, const Resources& resources);
+
+  void run();
+
+  const SweepPlan& plan() const { return plan_; }
+  const Batch& batch() const { return batch_; }
+  const Metrics& metrics() const { return metrics_; }
+  size_t combinations() const { return count_combinations(plan_.axes); }
+  size_t seeds() const { return batch_.size() / combinations(); }
+
+  // Nothing for a run that an interruption cut short or kept from starting.
+  const std::vector<std::optional<Outcome>>& outcomes() const { return outcomes_; }
+  size_t ended() const;
+  size_t complete(size_t combination) const;
+  Spread spread(size_t combination, size_t metric) const;
+  // Why the sweep is not a success, a sentence each.
+  std::vector<std::string> problems() const;
+
+ private:
+  SweepPlan plan_;
+  Batch batch_;
+  Metrics metrics_;
+  std::vector<std::optional<Outcome>> outcomes_;
+};
+
+}  // namespace mrc::study

@@ -1,0 +1,102 @@
+#include <gtest/gtest.h>
+
+#include "study/batch.hpp"
+#include "study/grid.hpp"
+#include "study/one_plane.hpp"
+
+namespace mrc::study {
+namespace {
+
+using Words = std::vector<std::string>;
+
+scenario::Source pair_with(Words settings) {
+  settings.insert(settings.begin(), {"fabric.nics=16", "traffic.pattern=pair", "traffic.from=0",
+                                     "traffic.to=15", "traffic.size=1"});
+  return {.overrides = settings};
+}
+
+TEST(Grid, SplitsAtCommasOutsideBracketsAndQuotes) {
+  EXPECT_EQ(parse_axis("a.b = 1, [2, [3,4]] ,'5,]',{x=6,y=7}").values,
+            (Words{"1", "[2, [3,4]]", "'5,]'", "{x=6,y=7}"}));
+  for (const char* text : {"a", "=1", "a=", "a=1,", "a=1,,2", "a=1,1", "a=[1,2", "seed=1,2"})
+    EXPECT_THROW(parse_axis(text), BadInput) << text;
+}
+
+TEST(Grid, ReadsSeeds) {
+  EXPECT_EQ(parse_seeds("7, 0-2,2 - 3"), (std::vector<uint64_t>{0, 1, 2, 3, 7}));
+  EXPECT_EQ(parse_seeds("1-10000").size(), kMaxRuns);
+  for (const char* text :
+       {"", "-1", "1-", "5-1", "1..5", "1-2-3", "0-10000", "0-9223372036854775807", "9223372036854775808"})
+    EXPECT_THROW(parse_seeds(text), BadInput) << text;
+}
+
+TEST(Grid, ChangesTheLastKeyFastest) {
+  const std::vector<Axis> axes{parse_axis("a=1,2"), parse_axis("b=x,y,z")};
+  EXPECT_EQ(count_combinations(axes), 6U);
+  EXPECT_EQ(overrides_at(axes, 4), (Words{"a=2", "b=y"}));
+  EXPECT_GT(count_combinations(std::vector<Axis>(64, axes[0])), kMaxRuns);
+}
+
+TEST(Batch, RunsOnlyAsManyAtOnceAsFitInMemory) {
+  const scenario::Scenario slow = load(pair_with({"traffic.size=20MB"})).scenario;
+  const double memory = sim::estimate(slow, {}).memory_bytes;
+  Batch batch{{.jobs = 3, .budget = {.memory_bytes = 1.5 * memory}}, false};
+  batch.add(slow);
+  for (int count = 0; count < 2; ++count) batch.add(load(pair_with({})).scenario);
+  std::vector<size_t> order;
+  batch.run([&](size_t index, const results::Results&) { order.push_back(index); });
+  EXPECT_EQ(order, (std::vector<size_t>{0, 1, 2}));
+
+  Batch cramped{{.budget = {.memory_bytes = memory / 2}}, false};
+  EXPECT_THROW(cramped.add(slow), BadInput);
+}
+
+TEST(Batch, StartsNothingAfterAnInterruptionOrAFailureToCollect) {
+  std::atomic<bool> interrupt{false};
+  Batch batch{{.budget = {.memory_bytes = 1e12}, .interrupt = &interrupt}, false};
+  for (int count = 0; count < 3; ++count) batch.add(load(pair_with({})).scenario);
+  int calls = 0;
+  EXPECT_THROW(batch.run([&](size_t, const results::Results&) { throw Error(std::to_string(++calls)); }),
+               Error);
+  batch.run([&](size_t, const results::Results& results) {
+    interrupt = results.complete;
+    ++calls;
+  });
+  EXPECT_EQ(calls, 2);
+}
+
+scenario::Scenario on_one_plane(const Words& settings) {
+  scenario::Source source = pair_with(settings);
+  for (const std::string& setting : to_one_plane(load(source)).overrides) source.overrides.push_back(setting);
+  return load(source).scenario;
+}
+
+TEST(OnePlane, KeepsTheWiringTheCapacityAndTheBuffers) {
+  const fabric::FabricConfig config = on_one_plane({"fabric.planes=4", "fabric.uplink_rate=212.5Gb/s",
+                                                    "fabric.buffer=100kB", "fabric.uplinks=2"})
+                                          .fabric;
+  EXPECT_EQ(config.topology.link_count(), 16U + 4 * 2);
+  EXPECT_TRUE(config.link_rate == 400e9 && config.uplink_rate == 850e9 && config.buffer == 400'000U);
+  EXPECT_TRUE(to_one_plane(load(pair_with({"fabric.planes=1"}))).overrides.empty());
+}
+
+TEST(OnePlane, MovesEachFaultOnce) {
+  const std::vector<fabric::Fault> faults =
+      on_one_plane({R"(fault=[
+      {where = "p3.spine1", kind = "loss", loss = "0.0007%", at = "1234567ns", until = "2s"},
+      {where = "p5.spine1", kind = "loss", loss = "0.0007%", at = "1234567ns", until = "2s"},
+      {where = "nic7.p2", kind = "slow", rate = "25Gb/s"},
+      {where = "p1.leaf2-spine3", kind = "flap", period = "1ms", down_for = "3us"},
+      {where = "p2.leaf0.optic3", kind = "down"},
+      {where = "nic3.optic3", kind = "silent"}])",
+                    "fabric.links_per_optic=2", "fabric.link_rate=100Gb/s"})
+          .fabric.faults;
+  Words texts;
+  for (const fabric::Fault& fault : faults) texts.push_back(to_string(fault));
+  ASSERT_EQ(texts, (Words{"p0.spine1 loss 0.0007%", "nic7.p0 slow 25%", "p0.leaf2-spine3 flap every 1 ms",
+                          "p0.leaf0.optic6 down", "nic3.optic0 silent"}));
+  EXPECT_TRUE(faults[0].at == 1234567ns && faults[0].until == 2s && faults[2].down_for == 3us);
+}
+
+}  // namespace
+}  // namespace mrc::study

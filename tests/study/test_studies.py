@@ -1,0 +1,168 @@
+"""`mrc sweep` and `mrc compare`, as users run them."""
+
+import csv
+import itertools
+import os
+import pty
+import signal
+import statistics
+import subprocess
+from typing import Any
+
+from commands import PATIENCE_S, CommandTest, strict_json
+
+SCENARIO = """
+name = "</script><b>"
+[fabric]
+nics = 16
+planes = 2
+[[traffic]]
+pattern = "permutation"
+size = "200kB"
+"""
+SILENT_SPINE = ["--set=fault.where=p1.spine2", "--set=fault.kind=silent"]
+
+
+class StudyTest(CommandTest):
+    def setUp(self) -> None:
+        super().setUp()
+        (self.folder / "s.toml").write_text(SCENARIO)
+
+    def json(self, *arguments: str, status: int = 0) -> Any:
+        outcome = self.mrc(*arguments, "--json")
+        self.assertEqual(outcome.status, status, outcome.stderr)
+        return strict_json(outcome.stdout)
+
+    def rows(self, folder: str) -> list[dict[str, str]]:
+        with (self.folder / folder / "sweep.csv").open(newline="") as file:
+            return list(csv.DictReader(file))
+
+
+class Sweeps(StudyTest):
+    GRID = ["sweep", "s.toml", "--vary=fabric.uplinks=4,2", "--vary=transport.kind=mrc,roce", "--seeds=1-3"]
+
+    def test_each_row_is_the_run_that_it_names_for_any_number_of_jobs(self) -> None:
+        one, many = (self.mrc(*self.GRID, f"--jobs={jobs}", f"--out=out/{jobs}") for jobs in (1, 5))
+        self.assert_done(one, many)
+        self.assertEqual(one.stdout, many.stdout)
+        for name in ("sweep.csv", "sweep.html"):
+            self.assertEqual(*((self.folder / "out" / jobs / name).read_bytes() for jobs in "15"))
+        self.assertNotIn("</script><b>", (self.folder / "out/1/sweep.html").read_text())
+
+        rows = self.rows("out/1")
+        self.assertEqual([(row["fabric.uplinks"], row["transport.kind"], row["seed"]) for row in rows],
+                         list(itertools.product("42", ("mrc", "roce"), "123")))
+        alone = self.json("sim", "s.toml", "--set=fabric.uplinks=2", "--seed=3")
+        self.assertAlmostEqual(float(rows[8]["fct_p99_us"]), alone["traffic"][0]["fct_us"]["p99"], 5)
+        self.assertEqual(rows[8]["bus_bandwidth_gbps"], "")
+
+        times = [float(row["last_finish_us"]) for row in rows[:3]]
+        mean, lowest, highest = (f"{figure(times):.3g} us" for figure in (statistics.mean, min, max))
+        self.assertIn(f"at best {mean} with fabric.uplinks=4, transport.kind=mrc;", one.stdout.decode())
+        self.assertRegex(one.stdout.decode(), f"\n4 +mrc +3/3 +{mean} +{lowest} +{highest} ")
+
+    def test_the_headline_suits_the_traffic(self) -> None:
+        for metric, options in {"goodput_mean_gbps": ["--set=traffic.size=unset", "--set=duration=20us"],
+                                "bus_bandwidth_gbps": ["--set=traffic.pattern=all-reduce"],
+                                "fct_p99_us": ["--metric=fct_p99_us"]}.items():
+            result = self.json("sweep", "s.toml", "--seeds=4", *options)
+            self.assertEqual(result["metric"], metric)
+            self.assertGreater(result["runs"][0][metric], 0)
+
+    def test_an_unfinished_run_is_a_row_and_a_failure_and_never_the_best(self) -> None:
+        result = self.json("sweep", "s.toml", "--vary=duration=5us,1ms", "--metric=finish_us", "--out=o",
+                           status=1)
+        self.assertEqual(result["answer"],
+                         "1 of 2 runs completed. Length of the run: 1 ms with duration=1ms.")
+        self.assertEqual([(row["complete"], bool(row["last_finish_us"]), bool(row["problem"]))
+                          for row in self.rows("o")], [("false", False, True), ("true", True, False)])
+
+    def test_bad_input_is_refused_before_anything_runs(self) -> None:
+        for cause, options in {"nothing to sweep": [],
+                               "--vary fabric.planes=17: ": ["--vary=fabric.planes=1,17"],
+                               "did you mean 'planes'": ["--vary=fabric.plains=1,2"],
+                               "in the run with fabric.bundle=3": ["--vary=fabric.bundle=1,3"],
+                               "varied twice": ["--vary=name=a", "--vary=name=b"],
+                               "10,000 runs": ["--vary=name=a,b", "--seeds=1-5001"],
+                               "did you mean 'fct_p99_us'": ["--seeds=1", "--metric=fct_p99"],
+                               "cannot be a pipe": ["--seeds=1", "--traffic=/dev/stdin"]}.items():
+            self.assert_failed(cause, self.mrc("sweep", "s.toml", "--out=o", *options), status=2)
+        self.assert_failed("not a folder", self.mrc(*self.GRID, "--out=s.toml/o"), status=2)
+        self.assertEqual(list(self.files()), ["s.toml"])
+
+    def test_it_replaces_only_its_own_files(self) -> None:
+        again = ["sweep", "s.toml", "--seeds=1", "--out=."]
+        self.assert_done(self.mrc(*again), self.mrc(*again))
+        (self.folder / "sweep.csv").write_text("mine")
+        self.assert_failed("not from an earlier run", self.mrc(*again), status=2)
+        self.assertEqual(self.files()["sweep.csv"], b"mine")
+
+    def test_an_interruption_keeps_the_finished_rows(self) -> None:
+        terminal, its_end = pty.openpty()
+        self.addCleanup(os.close, terminal)
+        command = ["env", "--default-signal", "TERM=xterm", os.path.abspath(os.environ["MRC"]),
+                   "sweep", "s.toml", "--vary=traffic.size=1kB,100GB,2kB", "--jobs=1", "--out=o", "--json"]
+        with subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE, stderr=its_end) as process:
+            os.close(its_end)
+            shown = b""
+            while b"1 of 3 runs done" not in shown:
+                shown += os.read(terminal, 1000)
+            process.send_signal(signal.SIGINT)
+            result = strict_json(process.communicate(timeout=PATIENCE_S)[0])
+        self.assertEqual((process.returncode, result["error"]), (1, "interrupted after 1 of 3 runs"))
+        self.assertEqual([row["traffic.size"] for row in self.rows("o")], ["1kB"])
+
+
+class Comparisons(StudyTest):
+    def test_roce_gets_one_fast_plane_and_its_best_try_and_both_runs_can_be_repeated(self) -> None:
+        fault = ["--set=fault.where=p1.spine2", "--set=fault.kind=slow"]
+        result = self.json("compare", "s.toml", *fault, "--out=o")
+        self.assertEqual([(result[side]["transport"]["kind"], result[side]["fabric"]["planes"],
+                           result[side]["fabric"]["link_rate_gbps"], result[side]["faults"][0]["where"])
+                          for side in ("mrc", "roce")],
+                         [("mrc", 2, 100, "p1.spine2"), ("roce", 1, 200, "p0.spine2")])
+        self.assertIn("p1.spine2 becomes p0.spine2", " ".join(result["notes"]))
+        self.assertEqual({(each["qps"], each["dcqcn"]) for each in result["roce_tries"]},
+                         {(qps, name) for qps in (1, 16) for name in ("hpcc", "nvidia", "off")})
+        times = {side: result[side]["traffic"][0]["last_finish_us"] for side in ("mrc", "roce")}
+        self.assertEqual(times["roce"], min(each["last_finish_us"] for each in result["roce_tries"]))
+        self.assertEqual(result["winner"], min(times, key=lambda side: times[side]))
+        for side in times:
+            self.assertEqual(self.json("sim", f"o/{side}/scenario.toml")["digest"], result[side]["digest"])
+        page = (self.folder / "o/report.html").read_text()
+        self.assertIn(result["answer"], page)
+        self.assertNotIn("</script><b>", page)
+
+        again = self.mrc("compare", "s.toml", *fault, "--out=o", "--jobs=1")
+        self.assert_done(again)
+        self.assertEqual(again.stdout.decode().splitlines()[0], result["answer"])
+
+    def test_the_planes_and_the_tries_can_be_chosen(self) -> None:
+        result = self.json("compare", "s.toml", "--same-fabric", "--qps=2", "--dcqcn=original",
+                           "--set=transport.kind=roce", "--set=transport.qps=4")
+        self.assertEqual((result["roce"]["fabric"]["planes"], result["notes"]), (2, []))
+        self.assertEqual([(each["qps"], each["dcqcn"]) for each in result["roce_tries"]], [(2, "original")])
+        self.assertEqual([result["mrc"]["transport"][key] for key in ("kind", "qps")], ["mrc", 1])
+
+    def test_roce_can_win(self) -> None:
+        """A lone packet is sent once at the NIC's whole rate, and not at one plane's."""
+        result = self.json("compare", "s.toml", "--set=traffic.size=4096", "--qps=1", "--dcqcn=off")
+        self.assertEqual(result["winner"], "roce")
+
+    def test_the_answer_names_a_table_that_fares_the_other_way(self) -> None:
+        ping = ["traffic.1.pattern=pair", "traffic.1.name=ping", "traffic.1.from=0", "traffic.1.to=15",
+                "traffic.1.size=4096", "traffic.0.start=20us"]
+        result = self.json("compare", "s.toml", "--qps=1", *(f"--set={setting}" for setting in ping))
+        self.assertRegex(result["answer"], "^MRC does better: .* But for ping it is")
+
+    def test_a_side_that_does_not_finish_loses(self) -> None:
+        result = self.json("compare", "s.toml", *SILENT_SPINE, "--set=duration=1ms", "--qps=16", status=1)
+        self.assertEqual(result["answer"], "MRC completes the run, and RoCE does not.")
+
+    def test_bad_input_is_refused_before_anything_runs(self) -> None:
+        self.assert_failed("did you mean 'hpcc'", self.mrc("compare", "s.toml", "--dcqcn=off,hpc"), status=2)
+        self.assert_failed("--qps 0", self.mrc("compare", "s.toml", "--qps=0", "--out=o"), status=2)
+        self.assert_failed("name a scenario", self.mrc("compare"), status=2)
+        (self.folder / "report.html").write_text("mine")
+        self.assert_failed("not from an earlier run", self.mrc("compare", "s.toml", "--out=."), status=2)
+        self.assertEqual(set(self.files()), {"s.toml", "report.html"})
