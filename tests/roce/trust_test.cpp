@@ -1,0 +1,99 @@
+// Results depend on neither the threads nor the windows, and nothing goes missing.
+
+#include <cstdlib>
+
+#include "roce/runs.hpp"
+#include "sim/random_scenario.hpp"
+#include "sim/roce/roce_network.hpp"
+
+namespace mrc::sim::roce {
+namespace {
+
+// Short timers and small buffers, so that much happens in under 100 us.
+Overrides random_settings(uint64_t seed) {
+  Random random{~seed};
+  Overrides overrides{"transport.kind=roce"};
+  const auto one_of = [&](const char* key, std::initializer_list<const char*> values) {
+    overrides.push_back(
+        fmt::format("transport.roce.{}={}", key, values.begin()[random.next() % values.size()]));
+  };
+  one_of("dcqcn", {"original", "nvidia", "hpcc", "off"});
+  one_of("pfc", {"true", "true", "false"});
+  one_of("switch_buffer", {"20kB", "200kB"});
+  one_of("retransmit_timeout", {"4us", "25us"});
+  one_of("backoff", {"true", "false"});
+  one_of("increase_period", {"3us", "20us"});
+  one_of("reconvergence", {"0us", "1234ns", "15us"});
+  return overrides;
+}
+
+std::string every_figure(const Results& results) {
+  const results::Packets& p = results.packets;
+  std::string text =
+      fmt::format("{:x} at {}: {} {} {} {} {} {} {}\n", results.digest, results.finish.count(), p.sent,
+                  p.dropped, p.in_flight, p.marked, p.duplicates, p.timeouts, p.pauses);
+  for (const results::Flow& flow : results.flows)
+    text += fmt::format("flow {} {} {} {}\n", flow.end.count(), flow.bytes, flow.retransmitted,
+                        flow.longest_pause.count());
+  for (const results::Sample& sample : results.series.samples)
+    text += fmt::format("sample {} {} {}\n", sample.bytes, sample.pauses, sample.peak_queue);
+  for (const results::Link& link : results.links)
+    text +=
+        fmt::format("link {} {} {}\n", link.counters.bytes, link.counters.peak_queue, link.paused.count());
+  return text;
+}
+
+// MRC_SEEDS=N runs that many instead.
+template <class Check>
+void for_random_scenarios(uint64_t first, uint64_t count, Check check) {
+  if (const char* more = std::getenv("MRC_SEEDS")) count = std::stoull(more);
+  for (uint64_t seed = first; seed < first + count && !testing::Test::HasFailure(); ++seed) {
+    const std::string text = test::random_scenario(seed);
+    SCOPED_TRACE(fmt::format("seed {}\n{}", seed, text));
+    check(scenario::parse(text, random_settings(seed)));
+  }
+}
+
+bool is_endless(const scenario::Traffic& traffic) {
+  const auto* work = std::get_if<scenario::Flows>(&traffic.work);
+  return work != nullptr && work->flows.front().size == scenario::kEndless;
+}
+
+void expect_same_in_shorter_windows(const scenario::Scenario& scenario) {
+  const Options options{.details = true};
+  const Results expected = simulate(scenario, options);
+  expect_conservation(expected);
+  World world{scenario, options};
+  const Ticks window = make_roce_network(world)->window() * 3 / 11;
+  EXPECT_EQ(every_figure(run(world, *make_roce_network(world, window))), every_figure(expected));
+}
+
+TEST(RoceTrust, ShorterWindowsChangeNothing) { for_random_scenarios(0, 60, expect_same_in_shorter_windows); }
+
+TEST(RoceTrust, NorDoTheyWhenTheRunEndsWithItsTraffic) {
+  for_random_scenarios(100'000, 40, [](scenario::Scenario scenario) {
+    std::erase_if(scenario.traffic, is_endless);
+    scenario.duration.reset();
+    scenario.flaps.reset();
+    if (!scenario.traffic.empty()) expect_same_in_shorter_windows(scenario);
+  });
+}
+
+TEST(RoceTrust, ThreadsChangeNothing) {
+  for_random_scenarios(200'000, 20, [](const scenario::Scenario& scenario) {
+    EXPECT_EQ(every_figure(simulate(scenario, {.threads = 3, .details = true, .share_small_windows = true})),
+              every_figure(simulate(scenario, {.details = true})));
+  });
+}
+
+TEST(RoceTrust, AHealthyFabricWithPfcDropsNothing) {
+  for_random_scenarios(300'000, 60, [](scenario::Scenario scenario) {
+    scenario.fabric.faults.clear();
+    scenario.flaps.reset();
+    scenario.transport.roce.pfc = true;
+    EXPECT_EQ(simulate(scenario, {}).packets.dropped, 0);
+  });
+}
+
+}  // namespace
+}  // namespace mrc::sim::roce
