@@ -32,12 +32,20 @@ void add_to_parser(CLI::App& parser, const Options::Declaration& declared) {
     }
   };
   const bool positional = !declared.name.starts_with('-');
+  if (positional && declared.repeatable) {
+    const auto parse_each = [parse](const std::vector<std::string>& texts) {
+      for (const std::string& text : texts) parse(text);
+    };
+    parser.add_option_function<std::vector<std::string>>(declared.name, parse_each, declared.help)
+        ->type_name(declared.value)
+        ->required(declared.required);
+    return;
+  }
   CLI::Option* option = positional || !declared.value.empty()
                             ? parser.add_option_function<std::string>(declared.name, parse, declared.help)
                             : parser.add_flag_callback(
                                   declared.name, [parse] { parse(""); }, declared.help);
   option->type_name(declared.value)->required(declared.required)->group(declared.section);
-  if (positional && declared.repeatable) option->allow_extra_args()->take_all();
   // So that stdout_is_data() is right even if a later argument is refused.
   if (positional || declared.repeatable) option->trigger_on_parse();
 }

@@ -35,5 +35,5 @@ mrc_layer(report
     ${CMAKE_CURRENT_BINARY_DIR}/assets.cpp chart_data.cpp chart_page.cpp
     fields.cpp histogram.cpp link_loads.cpp saved_run.cpp timeline.cpp
     answer_section.cpp flow_section.cpp job_sections.cpp link_section.cpp table_sections.cpp time_sections.cpp
-    report.cpp scales.cpp
+    report.cpp scales.cpp time_chart.cpp
   USES mrc_results)

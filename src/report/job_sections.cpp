@@ -66,7 +66,7 @@ Table collectives_table(Runs runs) {
 
 Table training_table(Runs runs) {
   Table table{.rows = {{"run", "training job", "ranks", "steps", "slow steps", "median step", "p99 step",
-                        "worst step", "GPUs idle", "outcome"}},
+                        "worst step", "GPUs idle", "idle cost a day", "outcome"}},
               .left_aligned = 2};
   for (const Job& job : jobs_of(runs, "training", kMostJobsListed)) {
     const Fields& fields = job.fields;
@@ -75,6 +75,7 @@ Table training_table(Runs runs) {
          format_count(fields["steps_done"].count()), format_count(fields["slow_steps"].count()),
          span_text(fields["step_us"]["p50"]), span_text(fields["step_us"]["p99"]),
          span_text(fields["step_us"]["max"]), format_percent(fields["idle_share"].amount()),
+         format_money(fields["cost"]["idle_per_day"].amount()),
          fields.has("death") ? "died at " + time_text(fields["death"]["at_us"].amount()) : "survived"});
   }
   return for_runs(std::move(table), runs);

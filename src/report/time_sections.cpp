@@ -3,98 +3,20 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <functional>
 
 #include "format/words.hpp"
 #include "report/scales.hpp"
-#include "report/sections.hpp"
+#include "report/time_chart.hpp"
 
 namespace mrc::report {
 namespace {
 
-constexpr size_t kMostMarks = 60;
 constexpr size_t kMostSwitchesNamed = 12;
-
-double per_microsecond(double amount, const Interval& interval) {
-  return interval.end_us > interval.start_us ? amount / (interval.end_us - interval.start_us) : 0;
-}
 
 double gbps_of(double bytes, const Interval& interval) { return per_microsecond(bytes, interval) * 8e-3; }
 
-std::vector<Point> over_time(const SavedRun& run, const std::function<double(const Interval&)>& value_of) {
-  std::vector<Point> points;
-  for (const Interval& interval : run.timeline) points.push_back({interval.start_us, value_of(interval)});
-  if (!points.empty()) points.push_back({run.finish_us, points.back().y});
-  return points;
-}
-
 bool has_any(const std::vector<Point>& points) {
   return std::any_of(points.begin(), points.end(), [](const Point& point) { return point.y != 0; });
-}
-
-bool is_same(const SavedFault& a, const SavedFault& b) {
-  return a.description == b.description && a.at_us == b.at_us && a.until_us == b.until_us;
-}
-
-// A fault that only some of the runs had says which.
-std::string fault_label(const SavedFault& fault, Runs runs) {
-  std::string owners;
-  size_t count = 0;
-  for (const SavedRun& run : runs) {
-    const auto same = [&](const SavedFault& other) { return is_same(fault, other); };
-    if (std::any_of(run.faults.begin(), run.faults.end(), same))
-      owners += (count++ == 0 ? "" : ", ") + run.label;
-  }
-  return count == runs.size() ? fault.description
-                              : fmt::format("{} ({})", fault.description, printable_name(owners));
-}
-
-std::vector<SavedFault> distinct_faults(Runs runs) {
-  std::vector<SavedFault> faults;
-  for (const SavedRun& run : runs) {
-    for (const SavedFault& fault : run.faults) {
-      const auto same = [&](const SavedFault& other) { return is_same(fault, other); };
-      if (faults.size() <= kMostMarks && std::none_of(faults.begin(), faults.end(), same))
-        faults.push_back(fault);
-    }
-  }
-  return faults;
-}
-
-// A chart with the faults of `marked` on it, and as long a time axis as any of `runs` needs.
-Chart time_chart(std::string title, std::string y, std::vector<Series> series, Runs marked, Runs runs) {
-  Chart chart{.title = std::move(title),
-              .kind = Chart::Kind::steps,
-              .x = {.title = "time", .min = 0},
-              .y = {std::move(y)},
-              .series = std::move(series),
-              .wide = false};
-  for (const SavedRun& run : runs) chart.x.max = std::max(chart.x.max.value_or(0), run.finish_us);
-  const std::vector<SavedFault> faults = distinct_faults(marked);
-  for (size_t at = 0; at < std::min(faults.size(), kMostMarks); ++at)
-    chart.marks.push_back({.at = faults[at].at_us, .until = faults[at].until_us});
-  fit_x_unit(chart, time_unit);
-  return chart;
-}
-
-// `points_of` gives none for a run that has nothing to show.
-std::vector<Series> line_for_each(Runs runs,
-                                  const std::function<std::vector<Point>(const SavedRun&)>& points_of) {
-  std::vector<Series> lines;
-  for (size_t index = 0; index < runs.size(); ++index) {
-    std::vector<Point> points = points_of(runs[index]);
-    if (!points.empty())
-      lines.push_back({runs.size() > 1 ? runs[index].label : "", std::move(points), index});
-  }
-  return lines;
-}
-
-void label_faults(Chart& chart, Runs runs) {
-  const std::vector<SavedFault> faults = distinct_faults(runs);
-  for (size_t at = 0; at < chart.marks.size(); ++at) chart.marks[at].label = fault_label(faults[at], runs);
-  if (faults.empty()) return;
-  chart.caption += " A red line marks the start of a fault, and a band runs to its repair.";
-  if (faults.size() > kMostMarks) chart.caption += fmt::format(" Only the first {} are marked.", kMostMarks);
 }
 
 void add_traffic_throughput(Page& page, Runs runs, size_t traffic) {
@@ -165,7 +87,7 @@ void add_throughput(Page& page, Runs runs) {
   Chart chart = time_chart("Goodput of the whole fabric", "goodput", std::move(lines), runs, runs);
   chart.caption = "Payload delivered to all NICs.";
   chart.wide = true;
-  label_faults(chart, runs);
+  explain_time_axis(chart, runs);
   fit_y_unit(chart, rate_unit);
   page.add(std::move(chart));
 

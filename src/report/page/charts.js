@@ -36,8 +36,11 @@ function placeLabels(context, marks, x, width) {
   return labels;
 }
 
-function marksPlugin(unsorted) {
-  const marks = [...unsorted].sort((a, b) => a.at - b.at);
+function marksShown(chart) {
+  return chart.marks.filter(({ at }) => at <= (chart.x.max ?? Infinity)).sort((a, b) => a.at - b.at);
+}
+
+function marksPlugin(marks) {
   return {
     id: "marks",
     beforeDatasetsDraw({ ctx: context, chartArea: area, scales, width }) {
@@ -117,7 +120,7 @@ function xScaleOf(chart) {
   const scale = scaleOf(chart.x, chart.stacked);
   if (chart.categories.length === 0) {
     if (chart.series.every(({ points }) => points.every(([x]) => Number.isInteger(x)))) scale.ticks.precision = 0;
-    return { ...scale, offset: chart.kind === "bar", grid: { ...scale.grid, offset: false } };
+    return chart.kind === "bar" ? { ...scale, offset: true, bounds: "data", grid: { display: false } } : scale;
   }
   return { ...scale, type: "category", labels: chart.categories, offset: true, ticks: {}, grid: { display: false } };
 }
@@ -128,7 +131,7 @@ function yScaleOf(chart) {
   const scale = scaleOf(chart.y, chart.stacked);
   if (points.every(([, y]) => Number.isInteger(y))) scale.ticks.precision = 0;
   const beginAtZero = !chart.y.logarithmic && chart.y.min === null;
-  return { ...scale, beginAtZero, suggestedMax: highestWhisker || undefined };
+  return { ...scale, beginAtZero, grace: "2%", suggestedMax: highestWhisker || undefined };
 }
 
 function tooltipOf(chart) {
@@ -145,9 +148,8 @@ function markLabelRows(chart, canvas) {
   const context = canvas.getContext("2d");
   const width = canvas.parentNode.clientWidth;
   const end = chart.x.max ?? Math.max(...chart.series.map(({ points }) => points.at(-1)?.[0] ?? 0));
-  const marks = [...chart.marks].sort((a, b) => a.at - b.at);
   context.font = SMALL_FONT;
-  const labels = placeLabels(context, marks, (at) => 90 + (at / (end || 1)) * (width - 100), width);
+  const labels = placeLabels(context, marksShown(chart), (at) => 90 + (at / (end || 1)) * (width - 100), width);
   return Math.max(0, ...labels.map(({ row }) => row + 1));
 }
 
@@ -159,7 +161,7 @@ drawEach("chart", (figure, chart) => {
   new Chart(canvas, {
     type: chart.kind === "bar" ? "bar" : "line",
     data: { datasets: chart.series.map((series, position) => datasetOf(chart, series, position)) },
-    plugins: [marksPlugin(chart.marks), whiskersPlugin],
+    plugins: [marksPlugin(marksShown(chart)), whiskersPlugin],
     options: {
       animation: false,
       maintainAspectRatio: false,

@@ -1,6 +1,6 @@
 // Grids of coloured cells. chart_page.hpp describes their data.
 
-const HEAT = [[243, 247, 251], [166, 208, 228], [66, 146, 198], [18, 82, 155], [8, 29, 88]];
+const HEAT = [[244, 246, 240], [190, 226, 200], [96, 187, 196], [44, 127, 184], [30, 66, 140]];
 const PANEL = { left: 64, top: 20, bottom: 22, gap: 12, leastWidth: 110, tallest: 220, largestCell: 36 };
 
 function heatColour(share) {
@@ -20,6 +20,7 @@ function rangeName(side, cell) {
 class HeatMap {
   constructor(figure, map) {
     this.map = map;
+    this.mostAlerts = map.alerts.reduce((most, count) => Math.max(most, count), 0);
     this.canvas = figure.querySelector("canvas");
     this.readout = append(this.canvas.parentNode, "div", "readout");
     this.readout.hidden = true;
@@ -41,7 +42,7 @@ class HeatMap {
     append(controls, "span", "low", "0");
     append(controls, "span", "scale").style.background = `linear-gradient(90deg, ${HEAT.map((c) => `rgb(${c})`)})`;
     this.scaleTop = append(controls, "span");
-    if (this.map.alerts.some((count) => count > 0)) append(controls, "span", "alert", this.map.alertName);
+    if (this.mostAlerts > 0) append(controls, "span", "alert", this.map.alertName);
   }
 
   choose(layer) {
@@ -88,7 +89,8 @@ class HeatMap {
   drawCells(context, corner, panel, snap) {
     const { rows, columns, alerts } = this.map;
     const dots = new Path2D();
-    const radius = Math.min(Math.max(Math.min(this.cellWidth, this.cellHeight) / 3, 2), 5);
+    const side = Math.min(this.cellWidth, this.cellHeight);
+    const gap = side >= 7 ? 1 : 0;
     for (let row = 0; row < rows.cells; ++row) {
       for (let column = 0; column < columns.cells; ++column) {
         const cell = (panel * rows.cells + row) * columns.cells + column;
@@ -96,10 +98,12 @@ class HeatMap {
         const [left, right] = [column, column + 1].map((at) => snap(corner.x + at * this.cellWidth));
         const [top, bottom] = [row, row + 1].map((at) => snap(corner.y + at * this.cellHeight));
         context.fillStyle = heatColour(this.layer.cells[cell] / (this.layer.max || 1));
-        context.fillRect(left, top, right - left, bottom - top);
+        context.fillRect(left, top, right - left - gap, bottom - top - gap);
         if (!(alerts[cell] > 0)) continue;
-        dots.moveTo((left + right) / 2 + radius, (top + bottom) / 2);
-        dots.arc((left + right) / 2, (top + bottom) / 2, radius, 0, 2 * Math.PI);
+        const radius = 1.5 + Math.min(side / 5, 4) * Math.sqrt(alerts[cell] / this.mostAlerts);
+        const [x, y] = [(left + right - gap) / 2, (top + bottom - gap) / 2];
+        dots.moveTo(x + radius, y);
+        dots.arc(x, y, radius, 0, 2 * Math.PI);
       }
     }
     Object.assign(context, { fillStyle: ALARM, strokeStyle: "#fff", lineWidth: 1.5 });
