@@ -31,8 +31,7 @@ Transfer Runner::advance(Cursor& cursor, Lookup lookup) const {
 
 std::optional<Runner::Write> Runner::next_write() {
   if (!sending_.transfer) return std::nullopt;
-  if (receiving_.position < schedule_->prerequisite(*sending_.transfer, sending_.position))
-    return std::nullopt;
+  if (receiving_.position < schedule_->prerequisite(sending_.position)) return std::nullopt;
   const uint32_t step = sending_.position.step;
   const Transfer part = advance(sending_, &Schedule::send);
   return Write{part, sending_.position.step != step && schedule_->is_last_use(step)};

@@ -56,14 +56,12 @@ std::optional<Transfer> Schedule::receive(uint32_t rank, uint32_t step) const {
   return partner ? send(*partner, step) : std::nullopt;
 }
 
-Position Schedule::prerequisite(const Transfer& transfer, Position write) const {
+Position Schedule::prerequisite(Position write) const {
   if (write.step == 0 || shape_.operation == Operation::all_to_all) return {};
-  // What passes on part of the last step's receipt need not wait for the rest of that.
-  const Range range = chunk(transfer, write.chunk);
-  const std::optional<Transfer> last = receive(transfer.from, write.step - 1);
-  if (last && range.offset >= last->source.offset && range.end() <= last->source.end())
-    return {write.step - 1, chunks_in(range.end() - last->source.offset)};
-  return {write.step, 0};
+  // A rank that moved on to its next partner early would compete with that one's present partner.
+  if (halves()) return {write.step, 0};
+  // Otherwise a step passes on what the last one brought, chunk by chunk.
+  return {write.step - 1, write.chunk + 1};
 }
 
 uint32_t Schedule::lanes() const {

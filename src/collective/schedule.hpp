@@ -100,13 +100,15 @@ class Schedule {
   std::optional<Transfer> receive(uint32_t rank, uint32_t step) const;
 
   // A transfer is at least one write, even if it is empty.
-  uint64_t chunks(const Transfer& transfer) const { return chunks_in(transfer.source.length); }
+  uint64_t chunks(const Transfer& transfer) const {
+    return transfer.source.length == 0 ? 1 : (transfer.source.length - 1) / shape_.chunk + 1;
+  }
   Range chunk(const Transfer& transfer, uint64_t index) const {
     const uint64_t skipped = index * shape_.chunk;
     return {transfer.source.offset + skipped, std::min(shape_.chunk, transfer.source.length - skipped)};
   }
-  // The write of `transfer` at `write` waits until its sender has taken everything before the result.
-  Position prerequisite(const Transfer& transfer, Position write) const;
+  // A write waits until its sender has taken everything before the result.
+  Position prerequisite(Position write) const;
 
   // Connections go one way, and are numbered without gaps.
   uint32_t lanes() const;
@@ -122,7 +124,6 @@ class Schedule {
 
  private:
   bool halves() const { return shape_.algorithm == Algorithm::halving_doubling; }
-  uint64_t chunks_in(uint64_t length) const { return length == 0 ? 1 : (length - 1) / shape_.chunk + 1; }
   uint32_t after(uint32_t rank, uint32_t distance) const;
   uint32_t before(uint32_t rank, uint32_t distance) const { return after(rank, shape_.ranks - distance); }
   uint32_t lane_of(uint32_t step) const { return shape_.operation == Operation::all_to_all ? step : 0; }

@@ -22,12 +22,9 @@ class CollectiveWorkload final : public Workload {
   uint64_t flow_count() const override { return teams_.flows(); }
 
   Demand demand() const override {
-    const Pace pace = Pace::of(scenario_.fabric);
-    const double hops = has_algorithms(job_.operation) ? std::max(teams_.schedule().steps(), 2U) : 2;
-    // Within a leaf, one way is about a sixth of the longest round trip.
-    const double shortest = std::max(teams_.bytes() / ranks_ * pace.ticks_per_byte,
-                                     hops * static_cast<double>(pace.round_trip.count()) / 6);
-    const double records = 2 * sizeof(Ticks) * most_rounds(scenario_, runs_, shortest * 1e-12);
+    const double crossings = has_algorithms(job_.operation) ? std::max(teams_.schedule().steps(), 2U) : 2;
+    const double shortest = Pace{scenario_.fabric}.least_seconds(teams_.bytes() / ranks_, crossings);
+    const double records = 2 * sizeof(Ticks) * most_rounds(scenario_, runs_, shortest);
     Demand demand{.senders = ranks_,
                   .receivers = ranks_,
                   .open_flows = runs_ == 1U ? teams_.open_flows_of_one_run() : teams_.flows(),

@@ -13,7 +13,8 @@ std::unique_ptr<Workload> make_training(const scenario::Scenario& scenario, size
 // How many rounds of a job can end, if none is over in less than `shortest` seconds.
 inline double most_rounds(const scenario::Scenario& scenario, std::optional<uint32_t> wanted,
                           double shortest) {
-  const double fitting = to_seconds(scenario.duration.value_or(scenario::kLatestTime)) / shortest + 1;
+  const double fitting =
+      to_seconds(scenario.duration.value_or(scenario::kLatestTime)) / std::max(shortest, 1e-9) + 1;
   return wanted ? std::min<double>(*wanted, fitting) : fitting;
 }
 

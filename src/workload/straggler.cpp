@@ -24,17 +24,25 @@ double quantile_of(Accounts accounts, double (StepAccount::*figure)() const, siz
   return *place;
 }
 
+bool is_outlier(Accounts accounts, double (StepAccount::*figure)() const, double excess) {
+  constexpr size_t kFewestToScatter = 8;
+  constexpr double kScatters = 8;  // over five standard deviations
+  if (accounts.size() < kFewestToScatter) return true;
+  return excess > kScatters * (quantile_of(accounts, figure, 2) - quantile_of(accounts, figure, 4));
+}
+
 // The three that follow name ranks, not yet NICs.
-Straggler slowest_to_compute(Accounts accounts) {
+Verdict slowest_to_compute(Accounts accounts) {
   const auto slowest = std::max_element(accounts.begin(), accounts.end(), [](const auto& a, const auto& b) {
     return a.compute() < b.compute();
   });
-  return {static_cast<uint32_t>(slowest - accounts.begin()), Phase::compute,
-          whole_ticks(slowest->compute() - quantile_of(accounts, &StepAccount::compute, 2))};
+  const double excess = slowest->compute() - quantile_of(accounts, &StepAccount::compute, 2);
+  return {{static_cast<uint32_t>(slowest - accounts.begin()), Phase::compute, whole_ticks(excess)},
+          is_outlier(accounts, &StepAccount::compute, excess)};
 }
 
 // A sick NIC slows the writes to it as well as its own, so the median rank may be a victim too.
-Straggler slowest_to_send(Accounts accounts) {
+Verdict slowest_to_send(Accounts accounts) {
   struct Suspect {
     double own = 0;
     double others = 0;  // that others lost toward it
@@ -65,11 +73,11 @@ Straggler slowest_to_send(Accounts accounts) {
   const StepAccount& account = accounts[found.nic];
   if (4 * first->others < first->own && 2 * account.lost_toward_peer() > first->own)
     found.toward = account.peer();
-  return found;
+  return {found, is_outlier(accounts, &StepAccount::lost, first->worst)};
 }
 
 // In an all-to-all, a NIC that stalls costs everybody the same time, and then nobody's loss stands out.
-Straggler awaited_by_most(Accounts accounts) {
+Verdict awaited_by_most(Accounts accounts) {
   std::vector<uint32_t> votes(accounts.size());
   for (const StepAccount& account : accounts) ++votes[account.peer()];
   const auto most = std::max_element(votes.begin(), votes.end());
@@ -78,8 +86,8 @@ Straggler awaited_by_most(Accounts accounts) {
   std::vector<StepAccount> voters;
   std::copy_if(accounts.begin(), accounts.end(), std::back_inserter(voters),
                [&](const StepAccount& account) { return account.peer() == rank; });
-  return {rank, voters.front().worst_phase(),
-          whole_ticks(quantile_of(voters, &StepAccount::lost_toward_peer, 2))};
+  const double lost = quantile_of(voters, &StepAccount::lost_toward_peer, 2);
+  return {{rank, voters.front().worst_phase(), whole_ticks(lost)}, true};
 }
 
 }  // namespace
@@ -102,13 +110,14 @@ Phase StepAccount::worst_phase() const {
   return static_cast<Phase>(static_cast<int>(Phase::pipeline) + worst);
 }
 
-Straggler find_straggler(Accounts accounts, std::span<const uint32_t> nics) {
-  Straggler found =
+Verdict find_straggler(Accounts accounts, std::span<const uint32_t> nics) {
+  Verdict verdict =
       std::max({slowest_to_compute(accounts), slowest_to_send(accounts), awaited_by_most(accounts)},
-               [](const Straggler& a, const Straggler& b) { return a.delay < b.delay; });
+               [](const Verdict& a, const Verdict& b) { return a.straggler.delay < b.straggler.delay; });
+  Straggler& found = verdict.straggler;
   found.nic = nics[found.nic];
   if (found.toward) found.toward = nics[*found.toward];
-  return found;
+  return verdict;
 }
 
 }  // namespace mrc::workload

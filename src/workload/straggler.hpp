@@ -32,8 +32,12 @@ class StepAccount {
   float lead_ = 0;
 };
 
+struct Verdict {
+  results::Training::Straggler straggler;
+  bool outlier = false;  // far beyond the ranks' usual scatter
+};
+
 // The rank that stands out most, however little. Both arguments are by rank.
-results::Training::Straggler find_straggler(std::span<const StepAccount> accounts,
-                                            std::span<const uint32_t> nics);
+Verdict find_straggler(std::span<const StepAccount> accounts, std::span<const uint32_t> nics);
 
 }  // namespace mrc::workload

@@ -38,8 +38,9 @@ Ticks add_steps(const scenario::Training& job, const TrainingLog& log, Figures& 
     excess += step.time - fastest;
     for (size_t rank = 0; rank < accounts.size(); ++rank) accounts[rank] = log.ranks[rank].steps[number];
     // Somebody is always last. To be named it must matter, and explain a fair part of what was lost.
-    const Figures::Straggler straggler = find_straggler(accounts, job.nics);
-    if (straggler.delay >= std::max(step.time / 50, (step.time - fastest) / 4)) step.straggler = straggler;
+    const Verdict verdict = find_straggler(accounts, job.nics);
+    const bool matters = verdict.straggler.delay >= std::max(step.time / 50, (step.time - fastest) / 4);
+    if (matters && (step.slow || verdict.outlier)) step.straggler = verdict.straggler;
   }
   return excess;
 }

@@ -18,7 +18,7 @@ class TrainingWorkload final : public Workload {
       : scenario_(scenario),
         job_(std::get<scenario::Training>(scenario.traffic[index].work)),
         seed_(mix(mix(scenario.seed) + index)),
-        pace_(Pace::of(scenario.fabric)),
+        pace_(scenario.fabric),
         size_(static_cast<uint32_t>(job_.nics.size())),
         per_stage_(size_ / job_.pipeline_parallel),
         gradients_({collective::Operation::all_reduce, job_.gradient_size, job_.method, size_,
@@ -34,8 +34,7 @@ class TrainingWorkload final : public Workload {
     const double handovers = 1.0 * pipeline_flows() * job_.micro_batches;
     const double bytes = gradients_.bytes() + exchanges * experts_.bytes() +
                          handovers * static_cast<double>(job_.activation_size);
-    const double shortest = to_seconds(job_.compute) + (bytes / size_ * pace_.ticks_per_byte) * 1e-12 +
-                            to_seconds(to_time(pace_.round_trip)) / 3;
+    const double shortest = to_seconds(job_.compute) + pace_.least_seconds(bytes / size_, 4);
     const double steps = most_rounds(scenario_, job_.steps, shortest);
     const double posted = 16 * std::max(gradients_.writes_at_once(), experts_.writes_at_once());
     const double per_rank = sizeof(Rank) + sizeof(RankLog) + posted + 2 * sizeof(StepAccount) * steps;
@@ -83,7 +82,8 @@ class TrainingWorkload final : public Workload {
     const Ends ranks = phase == Phase::pipeline ? ranks_of(flow) : teams_of(phase).on_written(sender, flow);
     Rank& state = ranks_[ranks.from];
     if (phase == Phase::pipeline) --state.handing_over;
-    state.account.add_lost(phase, ranks.to, state.clock.on_written(sender.now(), pace_));
+    const Ticks round_trip = pace_.round_trip(sender.nic(), job_.nics[ranks.to]);
+    state.account.add_lost(phase, ranks.to, state.clock.on_written(sender.now(), pace_, round_trip));
     advance(sender, ranks.from);
   }
 
