@@ -43,7 +43,7 @@ Estimate estimate(const scenario::Scenario& scenario, const Options& options) {
     const workload::Demand demand = workload->demand();
     const auto ends = static_cast<double>(std::min(demand.senders, demand.receivers));
     const double most = ends * bytes_a_second * longest;
-    const double own_bytes = std::min(demand.bytes.value_or(most), most);
+    const double own_bytes = std::min(demand.bytes.value_or(most * demand.busy_share), most);
     bytes += own_bytes;
     if (demand.bytes <= most) short_packets += std::max(demand.writes - own_bytes / world.mtu, 0.0);
     senders += static_cast<double>(demand.senders);

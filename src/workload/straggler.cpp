@@ -73,7 +73,12 @@ Verdict slowest_to_send(Accounts accounts) {
   const StepAccount& account = accounts[found.nic];
   if (4 * first->others < first->own && 2 * account.lost_toward_peer() > first->own)
     found.toward = account.peer();
-  return {found, is_outlier(accounts, &StepAccount::lost, first->worst)};
+  Verdict verdict{found, is_outlier(accounts, &StepAccount::lost, first->worst)};
+  for (uint32_t rank = 0; rank < suspects.size(); ++rank) {
+    if (rank == found.nic || rank == account.peer() || accounts[rank].peer() == found.nic) continue;
+    verdict.contested |= 2 * suspects[rank].score() > first->score();
+  }
+  return verdict;
 }
 
 // In an all-to-all, a NIC that stalls costs everybody the same time, and then nobody's loss stands out.

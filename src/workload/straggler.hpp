@@ -34,7 +34,8 @@ class StepAccount {
 
 struct Verdict {
   results::Training::Straggler straggler;
-  bool outlier = false;  // far beyond the ranks' usual scatter
+  bool outlier = false;    // far beyond the ranks' usual scatter
+  bool contested = false;  // another NIC, at neither end of its writes, looks nearly as bad
 };
 
 // The rank that stands out most, however little. Both arguments are by rank.

@@ -39,7 +39,9 @@ double Teams::writes_at_once() const {
 double Teams::memory() const {
   if (flows() == 0) return 0;
   constexpr double kAllocation = 24;
-  return spec_.ranks * (sizeof(Member) + kAllocation + 8.0 * schedule_.lanes());
+  constexpr double kPostedWrite = 80;  // in the NIC's queue, and in a LostTime
+  return spec_.ranks *
+         (sizeof(Member) + kAllocation + 8.0 * schedule_.lanes() + kPostedWrite * writes_at_once());
 }
 
 void Teams::allocate() {

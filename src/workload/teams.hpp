@@ -37,8 +37,6 @@ class Teams {
   double bytes() const { return count() * schedule_.total_length(); }
   double writes() const { return count() * schedule_.total_writes(); }
   uint64_t open_flows_of_one_run() const;
-  // The most that one rank has outstanding.
-  double writes_at_once() const;
   double memory() const;
 
   void allocate();
@@ -69,6 +67,7 @@ class Teams {
   uint32_t rank_at(uint32_t team, uint32_t index) const {
     return (team / spec_.stride * spec_.members + index) * spec_.stride + team % spec_.stride;
   }
+  double writes_at_once() const;  // that one rank has outstanding, roughly
   collective::Connection connection(uint32_t flow) const;
   void advance(Agent& agent, uint32_t rank);
 

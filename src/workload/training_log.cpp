@@ -40,7 +40,7 @@ Ticks add_steps(const scenario::Training& job, const TrainingLog& log, Figures& 
     // Somebody is always last. To be named it must matter, and explain a fair part of what was lost.
     const Verdict verdict = find_straggler(accounts, job.nics);
     const bool matters = verdict.straggler.delay >= std::max(step.time / 50, (step.time - fastest) / 4);
-    if (matters && (step.slow || verdict.outlier)) step.straggler = verdict.straggler;
+    if (matters && (verdict.outlier || (step.slow && !verdict.contested))) step.straggler = verdict.straggler;
   }
   return excess;
 }

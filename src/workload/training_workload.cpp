@@ -36,13 +36,13 @@ class TrainingWorkload final : public Workload {
                          handovers * static_cast<double>(job_.activation_size);
     const double shortest = to_seconds(job_.compute) + pace_.least_seconds(bytes / size_, 4);
     const double steps = most_rounds(scenario_, job_.steps, shortest);
-    const double posted = 16 * std::max(gradients_.writes_at_once(), experts_.writes_at_once());
-    const double per_rank = sizeof(Rank) + sizeof(RankLog) + posted + 2 * sizeof(StepAccount) * steps;
+    const double per_rank = sizeof(Rank) + sizeof(RankLog) + 2 * sizeof(StepAccount) * steps;
     Demand demand{.senders = size_,
                   .receivers = size_,
                   .open_flows = flow_count(),
                   .own_memory = as_memory(gradients_.memory() + experts_.memory() + size_ * per_rank +
                                           2 * sizeof(results::Training::Step) * steps)};
+    demand.busy_share = pace_.least_seconds(bytes / size_, 0) / shortest;
     if (job_.steps) {
       demand.bytes = bytes * *job_.steps;
       demand.writes = (gradients_.writes() + exchanges * experts_.writes() + handovers) * *job_.steps;
@@ -260,15 +260,20 @@ class TrainingWorkload final : public Workload {
     agent.tell(job_.nics[0], kArrived);
   }
 
-  // Names the rank that has waited longest for the network, since the others are likely to wait for it.
+  bool lacks_what_was_sent(uint32_t rank) const {
+    const std::optional<uint32_t> from = supplier(rank);
+    if (ranks_[rank].wait != Wait::input || !from) return false;
+    return ranks_[*from].passes[direction(rank)] > ranks_[rank].passes[direction(rank)];
+  }
+
+  // Names the rank that the others are most likely to be waiting for in turn.
   std::string hold_up() const {
     const auto order = [&](uint32_t rank) {
       const RankLog& log = log_.ranks[rank];
       const bool in_teams = log.phase == Phase::gradient || log.phase == Phase::expert;
-      // Within a collective they all began at about the same time.
       const uint32_t round = in_teams ? teams_of(log.phase).step_reached(rank) : 0;
-      return std::tuple{log.phase == Phase::barrier, log.phase == Phase::compute, !in_teams, round,
-                        log.since};
+      return std::tuple{!lacks_what_was_sent(rank), log.phase == Phase::barrier, log.phase == Phase::pipeline,
+                        log.phase != Phase::expert, log.phase != Phase::compute, round};
     };
     uint32_t rank = 0;
     for (uint32_t other = 1; other < size_; ++other)

@@ -54,6 +54,7 @@ struct Demand {
   uint64_t open_flows = 0;  // the most at one time, roughly
   uint64_t own_memory = 0;  // that the workload itself will take, in bytes
   double writes = 0;        // that carry `bytes`, if there may be many short ones
+  double busy_share = 1;    // of the time, the most for which endless senders send
 };
 
 // Calls for different NICs come from different threads at once, and not in order of time. So state belongs
