@@ -104,7 +104,7 @@ report::Table sides_table(const Comparison& comparison, const Side& mrc, const S
 report::Table tries_table(const Comparison& comparison) {
   const size_t headline = comparison.metrics().headline();
   const Metric& metric = comparison.metrics().all()[headline];
-  report::Table table{.title = "RoCE's tries", .rows = {{"DCQCN", "QPs a flow", metric.title(), ""}}};
+  report::Table table{.rows = {{"DCQCN", "QPs a flow", metric.title(), ""}}};
   for (size_t run = 1; run < comparison.batch().size(); ++run) {
     const scenario::Transport& transport = comparison.batch().scenario(run).transport;
     const std::optional<Outcome>& outcome = comparison.outcomes()[run];
@@ -134,8 +134,9 @@ void save_report(const Comparison& comparison, const std::filesystem::path& fold
   std::vector<report::Block> opening{
       report::Answer{verdict_of(comparison).answer, !comparison.problems().empty()}};
   for (const std::string& note : comparison.notes()) opening.emplace_back(report::Paragraph{note});
-  opening.emplace_back(tries_table(comparison));
   page.blocks.insert(page.blocks.begin(), opening.begin(), opening.end());
+  page.add(report::Heading{"RoCE's tries"});
+  page.add(tries_table(comparison));
   save_file(folder, kComparisonPage, to_html(page));
 }
 

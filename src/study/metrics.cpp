@@ -39,8 +39,10 @@ struct Subject {
   double if_all_done(double value) const {
     return figures.flows_done >= finite_flows ? if_any_done(value) : kNoFigure;
   }
+  // What a job achieved before it broke would flatter it.
+  double if_unbroken(double value) const { return figures.flows_failed == 0 ? value : kNoFigure; }
   double if_stepped(double value) const {
-    return training != nullptr && !training->steps.empty() ? value : kNoFigure;
+    return training != nullptr && !training->steps.empty() ? if_unbroken(value) : kNoFigure;
   }
 
   const results::Results& run;
@@ -79,7 +81,8 @@ constexpr auto kDefinitions = std::to_array<Definition>({
      [](const Subject& s) { return s.training ? real(s.training->death ? 1 : 0) : kNoFigure; }},
     {"bus_bandwidth_gbps", "bus bandwidth", Unit::gbps, kMore | kMain | kPerTable,
      [](const Subject& s) {
-       return s.collective && !s.collective->times.empty() ? s.collective->bus_bandwidth / 1e9 : kNoFigure;
+       const bool has_run = s.collective && !s.collective->times.empty();
+       return has_run ? s.if_unbroken(s.collective->bus_bandwidth / 1e9) : kNoFigure;
      }},
     {"last_finish_us", "time until all flows are done", Unit::microseconds, kMain | kPerTable,
      [](const Subject& s) { return s.if_all_done(s.figures.last_finish_us); }},

@@ -155,6 +155,14 @@ class Comparisons(StudyTest):
         result = self.json("compare", "s.toml", "--qps=1", *(f"--set={setting}" for setting in ping))
         self.assertRegex(result["answer"], "^MRC does better: .* But for ping it is")
 
+    def test_a_broken_job_has_no_bandwidth(self) -> None:
+        job = ["traffic.pattern=all-reduce", "traffic.size=64kB", "traffic.iterations=20",
+               "fault.where=nic3.p1", "fault.kind=down", "fault.at=500us"]
+        result = self.json("compare", "s.toml", "--qps=1", "--dcqcn=off",
+                           *(f"--set={setting}" for setting in job), status=1)
+        self.assertGreater(result["roce"]["traffic"][0]["collective"]["busbw_gbps"], 0)
+        self.assertEqual((result["winner"], result["roce_tries"][0]["bus_bandwidth_gbps"]), ("mrc", None))
+
     def test_a_side_that_does_not_finish_loses(self) -> None:
         result = self.json("compare", "s.toml", *SILENT_SPINE, "--set=duration=1ms", "--qps=16", status=1)
         self.assertEqual(result["answer"], "MRC completes the run, and RoCE does not.")
