@@ -195,6 +195,10 @@ size_t Metrics::position_of(std::string_view name) const {
 
 Outcome Metrics::outcome_of(const results::Results& results) const {
   Outcome outcome{results.complete, results.problems.empty() ? "" : results.problems.front()};
+  for (const results::Traffic& traffic : results.traffic) {
+    if (outcome.complete && traffic.training && traffic.training->death)
+      outcome = {false, "the training job would have died: " + traffic.training->death->cause};
+  }
   if (!results.traffic.empty()) {
     const Subject whole{results, results.traffic, figures_of(results.flows)};
     for (const Definition& definition : kDefinitions) outcome.values.push_back(definition.measure(whole));

@@ -77,6 +77,12 @@ class Sweeps(StudyTest):
         self.assertEqual([(row["complete"], bool(row["last_finish_us"]), bool(row["problem"]))
                           for row in self.rows("o")], [("false", False, True), ("true", True, False)])
 
+    def test_a_job_that_would_have_died_is_not_complete(self) -> None:
+        job = "traffic=[{pattern='training', compute='10us', size='1MB', steps=1}]"
+        result = self.json("sweep", "s.toml", f"--set={job}", "--vary=traffic.timeout=1us,1s", status=1)
+        self.assertEqual([(run["complete"], run["job_died"]) for run in result["runs"]],
+                         [(False, 1), (True, 0)])
+
     def test_bad_input_is_refused_before_anything_runs(self) -> None:
         for cause, options in {"nothing to sweep": [],
                                "--vary fabric.planes=17: ": ["--vary=fabric.planes=1,17"],
