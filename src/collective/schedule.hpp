@@ -11,7 +11,6 @@
 //    then; what is to be copied may land in place at once.
 
 #include <algorithm>
-#include <compare>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -77,7 +76,9 @@ struct Position {
   uint32_t step = 0;
   uint64_t chunk = 0;
 
-  auto operator<=>(const Position&) const = default;
+  bool operator<(const Position& other) const {
+    return step != other.step ? step < other.step : chunk < other.chunk;
+  }
 };
 
 struct Connection {

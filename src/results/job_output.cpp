@@ -149,10 +149,11 @@ Json training_json(const Training& job) {
                        {"steps", steps}});
 }
 
-std::string collective_answer(const Collective& job) {
-  std::string text = fmt::format(
-      "{} over {}{}{}", format_size(job.size), job.groups > 1 ? format_count(job.groups) + " groups of " : "",
-      counted(job.ranks, "rank"), job.algorithm.empty() ? "" : " (" + job.algorithm + ")");
+std::string collective_answer(const Collective& job, bool sized_by_pair) {
+  std::string text =
+      fmt::format("{}{} over {}{}{}", format_size(job.size), sized_by_pair ? " a pair" : "",
+                  job.groups > 1 ? format_count(job.groups) + " groups of " : "", counted(job.ranks, "rank"),
+                  job.algorithm.empty() ? "" : " (" + job.algorithm + ")");
   if (job.times.empty()) return text + "; no iteration that counts had ended";
   text += " in " + format_microseconds(distribution_of(times_us(job)).mean);
   if (job.times.size() > 1) text += ", the mean of " + format_count(job.times.size());
@@ -231,7 +232,8 @@ std::vector<std::string> job_answers(const Results& results) {
   for (const Traffic* traffic : jobs_shown(results)) {
     sentences.push_back(fmt::format(
         "{}: {}.", printable_name(traffic->name),
-        traffic->training ? training_answer(*traffic->training) : collective_answer(*traffic->collective)));
+        traffic->training ? training_answer(*traffic->training)
+                          : collective_answer(*traffic->collective, traffic->pattern == "all-to-all")));
   }
   return sentences;
 }
