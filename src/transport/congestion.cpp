@@ -11,7 +11,13 @@ namespace {
 constexpr double kTrickleBegins = 4;
 constexpr double kTrickleEnds = 6;
 constexpr double kMinTrickle = 1.0 / 64;
-constexpr double kTrickleStep = 0.1;  // times the root of the window
+// Times the root of the window. Below one packet each step rests on a single sample, and large ones would
+// scatter the senders of an incast over many octaves, leaving some asleep when the rest have finished.
+constexpr double kTrickleStep = 0.3;
+constexpr double kStarvedStep = 0.03;
+constexpr double kUnqueuedStep = 2;
+constexpr double kKeptAfterTrim = 0.875;
+constexpr float kMarkWeight = 1.0F / 32;
 // NSCC lets the delay hover a little above its target. Yielding to that would leave the link to its flows.
 constexpr double kTrickleDelayInTargets = 1.125;
 // A measured window is spread over this much of the shortest RTT.
@@ -100,6 +106,14 @@ Duration Congestion::without_skew(Duration rtt) {
   return std::max(rtt, std::min(mean_rtt_, nscc_.base_rtt()));
 }
 
+// The last hop does not mark, and to NSCC delay without a mark is no reason to slow down. An incast would
+// be held back by trims alone, which waste a third of what is sent and fall on some senders far more.
+void Congestion::infer_mark(Feedback& feedback) {
+  const Duration delay = feedback.rtt.value_or(kNever) - nscc_.base_rtt();
+  feedback.marked = feedback.marked || delay >= nscc_.parameters().target_delay;
+  last_hop_queued_ = delay >= nscc_.parameters().target_delay / 8;
+}
+
 bool Congestion::on_sack(Time now, const wire::Sack& sack, std::optional<RttSample> rtt) {
   const bool certain = rtt && rtt->certain;
   Feedback feedback{.delivered = credit(sack.received_units),
@@ -117,6 +131,9 @@ bool Congestion::on_sack(Time now, const wire::Sack& sack, std::optional<RttSamp
   }
   // Nor is a measured window's slack queueing delay.
   if (certain) feedback.rtt = capacity_ ? std::max(rtt->value, nscc_.base_rtt()) : without_skew(rtt->value);
+  if (feedback.delivered > 0) trims_in_a_row_ = 0;
+  mark_share_ += ((feedback.marked ? 1.0F : 0.0F) - mark_share_) * kMarkWeight;
+  if (last_hop_queued_ && feedback.rtt) infer_mark(feedback);
   if (qp_.congestion.nscc) {
     // NSCC takes only certain samples, so it would stay at the window that an incast has left it with.
     if (rtt && !certain && packets_a_round_trip() <= kTrickleBegins) set_trickle(packets_a_round_trip());
@@ -133,8 +150,13 @@ void Congestion::on_nack(Time now, uint32_t size, Time sent, std::optional<Durat
   if (rtt && !capacity_) nscc_.on_rtt(without_skew(*rtt));
   if (!trimmed) return;
   if (capacity_) capacity_->on_congestion(size);
-  slow_down(now, sent, nscc_.parameters().max_decrease);
+  slow_down(now, sent, is_trickling() ? kKeptAfterTrim : nscc_.parameters().max_decrease);
   if (!is_trickling()) nscc_.on_trim(now, size, in_flight_);
+}
+
+void Congestion::on_trim_reported(bool last_hop) {
+  last_hop_queued_ = last_hop_queued_ || last_hop;
+  if (trims_in_a_row_ < UINT8_MAX) ++trims_in_a_row_;
 }
 
 void Congestion::on_loss(Time now, uint32_t size, Time sent, bool amid_traffic) {
@@ -174,15 +196,19 @@ void Congestion::follow_delay(Time now, const Feedback& feedback, Duration rtt) 
   last_rtt_ = rtt;
   if (is_trickling() && feedback.penalty == 0) {
     const double round_trips = std::min(feedback.delivered / static_cast<double>(window()), 1.0);
-    const bool unqueued = delay < parameters.target_delay / 8;
-    set_trickle(trickle_ + round_trips * (kTrickleStep * std::sqrt(trickle_) + (unqueued ? trickle_ : 0)));
+    const bool unqueued = delay < parameters.target_delay / 4;
+    const double step = unqueued ? kUnqueuedStep : trickle_ < 1 ? kStarvedStep : kTrickleStep;
+    set_trickle(trickle_ + round_trips * step * std::sqrt(trickle_));
     // The wait may have been drawn from one very late answer.
     next_send_ = std::min(next_send_, now + std::max(4 * gap(), rtt));
   }
   const Duration tolerated = scaled(parameters.target_delay, kTrickleDelayInTargets);
   if (delay > tolerated && (is_trickling() || feedback.marked)) {
     const double excess = 1 - to_seconds(tolerated) / to_seconds(delay);
-    slow_down(now, now - rtt, std::max<double>(1 - 2 * excess, parameters.max_decrease));
+    // Short flows can keep a queue full for good, so where trims will tell, delay alone starves nobody.
+    const double least = qp_.congestion.trimming ? 1 / packets_a_round_trip() : 0;
+    const double factor = std::max({1 - 2 * excess, double{parameters.max_decrease}, least});
+    if (factor < 1) slow_down(now, now - rtt, factor);
   }
 }
 

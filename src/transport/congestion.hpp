@@ -35,6 +35,8 @@ class Congestion {
   // Returns false for a SACK that is older than one already seen.
   bool on_sack(Time now, const wire::Sack& sack, std::optional<RttSample> rtt);
   void on_nack(Time now, uint32_t size, Time sent, std::optional<Duration> rtt, bool trimmed);
+  // For every trim NACK, even one that repeats another.
+  void on_trim_reported(bool last_hop);
   // `amid_traffic`: other packets got through, so this was no outage.
   void on_loss(Time now, uint32_t size, Time sent, bool amid_traffic);
   // A packet that was written off has arrived after all, and the peer's byte count includes it.
@@ -47,6 +49,12 @@ class Congestion {
 
   uint32_t window() const { return std::min(nscc_.window(), drain_window_); }
   int32_t in_flight() const { return in_flight_; }
+  unsigned trims_in_a_row() const { return trims_in_a_row_; }  // since anything was delivered
+  // When most packets are marked and each EV is used less than once a round trip, a mark is stale by its
+  // EV's next turn. All senders would shun together the paths that have meanwhile emptied.
+  bool marks_tell_paths_apart() const {
+    return mark_share_ <= 0.5F || packets_a_round_trip() >= qp_.paths.active;
+  }
   Duration gap() const;
   double packets_a_round_trip() const {
     return is_trickling() ? trickle_ : static_cast<double>(nscc_.window()) / nscc_.parameters().mtu;
@@ -64,6 +72,7 @@ class Congestion {
   void pace(Time now, uint32_t size, Random& random);
   uint32_t credit(uint32_t received_units);
   Duration without_skew(Duration rtt);
+  void infer_mark(Feedback& feedback);
 
   void set_trickle(double packets);
   void slow_down(Time now, Time sent, double factor);
@@ -82,6 +91,9 @@ class Congestion {
   uint32_t credited_early_ = 0;
   uint32_t received_units_ = 0;
   float trickle_ = 0;  // packets a round trip while NSCC is set aside, or 0
+  float mark_share_ = 0;
+  uint8_t trims_in_a_row_ = 0;
+  bool last_hop_queued_ = false;  // from a trim there until the delay is gone
 };
 
 }  // namespace mrc::transport

@@ -121,10 +121,11 @@ PathSet::Slot PathSet::walk(unsigned plane, Slot avoid) {
     if (slot == avoid) continue;
     if (state(slot) == EvState::good) return slot;
     if (state(slot) != EvState::skip) continue;
-    // Being passed over is an EV's rest. Only one a packet is woken, unless the whole lane seems marked.
-    ++skips;
-    if (skips == 1 || skips > kMaxSkipsPassed) set(slot, EvState::good);
-    if (skips > kMaxSkipsPassed) return slot;
+    // Being passed over is an EV's rest, which is cut short if the whole lane seems marked.
+    count_down(slot);
+    if (++skips <= kMaxSkipsPassed) continue;
+    set(slot, EvState::good);
+    return slot;
   }
 }
 
@@ -133,8 +134,18 @@ void PathSet::shuffle(Lane& lane) {
   lane.until_shuffle = static_cast<uint16_t>(kLapsPerShuffle * lane.count - 1);
 }
 
-void PathSet::skip(Slot slot) {
-  if (state(slot) == EvState::good) set(slot, EvState::skip);
+void PathSet::skip(Slot slot, bool severe) {
+  if (!is_active(slot)) return;
+  if (severe || code(slot) == kJustRested) {
+    set_code(slot, kSkipThrice);
+  } else if (state(slot) == EvState::good) {
+    set(slot, EvState::skip);
+  }
+}
+
+void PathSet::count_down(Slot slot) {
+  if (code(slot) == kSkipTwice) return set(slot, EvState::skip);
+  set_code(slot, code(slot) == kSkipThrice ? kSkipTwice : kJustRested);
 }
 
 bool PathSet::retire(Slot slot) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -21,7 +22,11 @@ class PathSet {
 
   unsigned size() const { return static_cast<unsigned>(entries_.size()); }
   unsigned ev(Slot slot) const { return entries_[slot] >> 3; }
-  EvState state(Slot slot) const { return static_cast<EvState>(entries_[slot] & 7); }
+  EvState state(Slot slot) const {
+    using enum EvState;
+    constexpr std::array kStates{good, skip, assumed_bad, denied, spare, good, skip, skip};
+    return kStates[code(slot)];
+  }
   uint8_t plane(Slot slot) const { return profile_.plane(ev(slot)); }
   Slot first_on(unsigned plane) const { return lanes_[plane].first; }
   unsigned count_on(unsigned plane) const { return lanes_[plane].count; }
@@ -58,7 +63,11 @@ class PathSet {
     --in_flight_;
   }
 
-  void skip(Slot slot);
+  // Rests an EV for one turn, or for three if it is `severe` or its last packet met congestion too.
+  void skip(Slot slot, bool severe = false);
+  void on_uncongested(Slot slot) {
+    if (code(slot) == kJustRested) set(slot, EvState::good);
+  }
   // Marks an active EV as bad and calls up a spare. At the floor it only skips it, and returns false.
   bool retire(Slot slot);
   void restore(Slot slot);
@@ -73,6 +82,11 @@ class PathSet {
   }
 
  private:
+  // A slot's state is an EvState or one of these.
+  static constexpr unsigned kJustRested = 5;
+  static constexpr unsigned kSkipTwice = 6;
+  static constexpr unsigned kSkipThrice = 7;
+
   struct Lane {
     uint16_t first = 0;
     uint16_t count = 0;
@@ -86,9 +100,10 @@ class PathSet {
   };
 
   void draw(unsigned plane, unsigned target, unsigned spares);
-  void set(Slot slot, EvState state) {
-    entries_[slot] = static_cast<uint16_t>(ev(slot) << 3 | static_cast<unsigned>(state));
-  }
+  unsigned code(Slot slot) const { return entries_[slot] & 7; }
+  void set_code(Slot slot, unsigned code) { entries_[slot] = static_cast<uint16_t>(ev(slot) << 3 | code); }
+  void set(Slot slot, EvState state) { set_code(slot, static_cast<unsigned>(state)); }
+  void count_down(Slot slot);
   unsigned next_plane(PortMask candidates) const;
   Slot walk(unsigned plane, Slot avoid);
   void shuffle(Lane& lane);

@@ -8,6 +8,7 @@ namespace mrc::transport {
 namespace {
 
 constexpr int kIncastInProbeTimeouts = 4;
+constexpr unsigned kTrimsThatShowOverload = 3;
 
 // The specification puts the two ids both ways round.
 bool names_both(const QpConfig& qp, uint16_t first, uint16_t second) {
@@ -102,7 +103,8 @@ std::optional<RttSample> Requester::on_trigger(Time now, const wire::Bth& bth, c
 
   if (sack.mark != wire::Mark::none) {
     const Slot slot = latest ? latest->slot() : paths_.find_echo(sack.entropy);
-    if (slot != PathSet::kNoSlot) health_.on_mark(now, slot, sack.mark);
+    const bool telling = sack.mark != wire::Mark::skip_once || congestion_.marks_tell_paths_apart();
+    if (slot != PathSet::kNoSlot && telling) health_.on_mark(now, slot, sack.mark);
     ++nic_.counters.marks_reported;
   }
   if (!latest && !bth.retransmit && losses_.on_original_reported(now, seq)) ++nic_.counters.false_losses;
@@ -173,6 +175,7 @@ void Requester::on_arrival(Time now, Seq seq) {
     congestion_.on_found(queue_.nominal_size_of(seq));
     ++nic_.counters.false_losses;
   }
+  paths_.on_uncongested(packet.slot());
   health_.on_data_arrived(plane, packet.slot(), is_starved());
   if (packet.resends() == 0) {
     const Time sent = packet.sent(now);
@@ -232,16 +235,21 @@ void Requester::on_nack(Time now, const wire::Bth& bth, const wire::Nack& nack) 
   losses_.on_heard(now);
   ++nic_.counters.nacks_received;
   if (fatal) return fail(Status::remote_operation_error, seq);
-  if (wire::is_trim(nack.reason)) ++nic_.counters.trims_reported;
+  const bool last_hop = nack.reason == wire::NackReason::trimmed_last_hop;
+  if (wire::is_trim(nack.reason)) {
+    ++nic_.counters.trims_reported;
+    congestion_.on_trim_reported(last_hop);
+  }
   // An overrun peer loses trimmed packets and NACKs too, whichever path they took. And until
   // its queues have drained, they differ by more than any reordering seen before.
-  if (nack.reason == wire::NackReason::trimmed_last_hop)
+  if (last_hop || congestion_.trims_in_a_row() >= kTrimsThatShowOverload)
     losses_.excuse_paths(now + kIncastInProbeTimeouts * losses_.probe_timeout());
 
   const std::optional<SentPacket> latest = answered_attempt(seq, bth, nack.entropy);
   if (nack.reason == wire::NackReason::trimmed) {
     const Slot slot = latest ? latest->slot() : paths_.find_echo(nack.entropy);
-    if (slot != PathSet::kNoSlot) health_.on_mark(now, slot, wire::Mark::skip_once);
+    if (slot != PathSet::kNoSlot && nic_.config.steer_by_ecn)
+      paths_.skip(slot, congestion_.marks_tell_paths_apart());
   }
   if (!latest || !flight_.contains(seq) || !latest->in_flight()) return;
 
