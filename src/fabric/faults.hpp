@@ -65,6 +65,9 @@ class Faults {
   // One on a larger element stays.
   std::vector<Fault> heal(const Element& where, Time now);
 
+  // Stops looking at a fault of all() that has ended, once no earlier time will be asked about.
+  void forget(size_t position) { std::erase(by_element_[faults_[position].where], position); }
+
   // For the direction that leaves through a wired port. Overlapping faults multiply.
   LinkCondition condition(PortId port, Time now) const;
   // The first time after `now` at which a condition may change, or kNever.

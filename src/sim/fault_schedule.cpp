@@ -31,15 +31,19 @@ void FaultSchedule::add_flap() {
   if (first < end) {
     const uint64_t plane = random_.below(topology.planes());
     const fabric::PortId port = topology.link_at(plane * in_plane + first + random_.below(end - first));
-    add({.where = link_element(topology, port), .at = next_flap_, .until = next_flap_ + flaps.down_for});
+    if (faults_.condition(port, next_flap_).carrier)
+      add({.where = link_element(topology, port), .at = next_flap_, .until = next_flap_ + flaps.down_for});
   }
   draw_next_flap();
 }
 
 void FaultSchedule::take(Ticks until, const std::function<void(const LinkChange&)>& apply) {
   const fabric::Topology& topology = scenario_.fabric.topology;
-  while (to_ticks(next_flap_) < until) add_flap();
-  while (!due_.empty() && to_ticks(due_.top().first) < until) {
+  while (next() < until) {
+    if (due_.empty() || next_flap_ < due_.top().first) {
+      add_flap();
+      continue;
+    }
     const auto [time, position] = due_.top();
     due_.pop();
     const fabric::Fault& fault = faults_.all()[position];
@@ -49,7 +53,8 @@ void FaultSchedule::take(Ticks until, const std::function<void(const LinkChange&
         if (time > fault.at || !condition.healthy()) apply({time, port, condition});
       }
     }
-    if (const Time next = next_change_of(fault, time); next != kNever) due_.emplace(next, position);
+    if (const Time later = next_change_of(fault, time); later != kNever) due_.emplace(later, position);
+    if (time >= fault.until) faults_.forget(position);
   }
 }
 

@@ -14,8 +14,9 @@ constexpr double kMinTrickle = 1.0 / 64;
 // Times the root of the window. Below one packet each step rests on a single sample, and large ones would
 // scatter the senders of an incast over many octaves, leaving some asleep when the rest have finished.
 constexpr double kTrickleStep = 0.3;
-constexpr double kStarvedStep = 0.03;
+constexpr double kStarvedStep = 0.045;
 constexpr double kUnqueuedStep = 2;
+constexpr double kStepWithoutTrims = 0.1;  // where each loss halves the window
 constexpr double kKeptAfterTrim = 0.875;
 constexpr float kMarkWeight = 1.0F / 32;
 // NSCC lets the delay hover a little above its target. Yielding to that would leave the link to its flows.
@@ -193,16 +194,18 @@ void Congestion::slow_down(Time now, Time sent, double factor) {
 void Congestion::follow_delay(Time now, const Feedback& feedback, Duration rtt) {
   const NsccParameters& parameters = nscc_.parameters();
   const Duration delay = rtt - nscc_.base_rtt();
+  const Duration tolerated = scaled(parameters.target_delay, kTrickleDelayInTargets);
   last_rtt_ = rtt;
   if (is_trickling() && feedback.penalty == 0) {
     const double round_trips = std::min(feedback.delivered / static_cast<double>(window()), 1.0);
     const bool unqueued = delay < parameters.target_delay / 4;
-    const double step = unqueued ? kUnqueuedStep : trickle_ < 1 ? kStarvedStep : kTrickleStep;
+    double step = trickle_ < 1 || delay > tolerated ? kStarvedStep : kTrickleStep;
+    if (!qp_.congestion.trimming) step = kStepWithoutTrims;
+    if (unqueued) step = kUnqueuedStep;
     set_trickle(trickle_ + round_trips * step * std::sqrt(trickle_));
     // The wait may have been drawn from one very late answer.
     next_send_ = std::min(next_send_, now + std::max(4 * gap(), rtt));
   }
-  const Duration tolerated = scaled(parameters.target_delay, kTrickleDelayInTargets);
   if (delay > tolerated && (is_trickling() || feedback.marked)) {
     const double excess = 1 - to_seconds(tolerated) / to_seconds(delay);
     // Short flows can keep a queue full for good, so where trims will tell, delay alone starves nobody.

@@ -1,5 +1,6 @@
 // What MRC is meant to do on a whole fabric, and what each mechanism contributes.
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "sim/runs.hpp"
@@ -70,8 +71,8 @@ TEST(Behaviour, RandomLossCostsLittle) {
 }
 
 TEST(Behaviour, FlowsFinishUnderAnyLoss) {
-  for (const std::string loss : {"0.0001%", "3%", "10%", "40%"}) {
-    const Outcome run{kOneFlow + fault("all", "loss", "loss = '" + loss + "'"),
+  for (const char* loss : {"0.0001%", "3%", "10%", "40%"}) {
+    const Outcome run{kOneFlow + fault("all", "loss", fmt::format("loss = '{}'", loss)),
                       {"traffic.0.size=300kB", "traffic.0.from=0-15", "traffic.0.to=16-31"}};
     EXPECT_TRUE(run.complete) << loss;
     EXPECT_EQ(run.first.bytes, 16 * 300'000U);
@@ -104,7 +105,8 @@ TEST(Behaviour, ADurationThatCutsWorkShortIsNamed) {
 }
 
 TEST(Behaviour, RandomFlapsComeAtTheirRate) {
-  const Outcome run{kOneFlow + "[flaps]\nrate = '10000/s'\n", {"traffic.0.size=1", "duration=100ms"}};
+  const Outcome run{kOneFlow + "[flaps]\nrate = '10000/s'\ndown_for = '10us'\n",
+                    {"traffic.0.size=1", "duration=100ms"}};
   EXPECT_NEAR(static_cast<double>(run.faults.size()), 1000, 100);
 }
 
@@ -129,10 +131,13 @@ TEST(Mechanisms, TrimmingTurnsDropsIntoNews) {
   EXPECT_TRUE(dropping.packets.trimmed == 0 && dropping.packets.dropped > 0);
 }
 
-TEST(Mechanisms, SharedFateLearnsOfADeadPlaneSooner) {
-  const auto lost = [](const std::string& sharing) {
-    return Outcome{kOneFlow + fault("p2", "silent", "at = '50us'"),
-                   {"duration=300us", "transport.qps=8", "transport.fate_sharing=" + sharing}}
+TEST(Mechanisms, SharedFateSparesLaterQpsADeadSpine) {
+  const std::string one_peer_after_another =
+      "[fabric]\nnics = 32\nplanes = 1\nnics_per_leaf = 4\n[[traffic]]\npattern = 'all-to-all'\nsize = "
+      "'100kB'\nparallel = 1\n";
+  const auto lost = [&](const std::string& sharing) {
+    return Outcome{one_peer_after_another + fault("p0.spine2", "silent"),
+                   {"transport.fate_sharing=" + sharing}}
         .packets.retransmitted;
   };
   EXPECT_GT(lost("false"), 2 * lost("true"));

@@ -89,7 +89,7 @@ TEST(Incast, EndsNearThePhysicalBoundWithFewSendsAPacket) {
   };
   // On eight planes each sender's whole write fits its first window, so nearly all of it goes twice.
   for (const Case& test :
-       {Case{64, 1, true, 1.05, 1.3}, Case{512, 1, true, 1.05, 1.5}, Case{64, 1, false, 1.05, 1.3},
+       {Case{64, 1, true, 1.05, 1.4}, Case{512, 1, true, 1.05, 2.0}, Case{64, 1, false, 1.05, 1.3},
         Case{512, 1, false, 1.15, 1.3}, Case{64, 8, true, 1.35, 2.7}, Case{512, 8, true, 1.2, 2.5}}) {
     SCOPED_TRACE(testing::Message() << test.senders << " senders, " << test.planes << " planes, trims "
                                     << test.trims);

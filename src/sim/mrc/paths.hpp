@@ -41,7 +41,7 @@ class Paths {
   Profiles srv6_profiles(const std::vector<Choice>& choices) const;
   transport::EvProfile::Pointer structured_profile(uint32_t first, uint32_t per_plane) const;
   wire::Ipv6Bytes address(uint32_t from, uint32_t to, uint32_t plane, uint32_t choice) const;
-  uint32_t choice_of(size_t distance, const transport::EvValue& value) const;
+  uint32_t choice_of(size_t how_far, const transport::EvValue& value) const;
   Route walk(uint32_t from, const transport::Outgoing& out) const;
 
   const World& world_;
