@@ -2,6 +2,7 @@
 
 #include "cli/commands.hpp"
 #include "report/report.hpp"
+#include "softmrc/error.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -13,8 +14,10 @@ class ReportCommand : public Command {
         options.add("DIR", "", "One or more folders from 'mrc sim --out'",
                     [this](const std::string& text) { folders_.emplace_back(text); });
     folders.required = folders.repeatable = true;
-    options.path("--out", "FILE", "The page (default: DIR/report.html, or report.html for several runs)",
-                 path_);
+    options.path(
+        "--out", "FILE",
+        "The page, or - for standard output (default: DIR/report.html, or report.html for several runs)",
+        path_);
     options.footer(
         "Examples:\n"
         "  mrc report run1\n"
@@ -22,6 +25,10 @@ class ReportCommand : public Command {
   }
 
   Exit run(const Output& output) override {
+    if (stdout_is_data()) {
+      if (!put(stdout, report::to_html(report::report_page(folders_)))) throw Error("cannot write the page");
+      return Exit::done;
+    }
     if (path_.empty()) path_ = report::default_report_path(folders_);
     const std::string answer = report::write_report(folders_, path_);
     output.result(fmt::format("{}\nThe report is in {}\n", answer, path_),
@@ -29,7 +36,7 @@ class ReportCommand : public Command {
     return Exit::done;
   }
 
-  bool stdout_is_data() const override { return path_ == "/dev/stdout"; }
+  bool stdout_is_data() const override { return path_ == "-"; }
 
  private:
   std::vector<std::filesystem::path> folders_;

@@ -1,5 +1,7 @@
 #include "format/csv_writer.hpp"
 
+#include <fmt/core.h>
+
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -33,12 +35,21 @@ CsvWriter& CsvWriter::count(uint64_t count, std::string_view prefix) {
 }
 
 CsvWriter& CsvWriter::number(double value, unsigned places) {
+  if (!std::isfinite(value)) return empty();
   constexpr std::array kScales{1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9};
-  const double rounded = std::rint(value * kScales.at(places)) / kScales.at(places);
-  if (!std::isfinite(rounded)) return empty();
-  std::array<char, 320> digits;  // enough for the largest double
-  return word(
-      {digits.data(), std::to_chars(digits.begin(), digits.end(), rounded, std::chars_format::fixed).ptr});
+  constexpr double kMostExact = 0x1p53;
+  const double units = std::rint(std::abs(value) * kScales.at(places));
+  if (units >= kMostExact) return word(fmt::format("{}", value));
+
+  // As integers, which is several times quicker.
+  const auto scale = static_cast<uint64_t>(kScales.at(places));
+  count(static_cast<uint64_t>(units) / scale, value < 0 && units > 0 ? "-" : "");
+  uint64_t rest = static_cast<uint64_t>(units) % scale;
+  if (rest == 0) return *this;
+  buffer_.back() = '.';
+  for (uint64_t place = scale / 10; rest > 0; rest %= place, place /= 10)
+    buffer_ += static_cast<char>('0' + rest / place);
+  return empty();
 }
 
 void CsvWriter::end_row() {

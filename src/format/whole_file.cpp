@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -24,14 +25,24 @@ WholeFile::WholeFile(const fs::path& path) : path_(path) {
     return;
   }
   if (fs::exists(status) && access(path.c_str(), W_OK) != 0) throw BadInput(failure(errno));
-  target_ = fs::weakly_canonical(path, error);
+  target_ = fs::weakly_canonical(fs::absolute(path, error), error);
   if (error || !target_.has_filename()) throw BadInput(failure(error ? error.value() : ENOENT));
-  for (unsigned attempt = 0; file_ < 0; ++attempt) {
-    hidden_ = target_.parent_path() / fmt::format(".mrc-{}-{}", getpid(), attempt);
-    file_ = open(hidden_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (file_ < 0 && errno != EEXIST) throw BadInput(failure(errno));
+  // A file without a name cannot be left behind, but not every file system has them.
+  if (access("/proc/self/fd", F_OK) == 0)
+    file_ = open(target_.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+  const auto create = [this](const char* name) {
+    return file_ = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  };
+  if (file_ < 0 && !take_hidden_name(create)) throw BadInput(failure(errno));
+  if (fs::exists(status)) fchmod(file_, static_cast<mode_t>(status.permissions()));
+}
+
+bool WholeFile::take_hidden_name(const std::function<int(const char*)>& make) {
+  for (unsigned attempt = 0;; ++attempt) {
+    const fs::path name = target_.parent_path() / fmt::format(".mrc-{}-{}", getpid(), attempt);
+    if (make(name.c_str()) >= 0) hidden_ = name;
+    if (!hidden_.empty() || errno != EEXIST) return !hidden_.empty();
   }
-  if (fs::exists(status)) fs::permissions(hidden_, status.permissions(), error);
 }
 
 WholeFile::~WholeFile() {
@@ -48,6 +59,12 @@ void WholeFile::write(std::string_view bytes) {
 }
 
 void WholeFile::commit() {
+  // A link cannot replace a file, and a rename can.
+  const auto link = [this](const char* name) {
+    return linkat(AT_FDCWD, fmt::format("/proc/self/fd/{}", file_).c_str(), AT_FDCWD, name,
+                  AT_SYMLINK_FOLLOW);
+  };
+  if (!target_.empty() && hidden_.empty() && !take_hidden_name(link)) throw Error(failure(errno));
   if (close(std::exchange(file_, -1)) != 0) throw Error(failure(errno));
   if (!hidden_.empty() && rename(hidden_.c_str(), target_.c_str()) != 0) throw Error(failure(errno));
   hidden_.clear();

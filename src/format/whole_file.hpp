@@ -1,11 +1,13 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <string>
 #include <string_view>
 
 namespace mrc {
 
-// A file that is written under a hidden name and takes its own on commit, so that readers see the old
+// A file that takes its name only on commit, so that readers see the old
 // one or all of the new one. A link is followed, and a device or a pipe is written directly.
 class WholeFile {
  public:
@@ -19,10 +21,11 @@ class WholeFile {
   void commit();
 
  private:
+  bool take_hidden_name(const std::function<int(const char*)>& make);
   std::string failure(int code) const;
 
   std::filesystem::path path_;
-  std::filesystem::path target_;  // path_, with links followed
+  std::filesystem::path target_;  // path_, with links followed; empty for a device or a pipe
   std::filesystem::path hidden_;  // while that name exists
   int file_ = -1;
 };

@@ -103,12 +103,23 @@ bool has_death(const SavedRun& run) {
 std::string sentences_of(const SavedRun& run) {
   std::string text;
   for (const Fields& sentence : run.fields["answer"].items())
-    text += (text.empty() ? "" : " ") + sentence.text();
+    text += (text.empty() ? "" : "\n") + sentence.text();
   return with_micro_signs(text);
 }
 
+bool went_wrong(const SavedRun& run) { return !run.complete || has_death(run); }
+
+std::string who_finished(Runs runs) {
+  const auto failures = static_cast<size_t>(std::count_if(runs.begin(), runs.end(), went_wrong));
+  if (failures == 0) return "The runs have no traffic that compares.";
+  if (failures == runs.size()) return "None of the runs came through.";
+  if (runs.size() > 2) return fmt::format("{} of the {} runs did not come through.", failures, runs.size());
+  const size_t failed = went_wrong(runs[0]) ? 0 : 1;
+  return fmt::format("{} came through, and {} did not.", runs[1 - failed].label, runs[failed].label);
+}
+
 void add_single_answer(Page& page, const SavedRun& run) {
-  page.add(Answer{sentences_of(run), !run.complete || has_death(run)});
+  page.add(Answer{sentences_of(run), went_wrong(run)});
   for (const Fields& problem : run.fields["problems"].items())
     page.add(Paragraph{"Problem: " + with_micro_signs(problem.text()) + '.'});
 }
@@ -121,10 +132,10 @@ void add_answer(Page& page, Runs runs) {
     if (const auto text = verdict_on(runs, index)) page.add(Answer{*text});
   }
   const bool judged = !page.blocks.empty();
+  if (!judged) page.add(Answer{who_finished(runs), std::all_of(runs.begin(), runs.end(), went_wrong)});
   for (const SavedRun& run : runs) {
-    const bool bad = !run.complete || has_death(run);
-    if ((bad || !judged) && page.blocks.size() < kMostRunsDrawn)
-      page.add(Answer{run.label + ": " + sentences_of(run), bad});
+    if ((went_wrong(run) || !judged) && page.blocks.size() < kMostRunsDrawn)
+      page.add(Answer{sentences_of(run), went_wrong(run), run.label});
   }
   if (!std::all_of(runs.begin(), runs.end(),
                    [&](const SavedRun& run) { return has_same_work(run, runs.front()); }))

@@ -18,7 +18,7 @@ std::string escaped(std::string_view text) {
     if (std::string_view("&<>\"'").find(letter) != text.npos) {
       html += fmt::format("&#{};", static_cast<int>(letter));
     } else {
-      html += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
+      html += static_cast<unsigned char>(letter) < ' ' && letter != '\n' ? ' ' : letter;
     }
   }
   return html;
@@ -47,7 +47,8 @@ std::string table_row(const std::vector<std::string>& cells, std::string_view ta
 class PageBody {
  public:
   void operator()(const Answer& answer) {
-    html_ += fmt::format("<p class=\"answer{}\">{}</p>\n", answer.bad ? " bad" : "", escaped(answer.text));
+    html_ += fmt::format("<p class=\"answer{}\">{}{}</p>\n", answer.bad ? " bad" : "",
+                         element_if_any("b", answer.subject), escaped(answer.text));
   }
 
   void operator()(const Heading& heading) {

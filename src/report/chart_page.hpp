@@ -17,8 +17,9 @@
 namespace mrc::report {
 
 struct Answer {
-  std::string text;
+  std::string text;  // a line break is kept
   bool bad = false;  // shown as a warning
+  std::string subject;
 };
 
 // Starts a section, which the page's contents list.

@@ -21,6 +21,7 @@ struct Job {
   const SavedRun& run;
   std::string name;
   std::string label;  // tells it from the others on a chart
+  size_t colour = 0;
   Fields fields;
 };
 
@@ -34,7 +35,9 @@ std::vector<Job> jobs_of(Runs runs, std::string_view kind, size_t most_of_each_r
       const std::string label = runs.size() == 1          ? traffic.name
                                 : run.traffic.size() == 1 ? run.label
                                                           : about(traffic.name, run, runs);
-      jobs.push_back({run, traffic.name, label, traffic.fields[kind]});
+      // A run's first job has the run's colour.
+      const size_t colour = (&run - runs.data()) + (jobs.size() - first) * runs.size();
+      jobs.push_back({run, traffic.name, label, colour, traffic.fields[kind]});
     }
   }
   return jobs;
@@ -127,7 +130,7 @@ void add_round_times(Page& page, const std::vector<Job>& jobs, const char* title
   for (const Job& job : jobs) {
     const std::vector<double> times = round_times(job);
     const size_t stride = (times.size() + kMostRoundsDrawn - 1) / kMostRoundsDrawn;
-    Series& series = chart.series.emplace_back(Series{jobs.size() > 1 ? job.label : ""});
+    Series& series = chart.series.emplace_back(Series{jobs.size() > 1 ? job.label : "", {}, job.colour});
     for (size_t first = 0; first < times.size(); first += stride) {
       const auto group = std::span{times}.subspan(first, std::min(stride, times.size() - first));
       const auto slowest = std::max_element(group.begin(), group.end());
@@ -151,7 +154,7 @@ Chart phases_chart(const std::vector<Job>& jobs) {
               .categories = {results::kPhaseNames.begin(), results::kPhaseNames.end()},
               .wide = false};
   for (const Job& job : jobs) {
-    Series& series = chart.series.emplace_back(Series{jobs.size() > 1 ? job.label : ""});
+    Series& series = chart.series.emplace_back(Series{jobs.size() > 1 ? job.label : "", {}, job.colour});
     for (const std::string& phase : chart.categories)
       series.points.push_back(
           {static_cast<double>(series.points.size()), 100 * job.fields["share_by_phase"][phase].amount()});

@@ -51,6 +51,17 @@ Chart plane_shares(Runs runs) {
   return chart;
 }
 
+double highest_plane_gbps(Runs runs) {
+  double highest = 0;
+  for (const SavedRun& run : runs) {
+    for (const Interval& interval : run.timeline) {
+      for (const double bytes : interval.bytes_by_plane)
+        highest = std::max(highest, gbps_of(bytes, interval));
+    }
+  }
+  return highest;
+}
+
 // At the end of each interval.
 std::vector<Point> out_of_use(const SavedRun& run, double Interval::*taken, double Interval::*restored) {
   double count = 0;
@@ -68,8 +79,9 @@ Chart retired_through(const SavedRun& run, Runs runs) {
               .y = {"EVs retired"},
               .series = {{.colour = &run - runs.data()}},
               .wide = false};
+  chart.caption = "A plane stands for EVs that name no switch: within one leaf, or under ECMP.";
   if (counts.size() > kMostSwitchesNamed)
-    chart.caption = fmt::format("The top {} of {}.", kMostSwitchesNamed, format_count(counts.size()));
+    chart.caption += fmt::format(" The top {} of {}.", kMostSwitchesNamed, format_count(counts.size()));
   for (size_t at = 0; at < std::min(counts.size(), kMostSwitchesNamed); ++at) {
     chart.categories.push_back(counts[at].first);
     chart.series[0].points.push_back({static_cast<double>(at), static_cast<double>(counts[at].second)});
@@ -106,6 +118,7 @@ void add_planes(Page& page, Runs runs) {
     return;
   page.add(Heading{"Load per plane"});
   page.add(plane_shares(runs));
+  const double highest = highest_plane_gbps(runs);
   for (const SavedRun& run : runs) {
     if (run.wiring.planes == 1) continue;
     std::vector<Series> lines;
@@ -117,6 +130,7 @@ void add_planes(Page& page, Runs runs) {
     }
     Chart chart =
         time_chart(about("Goodput by plane", run, runs), "goodput", std::move(lines), {&run, 1}, runs);
+    if (runs.size() > 1 && highest > 0) chart.y.max = highest * 1.05;
     fit_y_unit(chart, rate_unit);
     page.add(std::move(chart));
   }

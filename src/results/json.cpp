@@ -116,32 +116,35 @@ Json to_json(const scenario::Scenario& scenario, const Results& results) {
   std::vector<Json> traffic;
   traffic.reserve(results.traffic.size());
   for (const Traffic& each : results.traffic) traffic.push_back(traffic_json(results, each));
-  return Json::object({{"ok", results.complete},
-                       {"format", kFormat},
-                       {"name", scenario.name},
-                       {"seed", scenario.seed},
-                       {"complete", results.complete},
-                       {"interrupted", results.interrupted},
-                       {"answer", texts_json(answers(results))},
-                       {"problems", texts_json(results.problems)},
-                       {"finish_us", to_microseconds(results.finish)},
-                       {"qps", Json::object({{"total", results.qps}, {"failed", results.qps_failed}})},
-                       {"packets", packets_json(results.packets)},
-                       {"wire_bytes", wire_bytes_json(results.packets)},
-                       {"paths", Json::object({{"evs_retired", results.paths.evs_retired},
-                                               {"evs_restored", results.paths.evs_restored},
-                                               {"planes_suspected", results.paths.planes_suspected}})},
-                       {"traffic", traffic},
-                       {"suspects", std::vector<Json>{}},
-                       {"fabric", fabric_json(scenario.fabric)},
-                       {"transport", transport_json(scenario)},
-                       {"faults_begun", results.faults.size()},
-                       {"faults", faults_json(results.faults)},
-                       {"digest", fmt::format("{:016x}", results.digest)},
-                       {"run", Json::object({{"wall_s", results.run.wall_s},
-                                             {"cpu_s", results.run.cpu_s},
-                                             {"peak_mib", results.run.peak_mib},
-                                             {"threads", results.run.threads}})}});
+  const Json outcome = results.problems.empty()
+                           ? Json::object({{"ok", results.complete}})
+                           : Json::object({{"ok", false}, {"error", results.problems.front()}});
+  return outcome.with(
+      Json::object({{"format", kFormat},
+                    {"name", scenario.name},
+                    {"seed", scenario.seed},
+                    {"complete", results.complete},
+                    {"interrupted", results.interrupted},
+                    {"answer", texts_json(answers(results))},
+                    {"problems", texts_json(results.problems)},
+                    {"finish_us", to_microseconds(results.finish)},
+                    {"qps", Json::object({{"total", results.qps}, {"failed", results.qps_failed}})},
+                    {"packets", packets_json(results.packets)},
+                    {"wire_bytes", wire_bytes_json(results.packets)},
+                    {"paths", Json::object({{"evs_retired", results.paths.evs_retired},
+                                            {"evs_restored", results.paths.evs_restored},
+                                            {"planes_suspected", results.paths.planes_suspected}})},
+                    {"traffic", traffic},
+                    {"suspects", std::vector<Json>{}},
+                    {"fabric", fabric_json(scenario.fabric)},
+                    {"transport", transport_json(scenario)},
+                    {"faults_begun", results.faults.size()},
+                    {"faults", faults_json(results.faults)},
+                    {"digest", fmt::format("{:016x}", results.digest)},
+                    {"run", Json::object({{"wall_s", results.run.wall_s},
+                                          {"cpu_s", results.run.cpu_s},
+                                          {"peak_mib", results.run.peak_mib},
+                                          {"threads", results.run.threads}})}}));
 }
 
 }  // namespace mrc::results

@@ -6,3 +6,8 @@ foreach(case Usage Transfers Failures Demo EmbeddedFabric)
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(Commands.${case} PROPERTIES TIMEOUT 300 ENVIRONMENT MRC=$<TARGET_FILE:mrc>)
 endforeach()
+foreach(case Results Folders Captures Endings Refusals)
+  add_test(NAME SimCommand.${case} COMMAND Python3::Interpreter -B -m unittest -v test_sim.${case}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(SimCommand.${case} PROPERTIES TIMEOUT 300 ENVIRONMENT MRC=$<TARGET_FILE:mrc>)
+endforeach()

@@ -1,0 +1,1 @@
+mrc_test(format SOURCES format_test.cpp USES mrc_format)

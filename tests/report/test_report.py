@@ -1,0 +1,247 @@
+"""`mrc report`, and its pages in a browser."""
+
+import csv
+import html
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import unittest
+from pathlib import Path
+from typing import Any
+
+import chromium
+from commands import CommandTest, strict_json
+
+TOP = Path(__file__).resolve().parents[2]
+
+HOSTILE = "</script><img src=x onerror=hit=1>\"'<!--<script>&lt;{{body}}"
+FLOWS = f"""
+name = {json.dumps(HOSTILE)}
+duration = "100us"
+fabric = {{nics = 16, planes = 4, nics_per_leaf = 4}}
+traffic = [{{pattern = "permutation", size = "200KB", name = {json.dumps(HOSTILE)}}},
+           {{pattern = "pair", from = 0, to = 9}}]
+fault = [{{where = "p2.spine3", kind = "silent", at = "3us", until = "60us"}}]
+"""
+JOBS = """
+fabric = {nics = 8, planes = 2, nics_per_leaf = 4}
+traffic = [{pattern = "training", steps = 3, compute = "20us", size = "64KiB"},
+           {pattern = "all-reduce", size = "64KiB", iterations = 3}]
+"""
+ONE_FLOW = """
+fabric = {nics = 2, planes = 1}
+traffic = [{pattern = "pair", from = 0, to = 1, size = "1MB"}]
+"""
+
+
+class ReportTest(CommandTest):
+    def setUp(self) -> None:
+        super().setUp()
+        if "built without Chart.js" in self.mrc("report", "absent").stderr:
+            self.skipTest("mrc was built without Chart.js")
+
+    def simulate(self, folder: str, scenario: str, *settings: str) -> Any:
+        (self.folder / "s.toml").write_text(scenario)
+        options = [word for setting in settings for word in ("--set", setting)]
+        outcome = self.mrc("sim", "s.toml", "--json", "--threads", "1", "--out", folder, *options)
+        self.assertIn(outcome.status, (0, 1), outcome.stderr)
+        return strict_json(outcome.stdout)
+
+    def report(self, *folders: str) -> str:
+        self.assert_done(self.mrc("report", *folders, "--out", "page.html"))
+        return (self.folder / "page.html").read_text()
+
+    def answers(self, *folders: str) -> list[str]:
+        found = re.findall(r'<p class="answer[^>]*>(.*?)</p>', self.report(*folders), re.DOTALL)
+        return [html.unescape(text) for text in found]
+
+
+class Command(ReportTest):
+    def test_the_documented_commands_run(self) -> None:
+        (self.folder / "scenarios").symlink_to(TOP / "scenarios")
+        for command in re.findall(r"^mrc ([^#\n]*)", (TOP / "docs/reports.md").read_text(), re.MULTILINE):
+            self.assert_done(self.mrc(*shlex.split(command)))
+        self.assertTrue((self.folder / "both.html").exists())
+
+    def test_the_page_goes_into_a_lone_folder_and_beside_several(self) -> None:
+        self.simulate("a", ONE_FLOW)
+        result = strict_json(self.mrc("report", "a", "--json").stdout)
+        self.assertEqual(result["report"], "a/report.html")
+        self.assertTrue(result["answer"].startswith("1 flow finished in "))
+        self.assert_done(self.mrc("report", "a", "a/"))
+        self.assertIn("a (1) against a (2)", (self.folder / "report.html").read_text())
+
+    def test_several_runs_get_a_verdict(self) -> None:
+        self.simulate("x/fast", ONE_FLOW)
+        self.simulate("x/slow", ONE_FLOW, "fabric.link_rate=25Gb/s")
+        self.simulate("y/slow", ONE_FLOW, "duration=10us")
+        self.simulate("jobs", JOBS)
+        self.assertRegex(self.answers("x/slow", "x/fast")[0],
+                         r"^fast has the better time to finish, 8\d\.\d µs; slow has .* 3\.\d+ times as long")
+        self.assertIn("the same time to finish", self.answers("x/fast", "x/fast")[0])
+        self.assertEqual(self.answers("y/slow", "x/slow")[0], "x/slow came through, and y/slow did not.")
+        self.assertIn("did not all have the same traffic", self.report("jobs", "x/fast"))
+
+    def test_jobs_are_judged_by_step_time_and_bus_bandwidth(self) -> None:
+        self.simulate("fast", JOBS)
+        self.simulate("slow", JOBS, "fabric.link_rate=25Gb/s")
+        steps, bandwidth = self.answers("slow", "fast")
+        self.assertIn("training: fast has the better mean step time", steps)
+        self.assertRegex(bandwidth, r"all-reduce: fast has the better bus bandwidth, .*% less\.")
+
+    def test_many_runs_are_all_listed_on_a_small_page(self) -> None:
+        self.simulate("run0", FLOWS, "fabric.nics=1024", "fabric.nics_per_leaf=32", "traffic.0.size=20KB",
+                      "duration=30us")
+        for copy in range(1, 10):
+            (self.folder / f"run{copy}").symlink_to("run0")
+        page = self.report(*(f"run{copy}" for copy in range(10)))
+        self.assertIn("<td>run9</td>", page)
+        self.assertIn("The charts show the first 8 runs.", page)
+        self.assertLess(len(page), 800_000)
+
+    def test_only_html_is_replaced(self) -> None:
+        self.simulate("a", ONE_FLOW)
+        for cause, target in (("which is not HTML", "a/flows.csv"), ("No such file", "absent/x.html"),
+                              ("Is a directory", "a")):
+            self.assert_failed(cause, self.mrc("report", "a", "--out", target), status=2)
+        self.report("a")
+        self.assertEqual(self.report("a"), self.mrc("report", "a", "--out", "-").stdout.decode())
+
+
+class Damage(ReportTest):
+    def test_tables_that_a_spreadsheet_saved_give_the_same_page(self) -> None:
+        self.simulate("run", FLOWS)
+        page = self.report("run")
+        for path in (self.folder / "run").glob("*.csv"):
+            with open(path, newline="") as file:
+                rows = [["note", *row[::-1]] for row in csv.reader(file)]
+            with open(path, "w", newline="", encoding="utf-8-sig") as file:
+                csv.writer(file, quoting=csv.QUOTE_ALL).writerows(rows)
+        self.assertEqual(self.report("run"), page)
+
+    def test_damage_is_refused_with_the_file_and_the_cause(self) -> None:
+        self.simulate("good", FLOWS)
+        last_line = r"[^\n]*\n\Z"
+        for name, pattern, replacement, cause in (
+                ("result.json", r'"format":1', '"format":2', "has format 2, and this version reads format 1"),
+                ("result.json", r"(?s).+", '{"name": "else"}', "it is not a result of 'mrc sim'"),
+                ("result.json", r'"packets".*', "", "parse error"),
+                ("result.json", r'"planes":4', '"planes":0', "'fabric.planes' is not a number from 1 to 16"),
+                ("result.json", r'"flows":16', '"flows":-1', "'traffic[0].flows' is not a number"),
+                ("result.json", r'"finish_us"', '"other"', "'finish_us' is missing"),
+                ("flows.csv", last_line, "", "it has 16 flows where result.json has 17"),
+                ("flows.csv", r"\n0,0,", "\n0,2,", ":2: the run has no traffic 2"),
+                ("links.csv", last_line, "", "it is cut short"),
+                ("links.csv", r",p0.leaf0,", ",p0.leaf4,", "'p0.leaf4' is not a switch"),
+                ("series.csv", last_line, "", "it has an end at 99 us"),
+                ("series.csv", r"\n5,6,", "\n1,2,", ":7: the rows are not in order of time"),
+                ("series.csv", r"\n5,6,", "\n5,six,", ":7: end_us is 'six'"),
+                ("paths.csv", r"event", "what", "there is no column 'event'")):
+            with self.subTest(cause):
+                shutil.copytree(self.folder / "good", self.folder / "bad", dirs_exist_ok=True)
+                path = self.folder / "bad" / name
+                path.write_text(re.sub(pattern, replacement, path.read_text(), count=1))
+                outcome = self.mrc("report", "good", "bad", "--json")
+                self.assert_failed(cause, outcome, status=2)
+                self.assertIn(f"bad/{name}", strict_json(outcome.stdout)["error"])
+        self.assertFalse((self.folder / "report.html").exists())
+
+    def test_what_is_no_results_folder_is_refused(self) -> None:
+        self.simulate("run", ONE_FLOW)
+        (self.folder / "run/series.csv").unlink()
+        for cause, folder in (("cannot read 'run/series.csv'", "run"), ("cannot read './result.json'", "."),
+                              ("is not a folder", "s.toml"), ("is not a folder", "absent")):
+            self.assert_failed(cause, self.mrc("report", folder), status=2)
+
+
+# Each figure's title, and how many of its pixels are neither grey nor clear, as axes and labels are.
+INK = """[...document.querySelectorAll("figure")].map((figure) => {
+  const canvas = figure.querySelector("canvas");
+  const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+  let ink = 0;
+  for (let at = 0; at < data.length; at += 4) ink += data[at + 3] > 200 && data[at + 2] - data[at] > 60;
+  return [figure.querySelector("h3").textContent, ink];
+})"""
+
+
+@unittest.skipUnless(chromium.PROGRAM, "there is no chromium; install it or set CHROMIUM")
+class Browser(ReportTest):
+    browser: chromium.Chromium
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.browser = chromium.Chromium()
+        cls.addClassCleanup(cls.browser.close)
+
+    def show(self) -> list[str]:
+        """Checks that page.html is drawn, quiet and offline, and returns the titles of its figures."""
+        page = self.folder / "page.html"
+        self.browser.open(page)
+        figures = self.browser.evaluate(INK)
+        self.assertEqual([title for title, ink in figures if ink < 20], [])
+        self.assertEqual(self.browser.complaints(), [])
+        self.assertEqual([url for url in self.browser.requests() if url != "data:,"], [page.as_uri()])
+        self.assertEqual(self.browser.evaluate("[typeof hit, document.images.length]"), ["undefined", 0])
+        return [title for title, _ in figures]
+
+    def chart(self, title: str, expression: str) -> Any:
+        canvas = f"document.querySelector('canvas[aria-label={json.dumps(title)}]')"
+        return self.browser.evaluate(f"Chart.getChart({canvas}).{expression}")
+
+    def test_one_run_is_drawn_from_its_figures_and_its_names_stay_text(self) -> None:
+        result = self.simulate("run", FLOWS)
+        self.report("run")
+        self.assertLessEqual({"Goodput of the whole fabric", f"Goodput of {HOSTILE}", "Completion time",
+                              "Goodput by plane", "Leaves and spines", "The longest queue", "Dropped",
+                              "EVs retired and not restored"}, set(self.show()))
+        self.assertEqual(self.browser.evaluate("document.querySelector('h1').textContent"), HOSTILE)
+        self.assertEqual(self.chart("Where the retired EVs led", "scales.x.ticks[0].label"), "p2.spine3")
+        slowest = self.chart("Completion time", "data.datasets[0].data.at(-1)")
+        self.assertAlmostEqual(slowest["x"], result["traffic"][0]["fct_us"]["max"], places=3)
+        points = self.chart("Goodput of the whole fabric", "data.datasets[0].data")
+        megabits = sum((end["x"] - start["x"]) * start["y"] for start, end in zip(points, points[1:]))
+        self.assertAlmostEqual(megabits * 1e6 / 8 / sum(each["bytes"] for each in result["traffic"]), 1, 4)
+
+    def test_a_heat_map_names_the_link_under_the_pointer(self) -> None:
+        self.simulate("run", FLOWS)
+        self.report("run")
+        self.show()
+        readouts = self.browser.evaluate("""(() => {
+          const figure = document.querySelector(".heat-map");
+          figure.querySelectorAll("button")[1].click();
+          const { left, top, width } = figure.querySelector("canvas").getBoundingClientRect();
+          return Array.from({ length: width / 8 }, (_, step) => {
+            const place = { clientX: left + step * 8, clientY: top + 30 };
+            figure.querySelector("canvas").dispatchEvent(new PointerEvent("pointermove", place));
+            return figure.querySelector(".readout").textContent;
+          });
+        })()""")
+        self.assertEqual({text.splitlines()[0] for text in readouts if "dropped" in text},
+                         {"p2, leaf 0, spine 3"})
+        self.assertEqual(self.browser.complaints(), [])
+
+    def test_unlike_runs_stand_side_by_side(self) -> None:
+        self.simulate("<i>", FLOWS, "transport.kind=roce")
+        self.simulate("jobs", JOBS)
+        self.simulate("tiers", ONE_FLOW, "fabric.nics=15", "fabric.tiers=3", "fabric.nics_per_leaf=2",
+                      "traffic.0.to=14")
+        self.report("<i>", "jobs", "tiers")
+        self.browser.open(self.folder / "page.html")
+        self.assertLessEqual({"Step time", "Time of each iteration", "Spines and cores: tiers",
+                              "Goodput by plane: <i>"}, {title for title, _ in self.browser.evaluate(INK)})
+        self.assertEqual(self.browser.complaints(), [])
+
+    def test_a_run_in_which_nothing_arrived_has_a_page(self) -> None:
+        self.simulate("run", ONE_FLOW, "duration=10ns")
+        self.assertIn("Problem: ", self.report("run"))
+        self.browser.open(self.folder / "page.html")
+        self.assertEqual(self.browser.complaints(), [])
+
+    def test_every_kind_of_chart_takes_any_text(self) -> None:
+        with open(self.folder / "page.html", "wb") as page:
+            subprocess.run([os.environ["SAMPLE_PAGE"], HOSTILE], stdout=page, check=True)
+        self.assertEqual(self.show(), [HOSTILE] * 9)
+        self.assertEqual(self.browser.evaluate("Object.values(Chart.instances)[0].scales.y.max >= 9"), True)

@@ -1,0 +1,1 @@
+mrc_test(results SOURCES results_test.cpp USES mrc_results)
