@@ -128,11 +128,12 @@ void add_single_answer(Page& page, const SavedRun& run) {
 
 void add_answer(Page& page, Runs runs) {
   if (runs.size() == 1) return add_single_answer(page, runs.front());
+  std::string verdicts;
   for (size_t index = 0; index < kMostVerdicts; ++index) {
-    if (const auto text = verdict_on(runs, index)) page.add(Answer{*text});
+    if (const auto text = verdict_on(runs, index)) verdicts += (verdicts.empty() ? "" : "\n") + *text;
   }
-  const bool judged = !page.blocks.empty();
-  if (!judged) page.add(Answer{who_finished(runs), std::all_of(runs.begin(), runs.end(), went_wrong)});
+  const bool judged = !verdicts.empty();
+  page.add(Answer{judged ? verdicts : who_finished(runs), std::all_of(runs.begin(), runs.end(), went_wrong)});
   for (const SavedRun& run : runs) {
     if ((went_wrong(run) || !judged) && page.blocks.size() < kMostRunsDrawn)
       page.add(Answer{sentences_of(run), went_wrong(run), run.label});

@@ -15,8 +15,10 @@ int main(int argc, char** argv) {
   for (const auto kind : {Chart::Kind::line, Chart::Kind::steps, Chart::Kind::bar, Chart::Kind::scatter}) {
     Chart chart{text, text, kind, {text}, {text}, {}, series, {{text, 0, 1}}};
     chart.wide = false;
+    chart.stacked = kind == Chart::Kind::bar;
     page.add(chart);
     chart.categories = {text, "b", "c"};
+    chart.stacked = false;
     chart.y.logarithmic = true;
     page.add(chart);
   }

@@ -88,7 +88,7 @@ class Command(ReportTest):
     def test_jobs_are_judged_by_step_time_and_bus_bandwidth(self) -> None:
         self.simulate("fast", JOBS)
         self.simulate("slow", JOBS, "fabric.link_rate=25Gb/s")
-        steps, bandwidth = self.answers("slow", "fast")
+        steps, bandwidth = self.answers("slow", "fast")[0].splitlines()
         self.assertIn("training: fast has the better mean step time", steps)
         self.assertRegex(bandwidth, r"all-reduce: fast has the better bus bandwidth, .*% less\.")
 

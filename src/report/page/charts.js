@@ -130,8 +130,11 @@ function yScaleOf(chart) {
   const highestWhisker = points.reduce((highest, [, , , max]) => Math.max(highest, max ?? 0), 0);
   const scale = scaleOf(chart.y, chart.stacked);
   if (points.every(([, y]) => Number.isInteger(y))) scale.ticks.precision = 0;
-  const beginAtZero = !chart.y.logarithmic && chart.y.min === null;
-  return { ...scale, beginAtZero, grace: "2%", suggestedMax: highestWhisker || undefined };
+  if (highestWhisker > 0) scale.suggestedMax = highestWhisker;
+  if (!chart.y.logarithmic) return { ...scale, beginAtZero: chart.y.min === null, grace: "2%" };
+  // Room below the lowest value, whose bar would otherwise have no height.
+  const lowest = points.map(([, y, min]) => min ?? y).reduce((low, y) => (y > 0 && y < low ? y : low), Infinity);
+  return { ...scale, suggestedMin: lowest < Infinity ? lowest / 2 : undefined };
 }
 
 function tooltipOf(chart) {
