@@ -1,15 +1,18 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <utility>
 
+#include "base/prefetch.hpp"
+
 namespace mrc {
 
 // A queue with indexed access that holds no memory until used and then keeps its high-water mark.
-// It grows by a quarter rather than doubling, because a fabric has hundreds of thousands of them.
+// Past its first few items it grows by only a quarter, because a fabric has hundreds of thousands of them.
 template <class T>
 class Ring {
  public:
@@ -30,7 +33,7 @@ class Ring {
       grow();
     return items_[position(size_++)];
   }
-  const T* data() const { return items_.get(); }
+  void prefetch(size_t most_bytes) const { mrc::prefetch(items_.get(), std::min(heap_bytes(), most_bytes)); }
 
   void pop_front() {
     head_ = --size_ != 0 ? position(1) : 0;  // so that a short queue keeps to the same cache lines
@@ -54,13 +57,15 @@ class Ring {
  private:
   using Items = T[];  // NOLINT(modernize-avoid-c-arrays): half the size of a vector
 
+  static constexpr uint32_t kFirstStep = sizeof(T) <= 8 ? 12 : sizeof(T) <= 32 ? 4 : 2;
+
   uint32_t position(uint32_t index) const {
     const uint32_t at = head_ + index;
     return at < capacity_ ? at : at - capacity_;
   }
 
   [[gnu::noinline]] void grow() {
-    const uint32_t capacity = capacity_ + capacity_ / 4 + 2;
+    const uint32_t capacity = capacity_ + std::max(capacity_ / 4, std::clamp(capacity_, kFirstStep, 12U));
     auto items = std::make_unique<Items>(capacity);
     for (uint32_t index = 0; index < size_; ++index) items[index] = std::move((*this)[index]);
     items_ = std::move(items);

@@ -120,6 +120,7 @@ class SimCommand : public Command {
   static results::Results simulate(const scenario::Scenario& scenario, sim::Options options,
                                    const DeferredInterruption& interruption, const Output& output) {
     TimedProgress display{output};
+    options.last_in_process = true;
     options.interrupt = &interruption.flag();
     options.on_progress = [&display](const sim::Progress& progress) {
       display.show(progress.share,

@@ -10,7 +10,6 @@
 #include <limits>
 #include <utility>
 
-#include "base/prefetch.hpp"
 #include "base/random.hpp"
 #include "base/ring.hpp"
 #include "base/time.hpp"
@@ -122,8 +121,8 @@ class Port {
   }
 
   void prefetch_queues() const {
-    prefetch(data_.packets.data(), std::min<size_t>(data_.packets.heap_bytes(), 384));
-    prefetch(control_.packets.data());
+    data_.packets.prefetch(384);
+    control_.packets.prefetch(1);
   }
 
   // When `drain` next has work, or Ticks::max().

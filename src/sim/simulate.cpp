@@ -23,13 +23,21 @@ results::Run usage_so_far() {
           .peak_mib = static_cast<double>(usage.ru_maxrss) / 1024};
 }
 
+// It stays reachable, so that a leak checker has nothing to report.
+void abandon(std::unique_ptr<Network> network) {
+  [[maybe_unused]] static Network* volatile kept = network.release();
+}
+
 }  // namespace
 
 results::Results simulate(const scenario::Scenario& scenario, const Options& options) {
   const results::Run before = usage_so_far();
   World world{scenario, options};
   const bool is_roce = scenario.transport.kind == scenario::TransportKind::roce;
-  results::Results results = run(world, *(is_roce ? make_roce_network(world) : make_mrc_network(world)));
+  std::unique_ptr<Network> network = is_roce ? make_roce_network(world) : make_mrc_network(world);
+  results::Results results = run(world, *network);
+  if (options.last_in_process) abandon(std::move(network));
+  network.reset();
   const results::Run after = usage_so_far();
   results.run = {after.wall_s - before.wall_s, after.cpu_s - before.cpu_s, after.peak_mib,
                  static_cast<unsigned>(world.tallies.size())};

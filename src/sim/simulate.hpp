@@ -31,6 +31,9 @@ struct Options {
   bool details = false;     // also collect the time series, the links and the path events
   bool real_bytes = false;  // MRC: every packet is encoded, forwarded by the lab's switches, and decoded
   bool share_small_windows = false;  // for tests: uses all threads even where that is slower
+  // Leaves the nodes' memory to the end of the process. Freeing it piece by piece takes a tenth of a large
+  // run.
+  bool last_in_process = false;
   std::optional<Tap> tap;
   const std::atomic<bool>* interrupt = nullptr;      // ends the run early, with valid results
   std::function<void(const Progress&)> on_progress;  // a few times a second, on the caller's thread

@@ -44,6 +44,7 @@ class Arrivals {
   // The bitmap stays below the end of the PSN window, which holds `window` packets.
   Report report(bool review, Seq window);
 
+  void prefetch() const { words_.prefetch(192); }
   size_t heap_bytes() const { return words_.heap_bytes(); }
 
  private:

@@ -117,6 +117,7 @@ class Flight {
     packets_.release();
     resent_.release();
   }
+  void prefetch() const { packets_.prefetch(1536); }
   size_t heap_bytes() const { return packets_.heap_bytes() + resent_.heap_bytes(); }
 
  private:

@@ -40,6 +40,7 @@ void Nic::destroy_qp(uint32_t qpn) {
   Qp* qp = qps_.find(qpn);
   if (qp == nullptr) return;
   scheduler_.forget(*qp);
+  recent_ = {};
   state_.replies.cancel(qpn);
   qps_.remove(*qp);
 }
@@ -61,6 +62,27 @@ PostResult Nic::post_receive(uint32_t qpn, uint64_t id) {
   return qp != nullptr ? qp->responder().post_receive(id) : PostResult::no_such_qp;
 }
 
+Qp* Nic::recall(uint32_t qpn, bool receives) {
+  Qp*& recent = recent_[receives ? 1 : 0];
+  if (recent == nullptr || recent->config().qpn != qpn) recent = qps_.find(qpn);
+  return recent;
+}
+
+void Nic::prefetch(unsigned depth) const {
+  const auto [sender, receiver] = recent_;
+  if (depth == 0) {
+    for (const Qp* qp : recent_) mrc::prefetch(qp, qp != nullptr ? sizeof(Qp) : 0);
+    state_.replies.prefetch();
+    state_.regions.prefetch();
+    scheduler_.prefetch();
+    return;
+  }
+  if (receiver != nullptr && depth == 1) receiver->responder().arrivals().prefetch();
+  if (sender == nullptr || sender->requester() == nullptr) return;
+  if (depth == 1) return mrc::prefetch(sender->requester(), sizeof(Requester));
+  sender->requester()->prefetch();
+}
+
 Placement Nic::on_packet(Time now, const Incoming& in) {
   const auto drop = [&](Drop reason) {
     state_.counters.drop(reason);
@@ -73,7 +95,7 @@ Placement Nic::on_packet(Time now, const Incoming& in) {
     if (const std::optional<PortMask> up = endpoint_.on_packet(now, in)) set_peer_ports(now, in.peer, *up);
     return {};
   }
-  Qp* qp = qps_.find(bth.dqp);
+  Qp* qp = recall(bth.dqp, wire::is_write(bth.opcode));
   if (qp == nullptr) return drop(Drop::unknown_qp);
   if (in.peer != qp->config().peer) return drop(Drop::wrong_peer);
   if (!partitions_match(qp->config().partition_key, bth.partition_key)) return drop(Drop::wrong_partition);
@@ -117,7 +139,8 @@ bool Nic::next_packet(Time now, PortMask ready, Outgoing& out) {
 bool Nic::next_reply(Time now, PortMask ready, Outgoing& out) {
   while (!state_.replies.empty()) {
     const Reply reply = state_.replies.front();
-    Qp* qp = qps_.find(reply.qpn);
+    Qp* qp =
+        recent_[1] != nullptr && recent_[1]->config().qpn == reply.qpn ? recent_[1] : qps_.find(reply.qpn);
     const PortMask planes = qp != nullptr ? qp->reverse().best_planes() : 0;
     if (planes != 0 && (planes & ready) == 0) return false;
     state_.replies.pop_front();

@@ -65,6 +65,11 @@ class Nic {
   // Dynamic MPR: advertises a smaller window than was negotiated, or the whole of it again.
   void advertise_mpr(uint32_t qpn, uint8_t mpr);
 
+  // For a driver of many NICs, which calls it with each depth in turn while it still works on others.
+  // Each brings into the cache what the one before has made it possible to find.
+  static constexpr unsigned kPrefetchDepths = 3;
+  void prefetch(unsigned depth) const;
+
   Endpoint& endpoint() { return endpoint_; }
 
   const NicConfig& config() const { return state_.config; }
@@ -72,12 +77,14 @@ class Nic {
   const Qp* find_qp(uint32_t qpn) const { return qps_.find(qpn); }
 
  private:
+  Qp* recall(uint32_t qpn, bool receives);
   bool next_reply(Time now, PortMask ready, Outgoing& out);
   void settle(Time now, Qp& qp);
   void on_ports_changed(Time now, PortMask before);
 
   NicState state_;
   QpTable qps_;
+  std::array<Qp*, 2> recent_{};  // the last to get feedback, and the last to get data
   Scheduler scheduler_;
   Endpoint endpoint_;
 };

@@ -65,6 +65,7 @@ class PathHealth {
 
   // Frees the records that hold nothing against their paths.
   void release();
+  void prefetch() const { mrc::prefetch(planes_.data(), planes_.size() * sizeof(Evidence)); }
   size_t heap_bytes() const { return trials_.heap_bytes() + planes_.capacity() * sizeof(Evidence); }
 
  private:

@@ -77,6 +77,10 @@ class PathSet {
   void set_suspected(unsigned plane, bool suspected);
   bool can_do_without(unsigned plane) const { return active_on(planes() & ~port_bit(plane)) >= floor_; }
 
+  void prefetch() const {
+    mrc::prefetch(entries_.data(), entries_.size() * sizeof(uint16_t));
+    mrc::prefetch(lanes_.data(), lanes_.size() * sizeof(Lane));
+  }
   size_t heap_bytes() const {
     return entries_.capacity() * sizeof(uint16_t) + lanes_.capacity() * sizeof(Lane);
   }

@@ -43,7 +43,8 @@ class Qp {
   const QpConfig& config() const { return config_; }
   Status failure() const { return failure_; }
   Responder& responder() { return responder_; }
-  Requester* requester() { return requester_.get(); }
+  const Responder& responder() const { return responder_; }
+  Requester* requester() const { return requester_.get(); }
   ReversePaths& reverse() { return reverse_; }
 
   PostResult post(Time now, const WorkRequest& request);

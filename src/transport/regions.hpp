@@ -4,6 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "base/prefetch.hpp"
+
 namespace mrc::transport {
 
 struct Region {
@@ -24,6 +26,8 @@ class Regions {
 
   // The driver's address for a write, if its key, domain, rights and bounds are all in order.
   std::optional<uint64_t> resolve(uint32_t key, uint32_t domain, uint64_t address, uint64_t size) const;
+
+  void prefetch() const { mrc::prefetch(by_key_.data()); }
 
  private:
   std::vector<Region>::const_iterator position(uint32_t key) const;

@@ -45,6 +45,7 @@ class Replies {
   static constexpr Ticket kNoTicket = 0;
 
   bool empty() const { return queue_.empty(); }
+  void prefetch() const { queue_.prefetch(128); }
   Reply& front() { return queue_.front(); }
 
   void pop_front() {

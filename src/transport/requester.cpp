@@ -287,6 +287,13 @@ void Requester::declare_lost(Time now, Seq seq) {
   ++(packet.resends() == 0 ? nic_.counters.fast_losses : nic_.counters.probed_losses);
 }
 
+void Requester::prefetch() const {
+  queue_.prefetch();
+  flight_.prefetch();
+  paths_.prefetch();
+  health_.prefetch();
+}
+
 size_t Requester::heap_bytes() const {
   return queue_.heap_bytes() + flight_.heap_bytes() + paths_.heap_bytes() + congestion_.heap_bytes() +
          health_.heap_bytes();

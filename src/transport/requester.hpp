@@ -58,6 +58,7 @@ class Requester {
   uint32_t psn_window() const { return psn_window_; }
   uint32_t burst_allowance() const;  // in nominal bytes
   size_t heap_bytes() const;
+  void prefetch() const;
 
  private:
   using Slot = PathSet::Slot;

@@ -40,6 +40,8 @@ class Scheduler {
 
   Time deadline() const { return timers_.empty() ? kNever : timers_.front().first; }
 
+  void prefetch() const { mrc::prefetch(timers_.data()); }
+
   void wake_by(Qp& qp, Time time) {
     if (time >= qp.armed) return;
     qp.armed = time;

@@ -38,6 +38,7 @@ class SendQueue {
   void flush(Status status, std::optional<Seq> culprit);
 
   void release() { messages_.release(); }
+  void prefetch() const { messages_.prefetch(128); }
   size_t heap_bytes() const { return messages_.heap_bytes(); }
 
  private:

@@ -96,6 +96,14 @@ void Host::change(const LinkChange& change) {
   wake_ = std::min(wake_, outside_);
 }
 
+void Host::prefetch(unsigned depth) const {
+  if (depth == 0)
+    return mrc::prefetch(this,
+                         reinterpret_cast<const char*>(&application_) - reinterpret_cast<const char*>(this));
+  if (depth == 1) mrc::prefetch(ports_.data(), ports_.size() * sizeof(Port));
+  engine_.prefetch(depth - 1);
+}
+
 Ticks Host::next_from_outside() const {
   return std::min(application_.next_note(), changes_.empty() ? kNoTicks : changes_.front().time);
 }
@@ -164,6 +172,7 @@ void Host::complete(Ticks now, Tally& tally) {
 
 // Returns when a port that the engine may be waiting for is free.
 Ticks Host::send(Ticks now, Medium::Desk& desk, Ring<Packet>& sent) {
+  if (now < first_free_) return first_free_;
   PortMask ready = 0;
   for (uint32_t plane = 0; plane < planes_; ++plane)
     ready |= static_cast<PortMask>(free_at_[plane] <= now) << plane;
@@ -180,13 +189,13 @@ Ticks Host::send(Ticks now, Medium::Desk& desk, Ring<Packet>& sent) {
     ready &= ~port_bit(out.port);
     if (out.packet.bth.retransmit && wire::is_write(out.packet.bth.opcode))
       desk.tally.series.count(now, Recorder::Count::retransmitted);
-    if (!engine_.may_have_packets()) return kNoTicks;
+    if (!engine_.may_have_packets()) break;
   }
-  if (!engine_.may_have_packets()) return kNoTicks;
-  Ticks first = kNoTicks;
+  Ticks next_free = kNoTicks;
   for (uint32_t plane = 0; plane < planes_; ++plane)
-    first = std::min(first, free_at_[plane] > now ? free_at_[plane] : kNoTicks);
-  return first;
+    next_free = std::min(next_free, free_at_[plane] > now ? free_at_[plane] : kNoTicks);
+  first_free_ = ready != 0 ? now : next_free;
+  return engine_.may_have_packets() ? next_free : kNoTicks;
 }
 
 void Host::record_path_events(Tally& tally) {

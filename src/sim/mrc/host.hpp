@@ -35,6 +35,10 @@ class Host final : private QueuePairs {
   // time at which it reaches its leaf and, for a port, its plane.
   void run(std::span<const Packet> arrivals, Ticks until, Medium::Desk& desk, Ring<Packet>& sent);
 
+  // As Nic::prefetch.
+  static constexpr unsigned kPrefetchDepths = transport::Nic::kPrefetchDepths + 1;
+  void prefetch(unsigned depth) const;
+
   void finish(Ticks now, results::Results& results);
 
  private:
@@ -43,15 +47,16 @@ class Host final : private QueuePairs {
   Totals destroy(Ticks now, uint32_t qpn) override;
 
   void attend_to_outside(Ticks now, Medium::Desk& desk);
-  void receive(Ticks now, const Packet& packet, Medium::Desk& desk);
+  [[gnu::always_inline]] inline void receive(Ticks now, const Packet& packet, Medium::Desk& desk);
   void complete(Ticks now, Tally& tally);
-  Ticks send(Ticks now, Medium::Desk& desk, Ring<Packet>& sent);
+  [[gnu::always_inline]] inline Ticks send(Ticks now, Medium::Desk& desk, Ring<Packet>& sent);
   void record_path_events(Tally& tally);
   Ticks next_from_outside() const;
 
   HostPlan& plan_;
   Ticks wake_ = kNoTicks;
   Ticks outside_ = kNoTicks;  // the next note or change
+  Ticks first_free_{};        // of the ports
   uint32_t nic_;
   uint32_t planes_;
   std::vector<Port> ports_;  // never hold a packet: the engine is asked for one when a link is free

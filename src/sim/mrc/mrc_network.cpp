@@ -201,6 +201,7 @@ class MrcNetwork final : public Network {
         for (; fetched != packets.end() && fetched - next < kPrefetchAhead; ++fetched)
           plan_.medium.prefetch(*fetched);
         Host& host = host_of(leaf, place);
+        if (packets.size() >= places && is_large_) prefetch_hosts_after(group, place);
         host.run({first, next}, until, thread.desk, thread.sent);
         group.events[place] = host.next_event();
         post_to_leaves(leaf, place, thread);
@@ -210,6 +211,13 @@ class MrcNetwork final : public Network {
     group.next_event = next_event;
     for (const Note& note : thread.desk.tally.near_notes) deliver(note);
     thread.desk.tally.near_notes.clear();
+  }
+
+  static void prefetch_hosts_after(const Group& group, uint32_t place) {
+    for (unsigned depth = 0; depth < Host::kPrefetchDepths; ++depth) {
+      const uint32_t ahead = place + Host::kPrefetchDepths - depth;
+      if (ahead < group.hosts.size() && group.hosts[ahead]) group.hosts[ahead]->prefetch(depth);
+    }
   }
 
   void post_to_leaves(uint32_t leaf, uint32_t place, Operator& thread) {
@@ -239,6 +247,7 @@ class MrcNetwork final : public Network {
   std::vector<uint32_t> tasks_;
   uint64_t packets_sent_ = 0;
   bool begun_ = false;
+  bool is_large_ = topology_.nics() > 128;  // beyond the nearer caches
   Workers workers_;
 };
 
