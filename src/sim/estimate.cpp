@@ -10,14 +10,20 @@ namespace {
 
 constexpr double kProgramBytes = 12e6;
 constexpr double kHostBytes = 2200;
-constexpr double kPortBytes = 210;
-constexpr double kBusyPortBytes = 350;  // what its queues grow to
-constexpr double kConnectionBytes = 4500;
-constexpr double kPacketBytes = 125;
+constexpr double kPortBytes = 200;
+constexpr double kBusyPortBytes = 200;  // what its queues grow to
 constexpr double kWindowInRoundTrips = 1.5;
 
+struct Costs {
+  double connection_bytes;
+  double packet_bytes;  // in flight
+  double packet_seconds;
+  double windows_in_trip;
+};
+constexpr Costs kMrcCosts{4000, 90, 0.5e-6, 1};
+constexpr Costs kRoceCosts{400, 60, 0.7e-6, 4};
+
 // A packet costs more once the nodes no longer fit in the caches.
-constexpr double kSecondsPerPacket = 0.3e-6;
 constexpr double kCacheBytes = 30e6;
 constexpr double kSecondsPerFlow = 6e-6;
 constexpr double kSecondsPerSwitchAndWindow = 10e-9;
@@ -27,6 +33,7 @@ constexpr double kSecondsPerSwitchAndWindow = 10e-9;
 Estimate estimate(const scenario::Scenario& scenario, const Options& options) {
   const World world{scenario, options};
   const fabric::Topology& topology = world.topology;
+  const Costs& costs = scenario.transport.kind == scenario::TransportKind::mrc ? kMrcCosts : kRoceCosts;
   const double bytes_a_second = world.links.nic_rate() / 8;
   const double round_trip = to_seconds(base_round_trip(scenario.fabric));
   const double nics = topology.nics();
@@ -69,16 +76,16 @@ Estimate estimate(const scenario::Scenario& scenario, const Options& options) {
   Estimate result{.packets = bytes / world.mtu + short_packets + flows};
   const double working = hosts * kHostBytes + ports * kPortBytes +
                          std::min(ports, in_flight) * kBusyPortBytes +
-                         open_flows * world.stripes * kConnectionBytes +
-                         in_flight * (kPacketBytes + (options.real_bytes ? world.mtu : 0));
+                         open_flows * world.stripes * costs.connection_bytes +
+                         in_flight * (costs.packet_bytes + (options.real_bytes ? world.mtu : 0));
   result.memory_bytes = kProgramBytes + working + own_memory + flows * sizeof(results::Flow) +
                         (options.details ? 2 * ports * sizeof(results::Link) : 0);
-  const double slowdown = (1 + std::log2(1 + working / kCacheBytes) / 5) * (options.real_bytes ? 8 : 1);
+  const double slowdown = (1 + std::log2(1 + working / kCacheBytes) / 7) * (options.real_bytes ? 8 : 1);
   const double windows =
       bytes / std::max(senders, 1.0) / bytes_a_second / to_seconds(to_time(world.links.far_trip()) + 1ns);
   result.cpu_seconds =
-      slowdown * (result.packets * kSecondsPerPacket + flows * world.stripes * kSecondsPerFlow) +
-      windows * topology.switch_count() * kSecondsPerSwitchAndWindow;
+      slowdown * (result.packets * costs.packet_seconds + flows * world.stripes * kSecondsPerFlow) +
+      costs.windows_in_trip * windows * topology.switch_count() * kSecondsPerSwitchAndWindow;
   return result;
 }
 

@@ -5,6 +5,5 @@ mrc_layer(transport
     reverse_paths.cpp send_queue.cpp shared_fate.cpp status.cpp
   USES mrc_wire)
 # One translation unit lets the per-packet calls between the parts be inlined, and compiles faster.
+# Nic's two entry points are flattened, and what they rarely reach is marked noinline.
 set_target_properties(mrc_transport PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-target_compile_options(mrc_transport PRIVATE
-  $<$<AND:$<CXX_COMPILER_ID:GNU>,$<CONFIG:Release>>:--param=max-inline-insns-auto=120 --param=inline-unit-growth=100>)

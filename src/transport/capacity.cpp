@@ -43,7 +43,7 @@ void Capacity::skip(Duration pause) {
   round_.first_sent += pause;
 }
 
-bool Capacity::on_rtt(Time now, Duration rtt) {
+[[gnu::noinline]] bool Capacity::on_rtt(Time now, Duration rtt) {
   round_.min_rtt = std::min(round_.min_rtt, rtt);
 
   round_.total_rtt += rtt;

@@ -43,7 +43,7 @@ Congestion::Congestion(Time now, const QpConfig& qp, const NicConfig& nic)
       pacing_credit_(nic.jitter / 8),
       mean_rtt_(nscc_.base_rtt()) {}
 
-NsccParameters Congestion::parameters() const {
+[[gnu::noinline]] NsccParameters Congestion::parameters() const {
   const CongestionConfig& config = qp_.congestion;
   NsccParameters result;
   if (capacity_) {
@@ -63,7 +63,7 @@ NsccParameters Congestion::parameters() const {
   return result;
 }
 
-void Congestion::pace(Time now, uint32_t size, Random& random) {
+[[gnu::noinline]] void Congestion::pace(Time now, uint32_t size, Random& random) {
   if (capacity_ && !window_open()) capacity_->on_window_full();
   if (gap() != Duration::zero()) {
     // Uneven gaps keep the senders of an incast from moving in step.
@@ -179,7 +179,7 @@ void Congestion::set_trickle(double packets) {
   trickle_ = packets < kTrickleEnds ? static_cast<float>(std::max(packets, kMinTrickle)) : 0;
 }
 
-void Congestion::slow_down(Time now, Time sent, double factor) {
+[[gnu::noinline]] void Congestion::slow_down(Time now, Time sent, double factor) {
   const double packets = packets_a_round_trip();
   // Only a packet that was sent under a window can show it to be too large.
   if (!is_trickling() && packets > kTrickleBegins) {

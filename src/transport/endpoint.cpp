@@ -25,7 +25,7 @@ std::optional<uint16_t> Endpoint::call(EndpointCall call) {
   return next_id_++;
 }
 
-std::optional<PortMask> Endpoint::on_packet(Time now, const Incoming& in) {
+[[gnu::noinline]] std::optional<PortMask> Endpoint::on_packet(Time now, const Incoming& in) {
   if (const auto* response = std::get_if<wire::EndpointResponse>(&in.packet.body)) {
     on_response(now, in, *response);
     return std::nullopt;
@@ -64,7 +64,7 @@ void Endpoint::on_response(Time now, const Incoming& in, const wire::EndpointRes
   }
 }
 
-bool Endpoint::next_packet(Time now, PortMask ready, Outgoing& out) {
+[[gnu::noinline]] bool Endpoint::next_packet(Time now, PortMask ready, Outgoing& out) {
   // One busy port must not hold up the others' messages for long.
   constexpr uint32_t kLookAhead = 64;
   for (uint32_t at = 0; at < std::min(outbox_.size(), kLookAhead);) {

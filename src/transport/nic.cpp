@@ -83,7 +83,7 @@ void Nic::prefetch(unsigned depth) const {
   sender->requester()->prefetch();
 }
 
-Placement Nic::on_packet(Time now, const Incoming& in) {
+[[gnu::flatten]] Placement Nic::on_packet(Time now, const Incoming& in) {
   const auto drop = [&](Drop reason) {
     state_.counters.drop(reason);
     return Placement{};
@@ -113,7 +113,7 @@ Placement Nic::on_packet(Time now, const Incoming& in) {
 }
 
 // Brings the scheduler up to date with whatever has just happened to a QP.
-void Nic::settle(Time now, Qp& qp) {
+[[gnu::noinline]] void Nic::settle(Time now, Qp& qp) {
   qp.check_failure();
   Requester* requester = qp.requester();
   if (requester == nullptr) return;
@@ -128,7 +128,7 @@ void Nic::on_deadline(Time now) {
   }
 }
 
-bool Nic::next_packet(Time now, PortMask ready, Outgoing& out) {
+[[gnu::flatten]] bool Nic::next_packet(Time now, PortMask ready, Outgoing& out) {
   ready &= state_.usable_ports();
   out.burst_continues = false;
   if (!state_.replies.empty() && next_reply(now, ready, out)) return true;
@@ -220,7 +220,7 @@ void Nic::on_ports_changed(Time now, PortMask before) {
 }
 
 // Updates can be lost or overtaken, so they only start or hasten probing. That needs no state to expire.
-void Nic::set_peer_ports(Time now, PeerId peer, PortMask up) {
+[[gnu::noinline]] void Nic::set_peer_ports(Time now, PeerId peer, PortMask up) {
   for (unsigned plane = 0; plane < state_.config.ports; ++plane) {
     if ((up & port_bit(plane)) == 0) state_.fate.on_plane_reported_down(peer, plane);
   }

@@ -126,7 +126,7 @@ void PathHealth::set_denied(unsigned ev, bool denied) {
   reschedule();
 }
 
-void PathHealth::apply_shared_fate(Time now) {
+[[gnu::noinline]] void PathHealth::apply_shared_fate(Time now) {
   fate_epoch_ = nic_.fate.epoch();
   for (unsigned plane = 0; plane < planes_.size(); ++plane) {
     if (nic_.fate.condemns_plane(qp_.peer, plane) && paths_.can_do_without(plane)) suspect(now, plane);
@@ -138,7 +138,7 @@ void PathHealth::apply_shared_fate(Time now) {
   }
 }
 
-void PathHealth::retire(Time now, Slot slot) {
+[[gnu::noinline]] void PathHealth::retire(Time now, Slot slot) {
   if (!paths_.retire(slot)) return;
   ++nic_.counters.evs_retired;
   open_trial(now, slot, false);

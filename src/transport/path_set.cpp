@@ -61,7 +61,7 @@ PathSet::Slot PathSet::find_ev(unsigned wanted) const {
   return kNoSlot;
 }
 
-PathSet::Slot PathSet::find_echo(wire::Entropy echo) const {
+[[gnu::noinline]] PathSet::Slot PathSet::find_echo(wire::Entropy echo) const {
   Slot found = kNoSlot;
   for (Slot slot = 0; slot < size(); ++slot) {
     if (!profile_.is_echo(ev(slot), echo)) continue;
@@ -102,7 +102,7 @@ PathSet::Slot PathSet::choose_any(PortMask ready) {
   return candidates == 0 ? kNoSlot : walk(next_plane(candidates), kNoSlot);
 }
 
-PathSet::Slot PathSet::choose_after(PortMask ready, Slot last) {
+[[gnu::noinline]] PathSet::Slot PathSet::choose_after(PortMask ready, Slot last) {
   const PortMask candidates = planes() & ready;
   if (candidates == 0) return kNoSlot;
   last_plane_ = plane(last);
@@ -129,7 +129,7 @@ PathSet::Slot PathSet::walk(unsigned plane, Slot avoid) {
   }
 }
 
-void PathSet::shuffle(Lane& lane) {
+[[gnu::noinline]] void PathSet::shuffle(Lane& lane) {
   lane.stride = static_cast<uint16_t>(coprime_stride(lane.count, nic_.random));
   lane.until_shuffle = static_cast<uint16_t>(kLapsPerShuffle * lane.count - 1);
 }

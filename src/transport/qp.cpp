@@ -90,13 +90,13 @@ bool Qp::send_reply(Time now, const Reply& reply, PortMask ready, Outgoing& out)
   return responder_.fill(now, reply, out.packet);
 }
 
-void Qp::fail(Status status) {
+[[gnu::noinline]] void Qp::fail(Status status) {
   if (failure_ != Status::success) return;
   if (requester_) requester_->fail(status);
   enter_error(status);
 }
 
-void Qp::enter_error(Status status) {
+[[gnu::noinline]] void Qp::enter_error(Status status) {
   failure_ = status;
   if (requester_) requester_->fail(Status::flushed);
   responder_.flush();

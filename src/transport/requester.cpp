@@ -40,7 +40,7 @@ PostResult Requester::post(Time now, const WorkRequest& request) {
   return result;
 }
 
-void Requester::fail(Status status, std::optional<Seq> culprit) {
+[[gnu::noinline]] void Requester::fail(Status status, std::optional<Seq> culprit) {
   if (failure_ != Status::success) return;
   failure_ = status;
   queue_.flush(status, culprit);
@@ -71,7 +71,7 @@ bool Requester::next_packet(Time now, PortMask ready, Outgoing& out) {
   return may_send && (in_burst() || now >= congestion_.next_send()) && send_data(now, ready, out);
 }
 
-bool Requester::send_probe(Time now, PortMask ready, Outgoing& out) {
+[[gnu::noinline]] bool Requester::send_probe(Time now, PortMask ready, Outgoing& out) {
   const auto id = static_cast<uint16_t>(probes_sent_ & ~ReversePaths::kProbeIdFlag);
   Slot slot = now >= path_probe_time() ? health_.start_probe(now, ready, id) : PathSet::kNoSlot;
   if (slot != PathSet::kNoSlot) {
@@ -102,7 +102,7 @@ void Requester::pace_path_probes(Time now) {
 
 // Everything has arrived but the ACK has not. Only a duplicate makes every responder send another.
 // The peer does not count duplicates, so neither does the window.
-bool Requester::send_reminder(Time now, PortMask ready, Outgoing& out) {
+[[gnu::noinline]] bool Requester::send_reminder(Time now, PortMask ready, Outgoing& out) {
   const Slot slot = paths_.choose_any(ready);
   if (slot == PathSet::kNoSlot) return false;
   reminder_due_ = false;
@@ -149,7 +149,7 @@ bool Requester::send_data(Time now, PortMask ready, Outgoing& out) {
   return true;
 }
 
-uint32_t Requester::burst_allowance() const {
+[[gnu::noinline]] uint32_t Requester::burst_allowance() const {
   const BurstLimit& limit = nic_.config.burst;
   double bytes = std::min(limit.bytes, uint32_t{1} << 30);
   if (limit.time != Duration::zero()) {
@@ -202,7 +202,7 @@ bool Requester::asks_for_ack(const wire::Bth& bth, uint32_t size) {
 
 Time Requester::rest_time() const { return idle_since_ + kRestInProbeTimeouts * losses_.probe_timeout(); }
 
-Time Requester::deadline(Time now) {
+[[gnu::noinline]] Time Requester::deadline(Time now) {
   if (failure_ != Status::success) return kNever;
   if (queue_.empty()) return queue_.heap_bytes() != 0 ? rest_time() : kNever;
   if (losses_suspected_) return now;
@@ -264,7 +264,7 @@ bool Requester::give_up(Seq seq, SentPacket::State state) {
   return true;
 }
 
-void Requester::declare_lost(Time now, Seq seq) {
+[[gnu::noinline]] void Requester::declare_lost(Time now, Seq seq) {
   const SentPacket packet = flight_[seq];
   if (!give_up(seq, SentPacket::State::lost)) return;
   const Time sent = packet.sent(now);

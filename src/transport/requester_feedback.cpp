@@ -49,7 +49,8 @@ bool Requester::is_plausible(const wire::Bth& bth, const wire::Sack& sack) const
          (bth.psn == sack.cumulative && cumulative + sack.trigger_offset < flight_.end());
 }
 
-void Requester::on_sack(Time now, const wire::Bth& bth, const wire::Sack& sack) {
+[[gnu::noinline, gnu::flatten]] void Requester::on_sack(Time now, const wire::Bth& bth,
+                                                        const wire::Sack& sack) {
   if (!is_plausible(bth, sack)) return nic_.counters.drop(Drop::bad_feedback);
   losses_.on_heard(now);
   if (sack.penalty > 0) losses_.excuse_paths(now);  // the peer itself may be dropping packets
@@ -146,7 +147,7 @@ std::optional<SentProbe> Requester::take_tail_probe(Time now, const wire::Sack& 
   return std::nullopt;
 }
 
-std::optional<SentProbe> Requester::on_probe_answer(Time now, const wire::Sack& sack) {
+[[gnu::noinline]] std::optional<SentProbe> Requester::on_probe_answer(Time now, const wire::Sack& sack) {
   std::optional<SentProbe> probe = health_.on_answer(now, sack);
   if (!probe) probe = take_tail_probe(now, sack);
   if (!probe) return probe;
@@ -225,7 +226,7 @@ void Requester::follow_mpr(Seq cumulative, uint8_t mpr) {
   if (mpr != 0) psn_window_ = std::min(mpr, qp_.remote.mpr) * kPsnsPerMpr;
 }
 
-void Requester::on_nack(Time now, const wire::Bth& bth, const wire::Nack& nack) {
+[[gnu::noinline]] void Requester::on_nack(Time now, const wire::Bth& bth, const wire::Nack& nack) {
   const Seq seq = seq_of(nack.psn);
   const bool fatal = nack.reason == wire::NackReason::unexpected_event;
   if (seq >= flight_.end() || !names_both(qp_, nack.requester_id, nack.responder_id) ||
@@ -264,7 +265,7 @@ void Requester::on_nack(Time now, const wire::Bth& bth, const wire::Nack& nack) 
   congestion_.on_nack(now, queue_.nominal_size_of(seq), sent, rtt, wire::is_trim(nack.reason));
 }
 
-void Requester::on_ack(Time now, const wire::Bth& bth, const wire::Ack& ack) {
+[[gnu::noinline]] void Requester::on_ack(Time now, const wire::Bth& bth, const wire::Ack& ack) {
   const Seq seq = seq_of(bth.psn);
   if (seq >= flight_.end()) return nic_.counters.drop(Drop::bad_feedback);
   losses_.on_heard(now);

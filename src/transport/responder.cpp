@@ -113,7 +113,7 @@ std::optional<Placement> Responder::admit(const Incoming& in, Seq seq) {
   return placement;
 }
 
-void Responder::hold_immediate(const Immediate& immediate) {
+[[gnu::noinline]] void Responder::hold_immediate(const Immediate& immediate) {
   immediates_.push_back(immediate);
   for (uint32_t at = immediates_.size() - 1; at > 0 && immediates_[at - 1].seq > immediate.seq; --at) {
     std::swap(immediates_[at - 1], immediates_[at]);
@@ -146,7 +146,7 @@ void Responder::record(Time now, const Incoming& in, Seq seq) {
   if (passed_request || messages_ != messages_before) queue_ack(in.port);
 }
 
-void Responder::finish_message(uint8_t port) {
+[[gnu::noinline]] void Responder::finish_message(uint8_t port) {
   const Seq last = arrivals_.expected() - 1;
   if (!immediates_.empty() && immediates_.front().seq == last) {
     if (receives_.empty()) return fail(Syndrome::remote_operation, last, port);
@@ -163,7 +163,7 @@ void Responder::finish_message(uint8_t port) {
   ++messages_;
 }
 
-void Responder::on_probe(Time now, const Incoming& in, const wire::Probe& probe) {
+[[gnu::noinline]] void Responder::on_probe(Time now, const Incoming& in, const wire::Probe& probe) {
   Reply reply = reply_to(now, in, Reply::Kind::probe_answer, probe.id);
   reply.echo.timestamp = probe.timestamp;
   queue(reply);
@@ -172,7 +172,7 @@ void Responder::on_probe(Time now, const Incoming& in, const wire::Probe& probe)
   if (messages_ != 0 && arrivals_.out_of_order() == 0) queue_ack(in.port);
 }
 
-void Responder::fail(Syndrome syndrome, Seq seq, uint8_t port) {
+[[gnu::noinline]] void Responder::fail(Syndrome syndrome, Seq seq, uint8_t port) {
   failure_ =
       syndrome == Syndrome::remote_access ? Status::local_protection_error : Status::local_operation_error;
   if (syndrome == Syndrome::remote_operation) failure_ = Status::completion_overflow;
@@ -237,7 +237,7 @@ void Responder::queue_sack(Time now, const Incoming& in, Seq seq) {
   waiting_since_ = seq;
 }
 
-void Responder::queue_nack(Time now, const Incoming& in, Seq seq, NackReason reason) {
+[[gnu::noinline]] void Responder::queue_nack(Time now, const Incoming& in, Seq seq, NackReason reason) {
   Reply reply = reply_to(now, in, Reply::Kind::nack, seq);
   reply.reason = reason;
   if (wire::is_trim(reason)) reply.udp_length = static_cast<uint16_t>(wire::udp_size(in.packet));

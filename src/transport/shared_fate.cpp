@@ -41,7 +41,7 @@ void SharedFate::on_plane_reported_down(PeerId peer, unsigned plane) {
   accuse(peer_element(peer, plane), peer, true);
 }
 
-void SharedFate::acquit_path(const QpConfig& qp, unsigned ev) {
+[[gnu::noinline]] void SharedFate::acquit_path(const QpConfig& qp, unsigned ev) {
   const unsigned plane = qp.profile().plane(ev);
   acquit(peer_element(qp.peer, plane));
   acquit(plane_element(plane));
