@@ -48,6 +48,10 @@ class LossDetector {
   void excuse_paths(Time until) { excused_until_ = std::max(excused_until_, until); }
   bool blames_path(Time sent) const { return sent > excused_until_ && newest_delivered_ >= sent; }
 
+  // Queues fill and drain in an incast faster than the reordering window learns, so one loss may be false.
+  void expect_false_losses(Time until) { doubtful_until_ = until; }
+  bool may_be_false(Time sent) const { return sent <= doubtful_until_; }
+
   Duration rtt() const { return rtt_; }
   Duration reordering_window() const { return reordering_window_; }
   Duration probe_timeout() const { return probe_timeout_; }
@@ -69,6 +73,7 @@ class LossDetector {
   Time newest_delivered_ = -1ns;
   Time newest_probe_answered_ = -1ns;
   Time excused_until_ = -1us;
+  Time doubtful_until_ = -1us;
   Time outage_end_ = -1us;
   Time last_sent_;
   Time last_probe_{};

@@ -65,6 +65,8 @@ class PathSet {
 
   // Rests an EV for one turn, or for three if it is `severe` or its last packet met congestion too.
   void skip(Slot slot, bool severe = false);
+  // Whether a packet has arrived on it since its last rest.
+  bool is_untroubled(Slot slot) const { return code(slot) == static_cast<unsigned>(EvState::good); }
   void on_uncongested(Slot slot) {
     if (code(slot) == kJustRested) set(slot, EvState::good);
   }

@@ -281,7 +281,11 @@ bool Requester::give_up(Seq seq, SentPacket::State state) {
     congestion_.on_loss(now, size, sent, amid_traffic && !paths_.is_suspected(plane));
     if (starved) health_.lift_bars(now);
   }
-  if (amid_traffic) health_.on_loss(now, packet.slot(), sent);
+  if (amid_traffic && losses_.may_be_false(sent) && paths_.is_untroubled(packet.slot())) {
+    paths_.skip(packet.slot(), true);
+  } else if (amid_traffic) {
+    health_.on_loss(now, packet.slot(), sent);
+  }
   if (paths_.is_suspected(plane)) reverse_.distrust(plane);
   if (packet.resends() == 0) losses_.on_declared_lost(now, seq, sent);
   ++(packet.resends() == 0 ? nic_.counters.fast_losses : nic_.counters.probed_losses);

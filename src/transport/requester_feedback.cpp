@@ -8,6 +8,7 @@ namespace mrc::transport {
 namespace {
 
 constexpr int kIncastInProbeTimeouts = 4;
+constexpr int kAfterIncastInProbeTimeouts = 256;
 constexpr unsigned kTrimsThatShowOverload = 3;
 
 // The specification puts the two ids both ways round.
@@ -245,6 +246,8 @@ void Requester::follow_mpr(Seq cumulative, uint8_t mpr) {
   // its queues have drained, they differ by more than any reordering seen before.
   if (last_hop || congestion_.trims_in_a_row() >= kTrimsThatShowOverload)
     losses_.excuse_paths(now + kIncastInProbeTimeouts * losses_.probe_timeout());
+
+  if (last_hop) losses_.expect_false_losses(now + kAfterIncastInProbeTimeouts * losses_.probe_timeout());
 
   const std::optional<SentPacket> latest = answered_attempt(seq, bth, nack.entropy);
   if (nack.reason == wire::NackReason::trimmed) {

@@ -73,6 +73,13 @@ TEST(Arithmetic, SizesOnEitherSideOfEachBoundaryArriveWhole) {
   }
 }
 
+TEST(Arithmetic, AFlowMayBeLargerThan32Bits) {
+  const uint64_t size = (uint64_t{1} << 32) + 1;
+  const Outcome run{kOneFlow, {fmt::format("traffic.0.size={}", size)}};
+  EXPECT_EQ(run.first.bytes, size);
+  EXPECT_NEAR(run.first.goodput_gbps.mean, 800 * kEfficiency, 0.5);
+}
+
 TEST(Arithmetic, OversubscriptionDividesTheRate) {
   const Outcome run{
       kOneFlow,

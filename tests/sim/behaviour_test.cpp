@@ -87,6 +87,30 @@ TEST(Behaviour, ALargeIncastKeepsItsLinkBusyAndBlamesNoPath) {
   EXPECT_EQ(run.paths.evs_retired, 0U);
 }
 
+TEST(Behaviour, ASmallIncastIsSharedEvenlyWithFewTrims) {
+  for (const char* senders : {"3", "7", "12"}) {
+    const Outcome run{kIncast,
+                      {"duration=2ms", "traffic.size=unset", "fabric.link_rate=400Gb/s",
+                       std::string{"traffic.senders="} + senders}};
+    EXPECT_GT(run.first.goodput_gbps.min, 0.55 * run.first.goodput_gbps.mean) << senders;
+    EXPECT_LT(run.packets.trimmed, run.packets.data / 20) << senders;
+  }
+}
+
+TEST(Behaviour, ADeadSpineIsFoundDuringAnIncastToo) {
+  const Outcome run{kIncast + fault("p0.spine3", "silent", "at = '100us'"),
+                    {"duration=3ms", "traffic.size=unset", "traffic.senders=4"}};
+  EXPECT_GE(run.paths.evs_retired, 4U * 128 / 16);  // the active EVs through it
+  EXPECT_LE(run.paths.evs_retired, 4U * 192 / 16);  // and the spares
+  EXPECT_GT(run.gbps(2ms, 3ms), 99 * kEfficiency);
+}
+
+TEST(Behaviour, ASlowSpineCostsLittleMoreThanItsShare) {
+  const Outcome run{kFullLoad + fault("p0.spine3", "slow", "speed = '25%'"),
+                    {"fabric.planes=1", "duration=600us"}};
+  EXPECT_GT(run.gbps(200us, 600us), 0.85 * 4 * 725 * kEfficiency);
+}
+
 TEST(Behaviour, ADeadPeerFailsItsFlowAndSaysSo) {
   const Outcome run{kOneFlow + fault("nic16", "silent", "at = '20us'"),
                     {"traffic.0.size=1GB", "transport.timeout=5ms"}};
