@@ -69,10 +69,15 @@ bool Requester::is_plausible(const wire::Bth& bth, const wire::Sack& sack) const
   }
   follow_mpr(cumulative, sack.mpr);
 
+  const int32_t in_flight = congestion_.in_flight();
   if (congestion_.on_sack(now, sack, rtt) && cumulative + 1 == flight_.base()) {
     losses_.set_reports_missing(sack.out_of_order > flight_.arrived());
     if (probe && probe->sent >= losses_.last_sent() && flight_.in_flight() == 0) congestion_.on_all_counted();
   }
+  // A peer that reports in such small steps need not be asked, which would cost a transport ACK as well.
+  const int64_t reported = int64_t{in_flight} - congestion_.in_flight();
+  const bool steady = qp_.congestion.line_rate > 0;  // software peers report in batches of any size
+  if (steady && reported > 0 && reported <= congestion_.window() / 8) bytes_since_request_ = 0;
   if (rtt && trigger > flight_.base() && !bth.retransmit) find_losses_on_path(now, trigger, sack);
   losses_suspected_ = failure_ == Status::success && losses_.find_loss(now, flight_).has_value();
 }

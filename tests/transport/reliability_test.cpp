@@ -150,7 +150,7 @@ TEST_F(SingleLoss, SacksAloneResendAPacketOnlyOnce) {
       [&](const Transit& transit) { return is_packet(transit, 7) || transit.bth().opcode == Opcode::probe; });
   net.stream();
   net.run_for(1ms);
-  EXPECT_GT(net.counters(1).sacks_sent, 400U);
+  EXPECT_GT(net.counters(1).sacks_sent, 250U);
   EXPECT_EQ(net.counters().retransmitted, 1U);
 }
 
