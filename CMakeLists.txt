@@ -31,6 +31,7 @@ add_subdirectory(src/report)
 add_subdirectory(src/workload)
 add_subdirectory(src/sim)
 add_subdirectory(src/study)
+add_subdirectory(src/paper)
 add_subdirectory(src/cli)
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -26,6 +26,7 @@ add_executable(mrc
   lab_commands.cpp
   lab_report.cpp
   main.cpp
+  paper_command.cpp
   recv_command.cpp
   report_command.cpp
   send_command.cpp
@@ -33,5 +34,5 @@ add_executable(mrc
   sim_command.cpp
   sweep_command.cpp
 )
-target_link_libraries(mrc PRIVATE mrc_capture mrc_cli mrc_lab mrc_perf mrc_report mrc_sim mrc_study)
+target_link_libraries(mrc PRIVATE mrc_capture mrc_cli mrc_lab mrc_paper mrc_perf mrc_report mrc_sim mrc_study)
 install(TARGETS mrc RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})

@@ -17,6 +17,7 @@ std::unique_ptr<Command> sim_command();
 std::unique_ptr<Command> report_command();
 std::unique_ptr<Command> sweep_command();
 std::unique_ptr<Command> compare_command();
+std::unique_ptr<Command> paper_command();
 std::vector<CommandEntry> lab_commands();
 
 }  // namespace mrc::cli

@@ -12,6 +12,7 @@ int main(int argc, char** argv) {
       {"report", "Draw the results of simulations on one HTML page", report_command},
       {"compare", "Simulate a scenario under MRC and under RoCE", compare_command},
       {"sweep", "Simulate a scenario over a range of settings and seeds", sweep_command},
+      {"paper", "Simulate the experiments of the MRC paper, beside its results", paper_command},
   };
   for (const CommandEntry& entry : lab_commands()) commands.push_back(entry);
   return static_cast<int>(run_command_line(commands, argc, argv));

@@ -15,18 +15,17 @@
 
 namespace mrc::cli {
 
-// What `mrc sweep` and `mrc compare` have in common.
-template <class Study, class Plan>
-class StudyCommand : public Command {
- public:
-  Exit run(const Output& output) override {
-    if (is_empty(plan_.source)) throw BadInput("name a scenario, or give --topo and --traffic");
+// A command that runs many simulations, prints what they come to and may save it.
+class BatchCommand : public Command {
+ protected:
+  template <class Study, class Plan>
+  Exit run_study(const Plan& plan, const Output& output) const {
     const DeferredInterruption interruption{"\nStopping, and keeping the runs that have ended.\n"};
     std::optional<TimedProgress> progress;
     const auto show = [&progress](double share, size_t done, size_t runs) {
       if (progress) progress->show(share, fmt::format("{} of {} runs done", done, runs));
     };
-    Study study{plan_,
+    Study study{plan,
                 {jobs_ > 0 ? jobs_ : sim::usable_cores(), sim::machine_budget(), &interruption.flag(), show}};
     for (const std::string& warning : study.batch().warnings()) output.note("warning: " + warning);
     if (!folder_.empty()) {
@@ -39,13 +38,9 @@ class StudyCommand : public Command {
     return finish(study, output);
   }
 
- protected:
-  Plan& plan() { return plan_; }
   bool saves() const { return !folder_.empty(); }
 
-  void declare_common(Options& options, const std::string& files) {
-    options.text("--metric", "NAME", "The figure to judge by, such as fct_p99_us (default: by the traffic)",
-                 plan_.metric);
+  void declare_batch(Options& options, const std::string& files) {
     options.number("--jobs", "Runs at once; changes no result (default: the cores that it may use)", jobs_, 1,
                    1024);
     options.path("--out", "DIR", "Save " + files, folder_);
@@ -53,6 +48,7 @@ class StudyCommand : public Command {
 
  private:
   // A full disk must not cost the printed result, nor a closed pipe the files.
+  template <class Study>
   Exit finish(const Study& study, const Output& output) const {
     std::vector<std::string> problems = study.problems();
     try {
@@ -69,9 +65,30 @@ class StudyCommand : public Command {
     return problems.empty() ? Exit::done : Exit::failed;
   }
 
-  Plan plan_;
   unsigned jobs_ = 0;
   std::string folder_;
+};
+
+// What `mrc sweep` and `mrc compare` have in common.
+template <class Study, class Plan>
+class StudyCommand : public BatchCommand {
+ public:
+  Exit run(const Output& output) override {
+    if (is_empty(plan_.source)) throw BadInput("name a scenario, or give --topo and --traffic");
+    return run_study<Study>(plan_, output);
+  }
+
+ protected:
+  Plan& plan() { return plan_; }
+
+  void declare_common(Options& options, const std::string& files) {
+    options.text("--metric", "NAME", "The figure to judge by, such as fct_p99_us (default: by the traffic)",
+                 plan_.metric);
+    declare_batch(options, files);
+  }
+
+ private:
+  Plan plan_;
 };
 
 }  // namespace mrc::cli

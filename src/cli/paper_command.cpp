@@ -1,0 +1,44 @@
+#include "cli/commands.hpp"
+#include "cli/study_command.hpp"
+#include "paper/catalogue.hpp"
+#include "paper/output.hpp"
+
+namespace mrc::cli {
+namespace {
+
+class PaperCommand : public BatchCommand {
+ public:
+  void declare(Options& options) override {
+    options
+        .add("NAME", "NAME", "Experiments to run (default: all but the long one, in a few minutes)",
+             [this](const std::string& name) { selection_.names.push_back(name); })
+        .repeatable = true;
+    options.flag("--list", "List the experiments, and run none", list_);
+    options.flag("--quick", "Only those that take seconds", selection_.quick);
+    options.flag("--long", "Also send and receive at 42,000 NICs", selection_.with_long);
+    declare_batch(options, "paper.html, with a plot for each experiment");
+    options.footer(
+        "Examples:\n"
+        "  mrc paper --quick\n"
+        "  mrc paper all-reduce incast-victim --out paper");
+  }
+
+  Exit run(const Output& output) override {
+    if (!list_) return run_study<paper::Reproduction>(paper::select(selection_), output);
+    if (saves()) throw BadInput("--list runs nothing, so there is nothing for --out to save");
+    if (selection_.names.empty() && !selection_.quick) selection_.with_long = true;
+    const auto listed = paper::select(selection_);
+    output.result(paper::listing(listed), paper::listing_json(listed));
+    return Exit::done;
+  }
+
+ private:
+  paper::Selection selection_;
+  bool list_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> paper_command() { return std::make_unique<PaperCommand>(); }
+
+}  // namespace mrc::cli

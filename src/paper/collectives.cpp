@@ -1,0 +1,229 @@
+// Figures 15 to 17: nccl-tests on clusters B and C.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "paper/charts.hpp"
+#include "paper/experiment.hpp"
+#include "paper/measures.hpp"
+
+namespace mrc::paper {
+namespace {
+
+constexpr std::array<unsigned, 3> kSendMegabytes{4, 16, 64};
+
+Tolerance about_92() { return within(0.03, 92, "two digits, and the best of several sizes"); }
+
+Findings assess_send_receive(const Runs& runs) {
+  report::Series line{.name = "simulated"};
+  for (const unsigned size : kSendMegabytes)
+    line.points.push_back({1.0 * size, bus_bandwidth(runs.first(fmt::format("{} MB", size))) / 8});
+  const report::Series published{.name = "published, at large sizes",
+                                 .points = {{kSendMegabytes.front(), 92}, {kSendMegabytes.back(), 92}},
+                                 .dashed = true};
+  return {{{"bandwidth of each NIC at 64 MB", "up to 92 GB/s", line.points.back().y, "GB/s", about_92()}},
+          {{.title = "Bandwidth of each NIC",
+            .x = {"message (MB)", true},
+            .y = {"GB/s"},
+            .series = {line, published}}}};
+}
+
+Findings assess_send_receive_at_scale(const Runs& runs) {
+  const double slowest = bus_bandwidth(runs.only()) / 8;
+  const double mean = mean_flow_rate(runs.only()) / 8;
+  return {{{"bandwidth of each NIC at 8 MB", "up to 92 GB/s, at 64 MB to 2 GB", slowest, "GB/s", about_92(),
+            "The message lasts under a tenth of a millisecond, so its start and the slowest of 42,000 tails "
+            "weigh far more than in the paper's."},
+           {"the same for the mean flow", "not given", mean, "GB/s"}},
+          {bar_chart("Bandwidth of each NIC", "GB/s",
+                     {"simulated", "simulated mean flow", "published, at large sizes"},
+                     {bars("bandwidth", {slowest, mean, 92})})}};
+}
+
+// Figures 16 and 17 have the same grid of transports, losses and sizes.
+constexpr unsigned kMrc = 0;  // in place of RoCE's number of QPs
+constexpr std::array<unsigned, 3> kTransports{kMrc, 1, 16};
+constexpr std::array<std::string_view, 3> kLosses{"0%", "0.1%", "1%"};
+constexpr std::array<unsigned, 3> kMebibytes{4, 16, 64};
+constexpr unsigned kSmall = kMebibytes.front();
+constexpr unsigned kLarge = kMebibytes.back();
+constexpr unsigned kRanks = 64;
+
+std::string transport_label(unsigned transport) { return transport == kMrc ? "MRC" : roce_label(transport); }
+
+std::string grid_label(unsigned transport, std::string_view loss, unsigned mebibytes) {
+  return fmt::format("{} MiB, {} loss, {}", mebibytes, loss, transport_label(transport));
+}
+
+// `parts` is how many times the scenario's `size` goes into the size that nccl-tests names.
+std::vector<Variant> grid_variants(unsigned parts) {
+  std::vector<Variant> variants;
+  for (const unsigned transport : kTransports) {
+    for (const std::string_view loss : kLosses) {
+      for (const unsigned size : kMebibytes) {
+        const bool lossless = loss == kLosses.front();
+        Variant variant{grid_label(transport, loss, size),
+                        {fmt::format("traffic.size={}KiB", size * 1024 / parts),
+                         lossless ? "fault=unset" : fmt::format("fault.loss={}", loss)},
+                        lossless && size == kLarge ? 3U : 1U};
+        if (transport == kMrc) {
+          variants.push_back(variant);
+        } else {
+          variant.overrides = joined(variant.overrides, roce_at(400, transport));
+          add_tries(variants, variant);
+        }
+      }
+    }
+  }
+  return variants;
+}
+
+class Grid {
+ public:
+  explicit Grid(const Runs& runs) : runs_(runs) {}
+
+  double at(unsigned transport, std::string_view loss, unsigned size) const {
+    return score(transport, loss, size).mean;
+  }
+  double best_roce(std::string_view loss, unsigned size) const {
+    return std::max(at(1, loss, size), at(16, loss, size));
+  }
+  double lead(std::string_view loss, unsigned size) const {
+    return at(kMrc, loss, size) / best_roce(loss, size);
+  }
+
+  // Percentages of the bandwidth without loss.
+  double mrc_keeps(std::string_view loss, unsigned size) const {
+    return percent(at(kMrc, loss, size), at(kMrc, "0%", size));
+  }
+  double roce_keeps(std::string_view loss, unsigned size) const {
+    return percent(best_roce(loss, size), best_roce("0%", size));
+  }
+
+  std::vector<report::Chart> charts() const {
+    std::vector<report::Chart> charts;
+    for (const std::string_view loss : kLosses) {
+      report::Chart chart = bar_chart(fmt::format("Bus bandwidth at {} loss", loss), "Gb/s", {}, {});
+      chart.y.max = 400;
+      chart.wide = loss == kLosses.front();
+      for (const unsigned size : kMebibytes) chart.categories.push_back(fmt::format("{} MiB", size));
+      for (const unsigned transport : kTransports) {
+        report::Series& series =
+            chart.series.emplace_back(report::Series{.name = transport_label(transport)});
+        for (const unsigned size : kMebibytes)
+          series.points.push_back(
+              point_of(static_cast<double>(series.points.size()), score(transport, loss, size)));
+      }
+      charts.push_back(chart);
+    }
+    return charts;
+  }
+
+ private:
+  Score score(unsigned transport, std::string_view loss, unsigned size) const {
+    const std::string label = grid_label(transport, loss, size);
+    return transport == kMrc ? runs_.score(label, bus_bandwidth) : runs_.best_try(label, bus_bandwidth);
+  }
+
+  const Runs& runs_;
+};
+
+Tolerance ahead() { return at_least(1, "only the order is published"); }
+
+Findings assess_all_reduce(const Runs& runs) {
+  const Grid grid{runs};
+  const std::string collisions =
+      "A ring goes at the pace of its worst collision. How many flows collide depends on the leaves and the "
+      "placement, which the paper does not give.";
+  const std::string go_back =
+      "Our RoCE repairs a gap within a round trip and times out after 1 ms, which is kinder than real NICs; "
+      "the paper gives neither.";
+  return {
+      {{"4 MiB: MRC over RoCE", "about equal", grid.lead("0%", kSmall), "x",
+        Tolerance{0.8, 1.25, "a fifth either way"},
+        "Launching and reducing take no time here. In the paper they may be what makes the transports equal "
+        "at small sizes."},
+       {"64 MiB: RoCE with 1 QP, of 400 Gb/s", "about half", percent(grid.at(1, "0%", kLarge), 400), "%",
+        about_percent(50), collisions},
+       {"64 MiB: RoCE with 16 QPs over 1", "more QPs help",
+        grid.at(16, "0%", kLarge) / grid.at(1, "0%", kLarge), "x", ahead()},
+       {"64 MiB: MRC over RoCE", "MRC beats 16 QPs", grid.lead("0%", kLarge), "x", ahead()},
+       {"0.1% loss, 64 MiB: MRC keeps", "barely suffers", grid.mrc_keeps("0.1%", kLarge), "%",
+        at_least(90, "\"barely\" is taken as a tenth")},
+       {"0.1% loss, 4 MiB: MRC keeps", "less than at large sizes", grid.mrc_keeps("0.1%", kSmall), "%",
+        at_most(grid.mrc_keeps("0.1%", kLarge), "only the order is published")},
+       {"0.1% loss, 64 MiB: RoCE keeps", "poor", grid.roce_keeps("0.1%", kLarge), "%",
+        at_most(50, "\"poor\" is taken as half or less"), go_back},
+       {"1% loss, 64 MiB: MRC keeps", "about a third", grid.mrc_keeps("1%", kLarge), "%", about_percent(33),
+        "Our engine repairs a loss in about a round trip, keeps its window, and soon takes a retired EV "
+        "back. How the paper's NIC does these is not published."},
+       {"1% loss, 64 MiB: RoCE keeps", "close to useless", grid.roce_keeps("1%", kLarge), "%",
+        at_most(15, "well under MRC's published third"), go_back}},
+      grid.charts()};
+}
+
+Findings assess_all_to_all(const Runs& runs) {
+  const Grid grid{runs};
+  const std::string short_flows =
+      "Each pair exchanges at most 1 MiB. Our RoCE sends that at line rate behind PFC, while MRC's QPs start "
+      "together, overflow and are trimmed.";
+  const auto fares_better = [&](std::string_view loss) {
+    return Claim{fmt::format("{} loss, 4 MiB: MRC keeps", loss), "more than RoCE",
+                 grid.mrc_keeps(loss, kSmall), "%",
+                 at_least(grid.roce_keeps(loss, kSmall), "what RoCE keeps")};
+  };
+  return {
+      {{"4 MiB: MRC over RoCE", "MRC leads", grid.lead("0%", kSmall), "x", ahead(), short_flows},
+       {"64 MiB: MRC over RoCE", "MRC leads", grid.lead("0%", kLarge), "x", ahead(), short_flows},
+       {"64 MiB: RoCE with 16 QPs over 1", "slightly worse",
+        grid.at(16, "0%", kLarge) / grid.at(1, "0%", kLarge), "x",
+        Tolerance{0.8, 1, "worse, by up to a fifth"},
+        "A QP costs our NICs nothing, so more of them only spread the load. Real ones have caches to miss."},
+       fares_better("0.1%"),
+       fares_better("1%"),
+       {"0.1% loss, 64 MiB: RoCE keeps", "nearly all, at large sizes", grid.roce_keeps("0.1%", kLarge), "%",
+        at_least(90, "\"hardly degrades\" is taken as a tenth"),
+        "Our largest exchange lasts about as long as two timeouts, so one at its end is not hidden. The "
+        "paper's are up to 256 times larger."}},
+      grid.charts()};
+}
+
+}  // namespace
+
+std::vector<Experiment> collective_experiments() {
+  std::vector<Variant> sizes;
+  for (const unsigned size : kSendMegabytes)
+    sizes.push_back({fmt::format("{} MB", size), {fmt::format("traffic.size={}MB", size)}});
+  const std::string grid =
+      "Sizes end at 64 MiB, and the paper's at 16 GB. Leaves have 8 NICs. The largest size without loss has "
+      "three seeds, and the rest one.";
+  return {
+      {.name = "send-receive",
+       .source = "Fig. 15",
+       .title = "Send and receive",
+       .assumptions = "128 NICs for 42,000, placed at random, up to the smallest of the paper's sizes.",
+       .variants = sizes,
+       .assess = assess_send_receive},
+      {.name = "send-receive-42k",
+       .source = "Fig. 15",
+       .title = "Send and receive at 42,000 NICs",
+       .length = Length::long_run,
+       .assumptions = "The ranks are placed at random, and each sends one message of 8 MB.",
+       .assess = assess_send_receive_at_scale},
+      {.name = "all-reduce",
+       .source = "Fig. 16",
+       .title = "Ring all-reduce against RoCE, under loss",
+       .assumptions = grid + " There is one ring, placed at random.",
+       .variants = grid_variants(1),
+       .assess = assess_all_reduce},
+      {.name = "all-to-all",
+       .source = "Fig. 17",
+       .title = "All-to-all against RoCE, under loss",
+       .assumptions = grid + " A rank has eight transfers open at once.",
+       .variants = grid_variants(kRanks),
+       .assess = assess_all_to_all},
+  };
+}
+
+}  // namespace mrc::paper
