@@ -24,6 +24,18 @@ TEST(Pfc, DropsNothingInAHeavyIncast) {
   }
 }
 
+// The queue takes 12 ms to drain, which is many timeouts.
+TEST(Pfc, AQueueIsNotTakenForLossWhereNothingCanBeLost) {
+  const auto run = [](const char* variant) {
+    return run_of(incast("1-15", "1MB"), {kPfcAlone, "fabric.link_rate=10Gb/s", "transport.qps=16",
+                                          "transport.roce.switch_buffer=160MB", variant});
+  };
+  const Results usual = run("seed=1");
+  EXPECT_EQ(usual.packets.retransmitted, 0);
+  EXPECT_NEAR(to_microseconds(usual.finish), 15e6 * 8 / 10e3 / kEfficiency, 100);
+  EXPECT_GT(run("transport.roce.retransmit_timeout=1ms").packets.retransmitted, 0);
+}
+
 TEST(Pfc, KeepsTheBottleneckBusyAndSpreadsToTheSenders) {
   const Results results = run_of(incast("4-15", "1MB"), {kPfcAlone, kSmallBuffer});
   EXPECT_NEAR(to_microseconds(results.finish), 12e6 * 8 / 100e3 / kEfficiency, 10);

@@ -143,6 +143,13 @@ SwitchParameters switch_parameters(const World& world, Tier tier) {
   return at;
 }
 
+bool can_lose_packets(const scenario::Scenario& scenario) {
+  const auto drops = [](const fabric::Fault& fault) { return fault.kind != fabric::FaultKind::slow; };
+  return !scenario.transport.roce.pfc || scenario.flaps ||
+         std::any_of(scenario.fabric.faults.begin(), scenario.fabric.faults.end(), drops);
+}
+
+// A short timeout suits loss, and a long one the queues of a lossless fabric, so each gets its own.
 RequesterParameters requester_parameters(const World& world) {
   const scenario::Transport& transport = world.scenario.transport;
   const Duration usual = std::clamp<Duration>(kRoundTripsInTimeout * base_round_trip(world.scenario.fabric),
@@ -150,6 +157,7 @@ RequesterParameters requester_parameters(const World& world) {
   return {.mtu = world.mtu,
           .ack_interval = transport.roce.ack_interval,
           .retransmit_timeout = transport.roce.retransmit_timeout.value_or(usual),
+          .times_out = transport.roce.retransmit_timeout || can_lose_packets(world.scenario),
           .backoff = transport.roce.backoff,
           .retries = transport.roce.retries,
           .patience = transport.timeout};

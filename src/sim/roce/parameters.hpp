@@ -44,6 +44,7 @@ struct RequesterParameters {
   uint32_t mtu = 0;
   uint32_t ack_interval = 0;
   Ticks retransmit_timeout{};
+  bool times_out = true;
   bool backoff = true;
   uint32_t retries = 0;
   Ticks patience{};  // without progress

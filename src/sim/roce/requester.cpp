@@ -33,7 +33,7 @@ Packet Requester::next_packet(Ticks now) {
   unasked_bytes_ = 0;
   asked_at_ = now;
   asked_ = next_;
-  if (retransmit_at_ == kNoTicks)
+  if (parameters.times_out && retransmit_at_ == kNoTicks)
     retransmit_at_ = now + parameters.retransmit_timeout * (parameters.backoff ? 1 << retries_ : 1);
   return packet;
 }
@@ -51,7 +51,8 @@ uint32_t Requester::advance_to(Ticks now, uint64_t psn) {
   waiting_since_ = now;
   acked_ = psn;
   retries_ = 0;
-  retransmit_at_ = acked_ < asked_ ? now + parameters_->retransmit_timeout : kNoTicks;
+  retransmit_at_ =
+      parameters_->times_out && acked_ < asked_ ? now + parameters_->retransmit_timeout : kNoTicks;
   uint32_t completed = 0;
   for (; !messages_.empty() && messages_.front().end() <= acked_; ++completed) messages_.pop_front();
   sending_ -= std::min(sending_, completed);
