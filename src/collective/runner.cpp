@@ -29,8 +29,14 @@ Transfer Runner::advance(Cursor& cursor, Lookup lookup) const {
   return part;
 }
 
-std::optional<Runner::Write> Runner::next_write() {
-  if (!sending_.transfer) return std::nullopt;
+bool Runner::awaits_partner(uint64_t lead) const {
+  const Shape& shape = schedule_->shape();
+  return shape.algorithm == Algorithm::halving_doubling && sending_.position.chunk > lead / shape.chunk &&
+         receiving_.position.step == sending_.position.step && receiving_.position.chunk == 0;
+}
+
+std::optional<Runner::Write> Runner::next_write(uint64_t lead) {
+  if (!sending_.transfer || awaits_partner(lead)) return std::nullopt;
   if (receiving_.position < schedule_->prerequisite(sending_.position)) return std::nullopt;
   const uint32_t step = sending_.position.step;
   const Transfer part = advance(sending_, &Schedule::send);

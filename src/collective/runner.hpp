@@ -22,8 +22,10 @@ class Runner {
   // Everything has been handed out and taken.
   bool done() const { return !sending_.transfer && !receiving_.transfer; }
 
-  // The next write, if it may be posted now.
-  std::optional<Write> next_write();
+  // The next write, if it may be posted now. In an exchange, those that begin beyond `lead` wait for the
+  // partner's first, which shows that it has left its last partner. An incast would put them further out of
+  // step.
+  std::optional<Write> next_write(uint64_t lead = std::numeric_limits<uint64_t>::max());
 
   // A whole write has arrived. It may belong to a run that this rank has yet to start.
   void on_arrival(uint32_t lane) { ++arrivals_[lane]; }
@@ -42,6 +44,7 @@ class Runner {
     std::optional<Transfer> transfer;  // none at the end
   };
 
+  bool awaits_partner(uint64_t lead) const;
   void seek(Cursor& cursor, uint32_t step, Lookup lookup) const;
   Transfer advance(Cursor& cursor, Lookup lookup) const;
 

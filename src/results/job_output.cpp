@@ -55,11 +55,16 @@ std::vector<double> times_us(const Collective& job) {
   return times;
 }
 
+Distribution with_stall(std::vector<double> times_us, Ticks stalled) {
+  if (stalled > Ticks{}) times_us.push_back(to_microseconds(stalled));
+  return distribution_of(std::move(times_us));
+}
+
 Distribution step_times_us(const Training& job) {
   std::vector<double> times;
   times.reserve(job.steps.size());
   for (const Training::Step& step : job.steps) times.push_back(to_microseconds(step.time));
-  return distribution_of(std::move(times));
+  return with_stall(std::move(times), job.stalled);
 }
 
 uint64_t count_slow_steps(const Training& job) {
@@ -77,7 +82,7 @@ std::string nic_name(uint32_t nic) { return fmt::format("nic{}", nic); }
 
 Json collective_json(const Collective& job) {
   std::vector<double> times = times_us(job);
-  const Distribution distribution = distribution_of(times);
+  const Distribution distribution = with_stall(times, job.stalled);
   times.resize(std::min(times.size(), kMostRoundsListed));
   return Json::object({{"algorithm", job.algorithm.empty() ? Json() : Json(job.algorithm)},
                        {"ranks", job.ranks},
@@ -85,6 +90,7 @@ Json collective_json(const Collective& job) {
                        {"size", job.size},
                        {"iterations", job.times.size()},
                        {"time_us", to_json(distribution)},
+                       {"stalled_us", to_microseconds(job.stalled)},
                        {"algbw_gbps", job.algorithm_bandwidth / 1e9},
                        {"busbw_gbps", job.bus_bandwidth / 1e9},
                        {"group_busbw_gbps", to_json(group_gbps(job))},
@@ -140,6 +146,7 @@ Json training_json(const Training& job) {
                        {"steps_done", job.steps.size()},
                        {"slow_steps", count_slow_steps(job)},
                        {"step_us", to_json(step_times_us(job))},
+                       {"stalled_us", to_microseconds(job.stalled)},
                        {"idle_share", job.idle_share},
                        {"share_by_phase", Json::object_of(shares)},
                        {"died", job.death.has_value()},
@@ -155,8 +162,10 @@ std::string collective_answer(const Collective& job, bool sized_by_pair) {
                   job.groups > 1 ? format_count(job.groups) + " groups of " : "", counted(job.ranks, "rank"),
                   job.algorithm.empty() ? "" : " (" + job.algorithm + ")");
   if (job.times.empty()) return text + "; no iteration that counts had ended";
-  text += " in " + format_microseconds(distribution_of(times_us(job)).mean);
-  if (job.times.size() > 1) text += ", the mean of " + format_count(job.times.size());
+  text += " in " + format_microseconds(with_stall(times_us(job), job.stalled).mean);
+  if (job.times.size() > 1 || job.stalled > Ticks{})
+    text += ", the mean of " + format_count(job.times.size());
+  if (job.stalled > Ticks{}) text += " and of one unfinished after " + format_duration(to_time(job.stalled));
   // nccl-tests prints GB/s.
   return text + fmt::format("; bus bandwidth {} ({:.3g} GB/s), algorithm bandwidth {}",
                             format_rate(job.bus_bandwidth), job.bus_bandwidth / 8e9,
@@ -164,10 +173,16 @@ std::string collective_answer(const Collective& job, bool sized_by_pair) {
 }
 
 std::string training_answer(const Training& job) {
-  std::string text = job.steps.empty() ? "no step ended"
-                                       : fmt::format("{} of {} on average", counted(job.steps.size(), "step"),
-                                                     format_microseconds(step_times_us(job).mean));
+  const bool is_stalled = job.stalled > Ticks{};
+  std::string text = job.steps.empty()
+                         ? "no step ended"
+                         : fmt::format("{}{} of {} on average", counted(job.steps.size(), "step"),
+                                       is_stalled ? ", and an unfinished one," : "",
+                                       format_microseconds(step_times_us(job).mean));
   text += fmt::format(", with the GPUs idle for {} of the time; ", format_percent(job.idle_share));
+  if (!job.death && is_stalled)
+    return text + "the job had been stuck for " + format_duration(to_time(job.stalled)) +
+           " when the run ended";
   if (!job.death) return text + "the job survived";
   return text + fmt::format("the job would have died at {}, when {}",
                             format_duration(to_time(job.death->time)), job.death->cause);

@@ -21,7 +21,8 @@ struct Collective {
   // Of the iterations that every rank finished, without the warm-up. Each runs from the end of the one
   // before until its last rank is done.
   std::vector<Ticks> times;
-  // In bits a second, over those iterations, and 0 without any.
+  Ticks stalled{};  // see Training
+  // In bits a second, over those iterations and a stalled one, and 0 without any.
   double algorithm_bandwidth = 0;
   double bus_bandwidth = 0;
   std::vector<double> bus_bandwidth_by_group;
@@ -71,6 +72,9 @@ struct Training {
   uint32_t expert_parallel = 1;
   uint32_t pipeline_parallel = 1;
   std::vector<Step> steps;  // that were finished
+  // How long an endless job's unfinished step had lasted, if over twice the mean. Figures count it as one
+  // more step, or a job that got stuck would look as fast as one that did not.
+  Ticks stalled{};
   // Of all the GPUs' time, from the job's start to its end or the run's.
   double idle_share = 0;
   std::array<double, kPhaseNames.size()> share_by_phase{};

@@ -17,7 +17,8 @@ class CollectiveWorkload final : public Workload {
         start_(traffic.start),
         ranks_(static_cast<uint32_t>(job_.nics.size())),
         runs_(job_.iterations ? std::optional{*job_.iterations + job_.warmup} : std::nullopt),
-        teams_({job_.operation, job_.size, job_.method, ranks_, ranks_ / job_.groups}) {}
+        teams_({job_.operation, job_.size, job_.method, ranks_, ranks_ / job_.groups},
+               Pace{scenario.fabric}) {}
 
   uint64_t flow_count() const override { return teams_.flows(); }
 
@@ -56,9 +57,9 @@ class CollectiveWorkload final : public Workload {
     check(receiver, teams_.on_received(receiver, flow).to);
   }
 
-  std::vector<std::string> report(Ticks /*end*/, std::span<const results::Flow> /*flows*/,
+  std::vector<std::string> report(Ticks end, std::span<const results::Flow> /*flows*/,
                                   results::Traffic& traffic) const override {
-    traffic.collective = figures();
+    traffic.collective = figures(end);
     return undone();
   }
 
@@ -81,36 +82,46 @@ class CollectiveWorkload final : public Workload {
     if (progress.ends.size() != runs_) start_iteration(agent, rank);
   }
 
-  // Of the counted iterations that all these ranks have ended.
-  std::vector<Ticks> times(std::span<const Progress> ranks) const {
+  struct Times {
+    std::vector<Ticks> spans;  // of the counted iterations that all the ranks have ended
+    Ticks total{};
+    Ticks stalled{};
+  };
+
+  Times times_of(std::span<const Progress> ranks, Ticks end) const {
     size_t ended = ranks.front().ends.size();
     for (const Progress& rank : ranks) ended = std::min(ended, rank.ends.size());
     std::vector<Ticks> ends(ended + 1, start_);
     for (const Progress& rank : ranks)
       for (size_t run = 0; run < ended; ++run) ends[run + 1] = std::max(ends[run + 1], rank.ends[run]);
-    std::vector<Ticks> spans;
-    for (size_t run = job_.warmup; run < ended; ++run) spans.push_back(ends[run + 1] - ends[run]);
-    return spans;
+    Times times;
+    for (size_t run = job_.warmup; run < ended; ++run)
+      times.total += times.spans.emplace_back(ends[run + 1] - ends[run]);
+    if (!runs_) times.stalled = stall_of(end - ends.back(), times.total, times.spans.size());
+    return times;
   }
 
-  double algorithm_bandwidth(const std::vector<Ticks>& spans) const {
-    Ticks total{};
-    for (const Ticks span : spans) total += span;
-    if (total == Ticks{}) return 0;
-    const double bits = 8 * counted_length(teams_.schedule().shape()) * static_cast<double>(spans.size());
-    return bits * 1e6 / to_microseconds(total);
+  double algorithm_bandwidth(const Times& times) const {
+    if (times.total == Ticks{}) return 0;
+    const size_t count = times.spans.size() + (times.stalled > Ticks{} ? 1 : 0);
+    const double bits = 8 * counted_length(teams_.schedule().shape()) * static_cast<double>(count);
+    return bits * 1e6 / to_microseconds(times.total + times.stalled);
   }
 
-  results::Collective figures() const {
+  results::Collective figures(Ticks end) const {
+    const Times all = times_of(progress_, end);
     const collective::Shape& shape = teams_.schedule().shape();
-    results::Collective figures{
-        .ranks = shape.ranks, .groups = job_.groups, .size = job_.size, .times = times(progress_)};
+    results::Collective figures{.ranks = shape.ranks,
+                                .groups = job_.groups,
+                                .size = job_.size,
+                                .times = all.spans,
+                                .stalled = all.stalled};
     if (has_algorithms(shape.operation)) figures.algorithm = name_of(shape.algorithm);
-    figures.algorithm_bandwidth = algorithm_bandwidth(figures.times);
+    figures.algorithm_bandwidth = algorithm_bandwidth(all);
     figures.bus_bandwidth = figures.algorithm_bandwidth * bus_factor(shape);
     for (uint32_t first = 0; first < ranks_; first += shape.ranks) {
-      const std::vector<Ticks> spans = times(std::span{progress_}.subspan(first, shape.ranks));
-      figures.bus_bandwidth_by_group.push_back(algorithm_bandwidth(spans) * bus_factor(shape));
+      const Times group = times_of(std::span{progress_}.subspan(first, shape.ranks), end);
+      figures.bus_bandwidth_by_group.push_back(algorithm_bandwidth(group) * bus_factor(shape));
     }
     return figures;
   }

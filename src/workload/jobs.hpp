@@ -21,4 +21,9 @@ inline double most_rounds(const scenario::Scenario& scenario, std::optional<uint
 // Far beyond any machine, and yet many such can be added up.
 inline uint64_t as_memory(double bytes) { return static_cast<uint64_t>(std::min(bytes, 1e15)); }
 
+// The time that an unfinished round has lasted, if it is over twice the mean of the finished ones, or else 0.
+inline Ticks stall_of(Ticks unfinished, Ticks total, size_t rounds) {
+  return rounds > 0 && unfinished > 2 * total / static_cast<int64_t>(rounds) ? unfinished : Ticks{};
+}
+
 }  // namespace mrc::workload

@@ -28,6 +28,12 @@ class Pace {
     return per_link_ * (a == b ? 2 : topology_.pod_of_leaf(a) == topology_.pod_of_leaf(b) ? 4 : 6);
   }
 
+  // What a NIC sends while a packet takes the longest path.
+  uint64_t bytes_in_one_trip() const {
+    const Ticks trip = per_link_ * (topology_.longest_path() + 1) / 2;
+    return static_cast<uint64_t>(static_cast<double>(trip.count()) / ticks_per_byte_);
+  }
+
   // About the least that it takes a NIC to send this much, in this many crossings of the fabric in turn.
   double least_seconds(double bytes, double crossings) const {
     return std::max(bytes * ticks_per_byte_ * 1e-12, crossings * to_seconds(per_link_));

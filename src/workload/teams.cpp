@@ -20,10 +20,11 @@ uint32_t window_of(const Teams::Spec& spec) {
 
 }  // namespace
 
-Teams::Teams(const Spec& spec)
+Teams::Teams(const Spec& spec, const Pace& pace)
     : spec_(spec),
       schedule_({spec.operation, spec.method.algorithm, spec.members, spec.size, chunk_of(spec)}),
-      window_(window_of(spec)) {}
+      window_(window_of(spec)),
+      lead_(pace.bytes_in_one_trip()) {}
 
 uint64_t Teams::open_flows_of_one_run() const {
   if (spec_.operation != Operation::all_to_all) return flows();
@@ -92,7 +93,7 @@ void Teams::advance(Agent& agent, uint32_t rank) {
   while (member.runner.take()) {  // reducing takes no time
   }
   for (; member.outstanding < window_; ++member.outstanding) {
-    const std::optional<collective::Runner::Write> write = member.runner.next_write();
+    const std::optional<collective::Runner::Write> write = member.runner.next_write(lead_);
     if (!write) break;
     const uint64_t first = spec_.first_flow + team_of(rank) * schedule_.connections();
     const auto flow = static_cast<uint32_t>(first + schedule_.connection_of(write->transfer));

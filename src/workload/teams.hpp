@@ -23,7 +23,7 @@ class Teams {
     uint64_t first_flow = 0;
   };
 
-  explicit Teams(const Spec& spec);
+  Teams(const Spec& spec, const Pace& pace);
   Teams(const Teams&) = delete;
   Teams& operator=(const Teams&) = delete;
 
@@ -74,6 +74,7 @@ class Teams {
   Spec spec_;
   collective::Schedule schedule_;
   uint32_t window_;  // writes that a rank may have outstanding
+  uint64_t lead_;    // bytes that keep a NIC busy until it hears from a partner that is on time
   std::vector<Member> members_;
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/units.hpp"
+#include "workload/jobs.hpp"
 
 namespace mrc::workload {
 namespace {
@@ -22,7 +23,7 @@ RankLog::Overdue first_overdue(const RankLog& rank, Ticks now, Duration timeout)
 }
 
 // Returns the time by which the steps exceeded the fastest.
-Ticks add_steps(const scenario::Training& job, const TrainingLog& log, Figures& figures) {
+Ticks add_steps(const scenario::Training& job, const TrainingLog& log, Ticks stall, Figures& figures) {
   Ticks start = log.start;
   Ticks fastest = kNoTicks;
   for (const Ticks end : log.step_ends) {
@@ -30,7 +31,7 @@ Ticks add_steps(const scenario::Training& job, const TrainingLog& log, Figures& 
     fastest = std::min(fastest, end - start);
     start = end;
   }
-  Ticks excess{};
+  Ticks excess = stall > Ticks{} ? stall - fastest : Ticks{};
   std::vector<StepAccount> accounts(log.ranks.size());
   for (size_t number = 0; number < figures.steps.size(); ++number) {
     Figures::Step& step = figures.steps[number];
@@ -92,7 +93,11 @@ results::Training training_figures(const scenario::Training& job, const Training
                   .expert_parallel = job.expert_parallel,
                   .pipeline_parallel = job.pipeline_parallel,
                   .death = first_death(job, log, end, flows)};
-  const Ticks excess = add_steps(job, log, figures);
+  const Ticks stepped = log.step_ends.empty() ? Ticks{} : log.step_ends.back() - log.start;
+  const Ticks stall = stall_of(end - log.start - stepped, stepped, log.step_ends.size());
+  // A job that can end says so by being incomplete, and only its cost counts the stall.
+  if (!job.steps) figures.stalled = stall;
+  const Ticks excess = add_steps(job, log, stall, figures);
   add_shares(log, end, figures);
 
   Figures::Cost& cost = figures.cost;
@@ -103,7 +108,7 @@ results::Training training_figures(const scenario::Training& job, const Training
   cost.day = hourly * 24;
   cost.idle_per_day = cost.day * figures.idle_share;
   if (!log.step_ends.empty()) {
-    const double hours = to_hours(log.step_ends.back() - log.start);
+    const double hours = to_hours(stepped + stall);
     cost.slow_per_day = cost.day * to_hours(excess) / hours;
     cost.steps_per_day = static_cast<double>(log.step_ends.size()) * 24 / hours;
   }

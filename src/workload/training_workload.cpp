@@ -22,9 +22,11 @@ class TrainingWorkload final : public Workload {
         size_(static_cast<uint32_t>(job_.nics.size())),
         per_stage_(size_ / job_.pipeline_parallel),
         gradients_({collective::Operation::all_reduce, job_.gradient_size, job_.method, size_,
-                    job_.data_parallel, job_.expert_parallel, pipeline_flows()}),
+                    job_.data_parallel, job_.expert_parallel, pipeline_flows()},
+                   pace_),
         experts_({collective::Operation::all_to_all, job_.expert_size, job_.method, size_,
-                  job_.expert_parallel, 1, gradients_.end_flow()}),
+                  job_.expert_parallel, 1, gradients_.end_flow()},
+                 pace_),
         log_{.start = scenario.traffic[index].start} {}
 
   uint64_t flow_count() const override { return experts_.end_flow(); }

@@ -75,7 +75,8 @@ class Cluster {
   }
 
   bool post(uint32_t rank) {
-    const std::optional<Runner::Write> write = ranks_[rank].runner.next_write();
+    const std::optional<Runner::Write> write =
+        ranks_[rank].runner.next_write(rank % 3 == 0 ? UINT64_MAX : rank - 1);
     if (!write) return false;
     const Transfer& transfer = write->transfer;
     const uint64_t number = schedule_.connection_of(transfer);
@@ -260,6 +261,21 @@ TEST(Collective, ARingPassesOnAChunkBeforeTheNextArrives) {
   EXPECT_EQ(runner.take().value().destination, 20U);
   EXPECT_EQ(runner.next_write().value().transfer.source, (Range{20, 4}));
   EXPECT_FALSE(runner.next_write());
+}
+
+TEST(Collective, AnExchangeRunsOnlyALittleAheadOfItsPartner) {
+  const Schedule schedule{{Operation::all_reduce, Algorithm::halving_doubling, 4, 40, 4}};
+  Runner runner{schedule, 0};
+  runner.start();
+  const auto count_writes = [&] {
+    int count = 0;
+    while (runner.next_write(4)) ++count;
+    return count;
+  };
+  EXPECT_EQ(count_writes(), 2);
+  runner.on_arrival(0);
+  ASSERT_TRUE(runner.take());
+  EXPECT_EQ(count_writes(), 3);
 }
 
 TEST(Collective, EachStepOfAnAllToAllIsAPermutation) {

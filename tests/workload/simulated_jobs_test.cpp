@@ -61,6 +61,35 @@ TEST(SimulatedJobs, ThreadsChangeNothing) {
   EXPECT_EQ(to_json(one.scenario, one.results).text(), to_json(three.scenario, three.results).text());
 }
 
+TEST(SimulatedJobs, AnEndlessJobThatIsStuckAtTheEndDoesNotLookFast) {
+  const std::string healthy = "duration = '1ms'\n";
+  const std::string stuck = healthy + "fault = [{where = 'nic3', kind = 'down', at = '250us'}]";
+  const char* training = "pattern = 'training', size = '64KiB', compute = '50us'";
+  const char* ring = "pattern = 'all-reduce', size = '64KiB', iterations = 'endless'";
+  const auto number = [](const Json& value) { return value.as_number().value(); };
+
+  const Json fast = Simulated{training, healthy}.json()["training"];
+  const Simulated run{training, stuck};
+  const Json slow = run.json()["training"];
+  EXPECT_EQ(number(fast["stalled_us"]), 0);
+  EXPECT_GT(number(slow["stalled_us"]), 700);
+  EXPECT_NEAR(number(slow["step_us"]["mean"]), 1000 / (number(slow["steps_done"]) + 1), 0.1);
+  EXPECT_LT(number(slow["cost"]["steps_per_day"]), 0.3 * number(fast["cost"]["steps_per_day"]));
+  EXPECT_GT(number(slow["cost"]["slow_per_day"]), 0.6 * number(slow["cost"]["day"]));
+  EXPECT_NE(results::to_json(run.scenario, run.results).text().find("had been stuck"), std::string::npos);
+
+  EXPECT_LT(number(Simulated{ring, stuck}.json()["collective"]["busbw_gbps"]),
+            0.3 * number(Simulated{ring, healthy}.json()["collective"]["busbw_gbps"]));
+}
+
+TEST(SimulatedJobs, AJobThatDiesMakesFewStepsADay) {
+  const Simulated run{kRingJob,
+                      "transport.timeout = '5ms'\nfault = [{where = 'nic3', kind = 'down', at = '200us'}]"};
+  ASSERT_TRUE(run.training().death);
+  EXPECT_EQ(run.training().steps.size(), 1U);
+  EXPECT_LT(run.training().cost.steps_per_day, 24 * 3600 / 5e-3);
+}
+
 TEST(SimulatedJobs, AHealthyJobHasNoStraggler) {
   const Simulated run{kRingJob};
   EXPECT_EQ(run.training().steps.size(), 3U);
