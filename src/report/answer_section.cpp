@@ -133,6 +133,7 @@ void add_answer(Page& page, Runs runs) {
     if (const auto text = verdict_on(runs, index)) verdicts += (verdicts.empty() ? "" : "\n") + *text;
   }
   const bool judged = !verdicts.empty();
+  if (judged && std::any_of(runs.begin(), runs.end(), went_wrong)) verdicts += '\n' + who_finished(runs);
   page.add(Answer{judged ? verdicts : who_finished(runs), std::all_of(runs.begin(), runs.end(), went_wrong)});
   for (const SavedRun& run : runs) {
     if ((went_wrong(run) || !judged) && page.blocks.size() < kMostRunsDrawn)

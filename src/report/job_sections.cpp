@@ -67,19 +67,24 @@ Table collectives_table(Runs runs) {
   return for_runs(std::move(table), runs);
 }
 
+std::string outcome_of(const Fields& job) {
+  if (job.has("death")) return "died at " + time_text(job["death"]["at_us"].amount());
+  const double stalled_us = job["stalled_us"].amount();
+  return stalled_us > 0 ? "stuck for " + time_text(stalled_us) : "survived";
+}
+
 Table training_table(Runs runs) {
   Table table{.rows = {{"run", "training job", "ranks", "steps", "slow steps", "median step", "p99 step",
                         "worst step", "GPUs idle", "idle cost a day", "outcome"}},
               .left_aligned = 2};
   for (const Job& job : jobs_of(runs, "training", kMostJobsListed)) {
     const Fields& fields = job.fields;
-    table.rows.push_back(
-        {job.run.label, job.name, format_count(fields["ranks"].count()),
-         format_count(fields["steps_done"].count()), format_count(fields["slow_steps"].count()),
-         span_text(fields["step_us"]["p50"]), span_text(fields["step_us"]["p99"]),
-         span_text(fields["step_us"]["max"]), format_percent(fields["idle_share"].amount()),
-         format_money(fields["cost"]["idle_per_day"].amount()),
-         fields.has("death") ? "died at " + time_text(fields["death"]["at_us"].amount()) : "survived"});
+    table.rows.push_back({job.run.label, job.name, format_count(fields["ranks"].count()),
+                          format_count(fields["steps_done"].count()),
+                          format_count(fields["slow_steps"].count()), span_text(fields["step_us"]["p50"]),
+                          span_text(fields["step_us"]["p99"]), span_text(fields["step_us"]["max"]),
+                          format_percent(fields["idle_share"].amount()),
+                          format_money(fields["cost"]["idle_per_day"].amount()), outcome_of(fields)});
   }
   return for_runs(std::move(table), runs);
 }

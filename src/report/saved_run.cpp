@@ -111,6 +111,13 @@ SavedRun read_run(const std::filesystem::path& folder) {
     throw BadInput(
         fmt::format("'{}' is not a folder; name one that 'mrc sim --out DIR' wrote", folder.string()));
   }
+  if (!std::filesystem::exists(folder / results::kResultFile, error)) {
+    for (const char* page : {"report.html", "sweep.html"}) {
+      if (!std::filesystem::exists(folder / page, error)) continue;
+      throw BadInput(fmt::format("'{}' has no {}, so it is not the folder of one run; its page is '{}'",
+                                 folder.string(), results::kResultFile, (folder / page).string()));
+    }
+  }
   const Fields fields{results::read_result(folder), (folder / results::kResultFile).string()};
   SavedRun run{.folder = folder,
                .fields = fields,

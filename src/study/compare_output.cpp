@@ -38,8 +38,16 @@ std::string with_factor(std::string text, double a, double b) {
 }
 
 Verdict judge(const Metric& metric, double mrc, double roce) {
-  if (std::isnan(mrc) || std::isnan(roce))
+  if (std::isnan(mrc) && std::isnan(roce))
     return {fmt::format("There is no {} to compare; choose another figure with --metric.", metric.title())};
+  // An endless job completes the run even if it ends no step or iteration.
+  if (std::isnan(mrc) || std::isnan(roce)) {
+    const bool mrc_has = std::isnan(roce);
+    return {fmt::format("{} does better: its {} is {}, and {} did not get far enough to have one.",
+                        mrc_has ? "MRC" : "RoCE", metric.title(), metric.format(mrc_has ? mrc : roce),
+                        mrc_has ? "RoCE" : "MRC"),
+            mrc_has ? "mrc" : "roce"};
+  }
   const std::string figures = fmt::format("{} is {} under MRC and {} under RoCE", metric.title(),
                                           metric.format(mrc), metric.format(roce));
   if (std::max(mrc, roce) <= kLevelRatio * std::min(mrc, roce))
@@ -69,9 +77,14 @@ Verdict verdict_of(const Comparison& comparison) {
   const std::optional<Side>& roce = comparison.roce();
   if (!mrc || !roce || std::find(outcomes.begin(), outcomes.end(), std::nullopt) != outcomes.end())
     return {"Interrupted before all runs had ended, so there is no verdict."};
-  if (!mrc->outcome.complete && !roce->outcome.complete) return {"Neither MRC nor RoCE completes the run."};
-  if (!roce->outcome.complete) return {"MRC completes the run, and RoCE does not.", "mrc"};
-  if (!mrc->outcome.complete) return {"RoCE completes the run, and MRC does not.", "roce"};
+  if (!mrc->outcome.complete && !roce->outcome.complete) {
+    return {fmt::format("Neither MRC nor RoCE completes the run. Under MRC, {}. Under RoCE, {}.",
+                        mrc->outcome.problem, roce->outcome.problem)};
+  }
+  if (!roce->outcome.complete)
+    return {fmt::format("MRC completes the run, and RoCE does not: {}.", roce->outcome.problem), "mrc"};
+  if (!mrc->outcome.complete)
+    return {fmt::format("RoCE completes the run, and MRC does not: {}.", mrc->outcome.problem), "roce"};
   const size_t headline = comparison.metrics().headline();
   Verdict verdict = judge(comparison.metrics().all()[headline], mrc->outcome.values[headline],
                           roce->outcome.values[headline]);

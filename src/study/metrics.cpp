@@ -19,20 +19,33 @@ namespace {
 constexpr double kNoFigure = std::numeric_limits<double>::quiet_NaN();
 constexpr size_t kMostTables = 16;
 
-// Some or all of a run's traffic. Of several jobs, the first of each kind counts.
+using results::Training;
+
+results::Distribution step_us(const Training& job) {
+  if (job.steps.empty()) return {.mean = kNoFigure, .p99 = kNoFigure};
+  std::vector<double> times;
+  for (const Training::Step& step : job.steps) times.push_back(to_microseconds(step.time));
+  if (job.stalled > Ticks{}) times.push_back(to_microseconds(job.stalled));
+  return results::distribution_of(std::move(times));
+}
+
+template <class Job, class Figure>
+double sum_over(const std::vector<const Job*>& jobs, Figure figure) {
+  double sum = jobs.empty() ? kNoFigure : 0;
+  for (const Job* job : jobs) sum += figure(*job);
+  return sum;
+}
+
+// Some or all of a run's traffic.
 struct Subject {
   Subject(const results::Results& results, std::span<const results::Traffic> tables,
           const results::Figures& of_flows)
       : run(results), figures(of_flows) {
     for (const results::Traffic& traffic : tables) {
-      if (collective == nullptr && traffic.collective) collective = &*traffic.collective;
-      if (training == nullptr && traffic.training) training = &*traffic.training;
+      if (traffic.collective) collectives.push_back(&*traffic.collective);
+      if (traffic.training) trainings.push_back(&*traffic.training);
       if (!traffic.endless) finite_flows += traffic.flows;
     }
-    if (training == nullptr) return;
-    std::vector<double> times;
-    for (const results::Training::Step& step : training->steps) times.push_back(to_microseconds(step.time));
-    step_us = results::distribution_of(std::move(times));
   }
 
   double if_any_done(double value) const { return figures.flows_done > 0 ? value : kNoFigure; }
@@ -41,19 +54,20 @@ struct Subject {
   }
   // What a job achieved before it broke would flatter it.
   double if_unbroken(double value) const { return figures.flows_failed == 0 ? value : kNoFigure; }
-  double if_stepped(double value) const {
-    return training != nullptr && !training->steps.empty() ? if_unbroken(value) : kNoFigure;
+  template <class Job, class Figure>
+  double mean_over(const std::vector<const Job*>& jobs, Figure figure) const {
+    return jobs.empty() ? kNoFigure : if_unbroken(sum_over(jobs, figure) / static_cast<double>(jobs.size()));
   }
 
   const results::Results& run;
   results::Figures figures;
   uint64_t finite_flows = 0;
-  const results::Collective* collective = nullptr;
-  const results::Training* training = nullptr;
-  results::Distribution step_us;
+  std::vector<const results::Collective*> collectives;
+  std::vector<const Training*> trainings;
 };
 
-enum Trait : uint8_t { kMore = 1, kMain = 2, kPerTable = 4 };
+// A job's flows wait for each other, so their own times and rates say little about it.
+enum Trait : uint8_t { kMore = 1, kMain = 2, kPerTable = 4, kMainForFlows = 8 };
 
 struct Definition {
   std::string_view name;
@@ -68,35 +82,45 @@ double real(uint64_t count) { return static_cast<double>(count); }
 // clang-format off
 constexpr auto kDefinitions = std::to_array<Definition>({
     {"step_mean_us", "mean step time", Unit::microseconds, kMain | kPerTable,
-     [](const Subject& s) { return s.if_stepped(s.step_us.mean); }},
+     [](const Subject& s) {
+       return s.mean_over(s.trainings, [](const Training& job) { return step_us(job).mean; });
+     }},
     {"step_p99_us", "p99 step time", Unit::microseconds, kMain | kPerTable,
-     [](const Subject& s) { return s.if_stepped(s.step_us.p99); }},
+     [](const Subject& s) {
+       return s.mean_over(s.trainings, [](const Training& job) { return step_us(job).p99; });
+     }},
     {"gpu_idle_percent", "GPU idle share", Unit::percent, kMain | kPerTable,
-     [](const Subject& s) { return s.training ? 100 * s.training->idle_share : kNoFigure; }},
+     [](const Subject& s) {
+       return s.mean_over(s.trainings, [](const Training& job) { return 100 * job.idle_share; });
+     }},
     {"idle_cost_per_day", "daily cost of idle GPUs", Unit::money, kMain | kPerTable,
      [](const Subject& s) {
-       return s.training && s.training->cost.day > 0 ? s.training->cost.idle_per_day : kNoFigure;
+       const double cost = sum_over(s.trainings, [](const Training& job) { return job.cost.idle_per_day; });
+       return cost > 0 ? s.if_unbroken(cost) : kNoFigure;
      }},
     {"job_died", "job deaths", Unit::count, kMain | kPerTable,
-     [](const Subject& s) { return s.training ? real(s.training->death ? 1 : 0) : kNoFigure; }},
+     [](const Subject& s) {
+       return sum_over(s.trainings, [](const Training& job) { return job.death ? 1 : 0; });
+     }},
     {"bus_bandwidth_gbps", "bus bandwidth", Unit::gbps, kMore | kMain | kPerTable,
      [](const Subject& s) {
-       const bool has_run = s.collective && !s.collective->times.empty();
-       return has_run ? s.if_unbroken(s.collective->bus_bandwidth / 1e9) : kNoFigure;
+       return s.mean_over(s.collectives, [](const results::Collective& job) {
+         return job.times.empty() ? kNoFigure : job.bus_bandwidth / 1e9;
+       });
      }},
     {"last_finish_us", "time until all flows are done", Unit::microseconds, kMain | kPerTable,
      [](const Subject& s) { return s.if_all_done(s.figures.last_finish_us); }},
-    {"fct_mean_us", "mean completion time", Unit::microseconds, kMain | kPerTable,
+    {"fct_mean_us", "mean completion time", Unit::microseconds, kMainForFlows | kPerTable,
      [](const Subject& s) { return s.if_any_done(s.figures.fct_us.mean); }},
     {"fct_p50_us", "median completion time", Unit::microseconds, kPerTable,
      [](const Subject& s) { return s.if_any_done(s.figures.fct_us.p50); }},
-    {"fct_p99_us", "p99 completion time", Unit::microseconds, kMain | kPerTable,
+    {"fct_p99_us", "p99 completion time", Unit::microseconds, kMainForFlows | kPerTable,
      [](const Subject& s) { return s.if_any_done(s.figures.fct_us.p99); }},
     {"fct_max_us", "worst completion time", Unit::microseconds, kPerTable,
      [](const Subject& s) { return s.if_any_done(s.figures.fct_us.max); }},
-    {"goodput_mean_gbps", "mean goodput", Unit::gbps, kMore | kMain | kPerTable,
+    {"goodput_mean_gbps", "mean goodput", Unit::gbps, kMore | kMainForFlows | kPerTable,
      [](const Subject& s) { return s.figures.goodput_gbps.mean; }},
-    {"goodput_min_gbps", "worst goodput", Unit::gbps, kMore | kMain | kPerTable,
+    {"goodput_min_gbps", "worst goodput", Unit::gbps, kMore | kMainForFlows | kPerTable,
      [](const Subject& s) { return s.figures.goodput_gbps.min; }},
     {"longest_pause_us", "longest pause", Unit::microseconds, kMain | kPerTable,
      [](const Subject& s) { return s.figures.longest_pause_us; }},
@@ -164,17 +188,22 @@ std::string Metric::format(double value) const {
 }
 
 Metrics::Metrics(const Batch& batch, std::string_view headline) {
-  const auto add = [this](const Definition& definition) -> Metric& {
-    return all_.emplace_back(Metric{std::string{definition.name}, definition.title, definition.unit,
-                                    (definition.traits & kMore) != 0, (definition.traits & kMain) != 0});
+  const auto is_flows = [](const scenario::Traffic& each) {
+    return std::holds_alternative<scenario::Flows>(each.work);
   };
-  for (const Definition& definition : kDefinitions) add(definition);
+  const auto add = [this](const Definition& definition, bool of_flows) -> Metric& {
+    const unsigned main = of_flows ? kMain | kMainForFlows : kMain;
+    return all_.emplace_back(Metric{std::string{definition.name}, definition.title, definition.unit,
+                                    (definition.traits & kMore) != 0, (definition.traits & main) != 0});
+  };
   const std::vector<scenario::Traffic>& tables = batch.scenario(0).traffic;
+  const bool only_flows = std::all_of(tables.begin(), tables.end(), is_flows);
+  for (const Definition& definition : kDefinitions) add(definition, only_flows);
   tables_ = tables.size() > 1 ? std::min(tables.size(), kMostTables) : 0;
   for (size_t table = 0; table < tables_; ++table) {
     for (const Definition& definition : kDefinitions) {
       if ((definition.traits & kPerTable) == 0) continue;
-      Metric& metric = add(definition);
+      Metric& metric = add(definition, is_flows(tables[table]));
       metric.name = fmt::format("traffic{}_{}", table, definition.name);
       metric.traffic_name = printable_name(tables[table].name);
       metric.traffic = table;

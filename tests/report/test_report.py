@@ -83,6 +83,7 @@ class Command(ReportTest):
                          r"^fast has the better time to finish, 8\d\.\d µs; slow has .* 3\.\d+ times as long")
         self.assertIn("the same time to finish", self.answers("x/fast", "x/fast")[0])
         self.assertEqual(self.answers("y/slow", "x/slow")[0], "x/slow came through, and y/slow did not.")
+        self.assertIn("1 of the 3 runs did not come through", self.answers("y/slow", "x/slow", "x/fast")[0])
         self.assertIn("did not all have the same traffic", self.report("jobs", "x/fast"))
 
     def test_jobs_are_judged_by_step_time_and_bus_bandwidth(self) -> None:
@@ -155,6 +156,8 @@ class Damage(ReportTest):
         for cause, folder in (("cannot read 'run/series.csv'", "run"), ("cannot read './result.json'", "."),
                               ("is not a folder", "s.toml"), ("is not a folder", "absent")):
             self.assert_failed(cause, self.mrc("report", folder), status=2)
+        (self.folder / "sweep.html").touch()
+        self.assert_failed("its page is './sweep.html'", self.mrc("report", "."), status=2)
 
 
 # Each figure's title, and how many of its pixels are neither grey nor clear, as axes and labels are.

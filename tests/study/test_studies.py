@@ -169,9 +169,28 @@ class Comparisons(StudyTest):
         self.assertGreater(result["roce"]["traffic"][0]["collective"]["busbw_gbps"], 0)
         self.assertEqual((result["winner"], result["roce_tries"][0]["bus_bandwidth_gbps"]), ("mrc", None))
 
+    def test_all_jobs_count_in_the_choice_of_roces_try(self) -> None:
+        """The first job is under one leaf, where more QPs only cost headers."""
+        jobs = ["traffic.0.pattern=all-reduce", "traffic.0.ranks=4", "traffic.1.pattern=send-receive",
+                "traffic.1.name=far", "traffic.1.nics=[4,8,5,9,6,10,7,11]", "traffic.1.size=1MB"]
+        result = self.json("compare", "s.toml", "--dcqcn=off", *(f"--set={setting}" for setting in jobs))
+        one, many = result["roce_tries"]
+        self.assertGreater(one["traffic0_bus_bandwidth_gbps"], many["traffic0_bus_bandwidth_gbps"])
+        self.assertTrue(many["reported"])
+        self.assertAlmostEqual(2 * many["bus_bandwidth_gbps"],
+                               many["traffic0_bus_bandwidth_gbps"] + many["traffic1_bus_bandwidth_gbps"])
+
+    def test_an_endless_job_that_is_stuck_loses(self) -> None:
+        job = ["traffic.pattern=training", "traffic.size=16kB", "traffic.compute=20us", "duration=1ms"]
+        for at, answer in (("200us", "MRC does better: mean step time is"), ("0us", "not get far enough")):
+            result = self.json("compare", "s.toml", *SILENT_SPINE, "--qps=16", "--dcqcn=off",
+                               *(f"--set={setting}" for setting in [*job, f"fault.at={at}"]))
+            self.assertIn(answer, result["answer"])
+            self.assertEqual(result["winner"], "mrc")
+
     def test_a_side_that_does_not_finish_loses(self) -> None:
         result = self.json("compare", "s.toml", *SILENT_SPINE, "--set=duration=1ms", "--qps=16", status=1)
-        self.assertEqual(result["answer"], "MRC completes the run, and RoCE does not.")
+        self.assertRegex(result["answer"], "^MRC completes the run, and RoCE does not: .*nic")
 
     def test_bad_input_is_refused_before_anything_runs(self) -> None:
         self.assert_failed("did you mean 'hpcc'", self.mrc("compare", "s.toml", "--dcqcn=off,hpc"), status=2)
