@@ -14,22 +14,19 @@ namespace {
 
 constexpr std::array<std::string_view, 3> kCommonAssumptions{
     "The paper is Araujo et al., \"Resilient AI Supercomputer Networking using MRC and SRv6\" (arXiv "
-    "2605.04333). "
-    "Published values are from its text; no point was read off its plots.",
+    "2605.04333). Published values are from its text; no point was read off its plots.",
     "Seconds and minutes are compressed to milliseconds, and large fabrics are scaled down where an "
-    "experiment says so. "
-    "The paper gives no buffers, thresholds, timeouts or congestion settings, so all are the simulator's "
-    "defaults. "
-    "Only latency is calibrated.",
+    "experiment says so. The paper gives no buffers, thresholds, timeouts or congestion settings, so all are "
+    "the simulator's defaults. Only latency is calibrated.",
     "RoCE has one plane at the NIC's whole rate. It is tried with two DCQCN profiles and with PFC alone, and "
-    "the best is "
-    "reported unless the claim names one. Figures are means over the seeds."};
+    "the best is reported unless the claim names one. Figures are means over the seeds."};
 
 constexpr std::array<std::string_view, 5> kLeftOut{
     "Figs. 7 and 8, the counts of lost packets: they grow with the job's size and with how long a real NIC "
     "takes to react.",
     "Figs. 15 to 17 above 64 MiB: a packet-level run of 16 GB would take many minutes for each point.",
-    "Figs. 16 and 17 with 2 to 8 QPs: the paper plots only 1 and 16.",
+    "Figs. 16 and 17 with 2 to 8 QPs: the paper plots only 1 and 16, and each more would add half to their "
+    "time.",
     "Fig. 18b, the one-second samples at 100 Gb/s: they are rare events in a run thousands of times longer "
     "than ours.",
     "Figs. 22b and 22c: the settings of the two aggressive DCQCN profiles are not published."};

@@ -142,8 +142,8 @@ Findings assess_all_reduce(const Runs& runs) {
   return {
       {{"4 MiB: MRC over RoCE", "about equal", grid.lead("0%", kSmall), "x",
         Tolerance{0.8, 1.25, "a fifth either way"},
-        "Launching and reducing take no time here. In the paper they may be what makes the transports equal "
-        "at small sizes."},
+        "A small ring is bound by latency, and each hop takes four times as long to send a packet at 100 "
+        "Gb/s as at 400. The time to launch and to reduce, which would hide that, is not modelled."},
        {"64 MiB: RoCE with 1 QP, of 400 Gb/s", "about half", percent(grid.at(1, "0%", kLarge), 400), "%",
         about_percent(50), collisions},
        {"64 MiB: RoCE with 16 QPs over 1", "more QPs help",
@@ -184,8 +184,8 @@ Findings assess_all_to_all(const Runs& runs) {
        fares_better("1%"),
        {"0.1% loss, 64 MiB: RoCE keeps", "nearly all, at large sizes", grid.roce_keeps("0.1%", kLarge), "%",
         at_least(90, "\"hardly degrades\" is taken as a tenth"),
-        "Our largest exchange lasts about as long as two timeouts, so one at its end is not hidden. The "
-        "paper's are up to 256 times larger."}},
+        "Our largest exchange lasts only a few timeouts, so one at its end is not hidden. The paper's are up "
+        "to 256 times larger."}},
       grid.charts()};
 }
 
@@ -214,7 +214,8 @@ std::vector<Experiment> collective_experiments() {
       {.name = "all-reduce",
        .source = "Fig. 16",
        .title = "Ring all-reduce against RoCE, under loss",
-       .assumptions = grid + " There is one ring, placed at random.",
+       .assumptions = grid + " There is one ring, placed at random. Seeds differ by up to a tenth, so a "
+                             "share that is kept can pass 100%.",
        .variants = grid_variants(1),
        .assess = assess_all_reduce},
       {.name = "all-to-all",

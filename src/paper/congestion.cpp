@@ -59,7 +59,8 @@ Findings assess_incast_victim(const Runs& runs) {
   return {{{"MRC: victim", "untouched", under_mrc(victim_rate), "Gb/s", about_rate(kLineRate)},
            {"MRC: slowest sender, of an equal share", "nearly equal shares", under_mrc(least_share), "%",
             at_least(85, "\"nearly\" is taken as within 15%"),
-            "A sender's window is a few packets in this incast, and the shares even out only slowly."},
+            "A sender's window is a few packets in this incast, and the shares take longer than the run to "
+            "even out."},
            {"DCQCN, 1 QP: victim slowed by", "about 25%", slowdown(one), "%", about_percent(25), dcqcn},
            {"DCQCN, 8 QPs: victim", "better than with 1 QP", eight.mean, "Gb/s",
             at_least(one.mean, "the rate with 1 QP"), dcqcn},
@@ -114,7 +115,9 @@ Findings assess_permutation(const Runs& runs) {
        {"MRC, 8 QPs: each flow", "line rate", mean(mrc_label(8)), "Gb/s", about_rate(kLineRate),
         "The uplinks are full, so any unevenness among the paths costs goodput."},
        steps("PFC alone", pfc_label(1), "Pauses also slow flows that did not collide."),
-       steps("DCQCN", dcqcn, "DCQCN overshoots at the start, and takes much of a run of 10 ms to recover."),
+       steps("DCQCN", dcqcn,
+             "Flows do collide in twos and threes, but our DCQCN shares a link unevenly among them, in "
+             "longer runs too."),
        {"PFC alone: 8 QPs over 1", "little gain", mean(pfc_label(8)) / mean(pfc_label(1)), "x",
         at_most(1.2, "\"little\" is taken as a fifth"),
         "Our QPs take turns evenly, so eight spread a flow over the uplinks although a pause stops them "
@@ -152,7 +155,7 @@ Findings assess_dcqcn_incast(const Runs& runs) {
   return {{{"default profile: line rate lost", "none", lost("nvidia"), "%",
             at_most(5, "a twentieth is about the least that a plot would show"),
             "Each new flow starts at line rate and makes all of them back off. They need milliseconds to "
-            "recover, and have 5 ms here for the paper's 5 s."},
+            "recover, and have 20 ms here for the paper's 5 s."},
            {"default profile: flows at the first pause", "about 10", flows_at_first_pause(usual), "",
             Tolerance{8, 12, "two either way"},
             "That depends on the switch's buffer and thresholds, which the paper does not give."},
@@ -184,8 +187,8 @@ std::vector<Experiment> congestion_experiments() {
       {.name = "dcqcn-incast",
        .source = "Fig. 22",
        .title = "DCQCN in a growing incast",
-       .assumptions = "A millisecond for a second. The paper's default profile is taken to be \"nvidia\". "
-                      "Its two others are not published, so ours are shown and not judged.",
+       .assumptions = "A flow joins every 20 ms, for the paper's 5 s. The paper's default profile is taken "
+                      "to be \"nvidia\". Its two others are not published, so ours are shown and not judged.",
        .variants = profiles,
        .assess = assess_dcqcn_incast},
   };

@@ -152,8 +152,8 @@ std::vector<Experiment> design_experiments() {
        .source = "as quoted",
        .title = "96% against 60-70%",
        .assumptions = "The comparison is widely quoted, and is not one of the paper's experiments. It is "
-                      "read as the goodput of a permutation of 32 NICs "
-                      "across the spines, for 2 ms. There are three seeds, and one for RoCE on 8 planes.",
+                      "read as the goodput of a permutation of 32 NICs across the spines, for 2 ms. There "
+                      "are three seeds, and one for RoCE on 8 planes.",
        .variants = utilisation_variants(),
        .assess = assess_utilisation},
       {.name = "tiers",
@@ -166,12 +166,11 @@ std::vector<Experiment> design_experiments() {
       {.name = "failures",
        .source = "ours",
        .title = "What failures cost a training job",
-       .assumptions = "Steps a second, as a percentage of healthy MRC's; 0 means that the job died. 32 ranks "
-                      "make three steps of 1 ms of computing and an all-reduce, "
-                      "and the fault strikes in the first, so a passing one weighs far more than in a long "
-                      "job. RoCE has 16 QPs and reroutes in 1 ms. "
-                      "Its one plane has an eighth of the links and switches, so each carries eight times as "
-                      "much. There are two seeds.",
+       .assumptions =
+           "Steps a second, as a percentage of healthy MRC's; 0 means that the job died. 32 ranks make three "
+           "steps of 1 ms of computing and an all-reduce, and the fault strikes in the first, so a passing "
+           "one weighs far more than in a long job. RoCE has 16 QPs and reroutes in 1 ms. Its one plane has "
+           "an eighth of the links and switches, so each carries eight times as much. There are two seeds.",
        .variants = failure_variants(),
        .assess = assess_failures},
   };

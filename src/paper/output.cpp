@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <set>
 
 #include "format/table.hpp"
 #include "format/words.hpp"
@@ -98,10 +98,10 @@ std::vector<std::vector<std::string>> claim_rows(const Findings& findings) {
 
 std::vector<std::string> likely_causes(const Findings& findings) {
   std::vector<std::string> causes;
+  std::set<std::string> told;
   for (const Claim& claim : findings.claims) {
-    if (claim.verdict() == Verdict::differs && !claim.caveat.empty() &&
-        std::find(causes.begin(), causes.end(), claim.caveat) == causes.end())
-      causes.push_back(claim.caveat);
+    if (claim.verdict() == Verdict::differs && !claim.caveat.empty() && told.insert(claim.caveat).second)
+      causes.push_back(fmt::format("Likely cause for \"{}\": {}", claim.what, claim.caveat));
   }
   return causes;
 }
@@ -111,7 +111,7 @@ std::string summary(const Reproduction& reproduction) {
   for (const Finished& each : reproduction.finished()) {
     text += fmt::format("== {}: {}\n", each.experiment->name, heading_of(*each.experiment));
     text += format_table(claim_rows(each.findings), 5);
-    for (const std::string& cause : likely_causes(each.findings)) text += wrapped("Likely cause: " + cause);
+    for (const std::string& cause : likely_causes(each.findings)) text += wrapped(cause);
     text += wrapped("Assumed: " + each.experiment->assumptions) + '\n';
   }
   if (!reproduction.finished().empty())

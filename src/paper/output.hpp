@@ -27,7 +27,7 @@ Json listing_json(const std::vector<const Experiment*>& experiments);
 // What the text and the page share.
 std::string heading_of(const Experiment& experiment);
 std::vector<std::vector<std::string>> claim_rows(const Findings& findings);
-// The caveats of the claims that differ, each once.
+// A paragraph for each caveat of the claims that differ.
 std::vector<std::string> likely_causes(const Findings& findings);
 
 }  // namespace mrc::paper

@@ -39,8 +39,7 @@ void add_experiment(report::Page& page, const Finished& finished) {
   const Experiment& experiment = *finished.experiment;
   page.add(report::Heading{heading_of(experiment)});
   page.add(claim_table(finished.findings));
-  for (const std::string& cause : likely_causes(finished.findings))
-    page.add(report::Paragraph{"Likely cause: " + cause});
+  for (const std::string& cause : likely_causes(finished.findings)) page.add(report::Paragraph{cause});
   for (const report::Chart& chart : finished.findings.charts) page.add(chart);
   page.add(report::Paragraph{fmt::format("Assumed: {} The scenario is scenarios/paper/{}.toml.",
                                          experiment.assumptions, experiment.name)});

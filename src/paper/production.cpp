@@ -110,24 +110,23 @@ std::vector<Experiment> production_experiments() {
        .source = "Fig. 5",
        .title = "Links flap all through a training job",
        .assumptions = "64 NICs. Recovery takes as long however time is compressed, so 14 flaps a millisecond "
-                      "do slow the job. "
-                      "The cost of one flap is measured so, and multiplied by the 14 a minute at the top of "
-                      "the paper's axis.",
+                      "do slow the job. The cost of one flap is measured so, and multiplied by the 14 a "
+                      "minute at the top of the paper's axis.",
        .variants = {{"flaps"}, {"no flaps", {"flaps=unset"}}},
        .assess = assess_flaps},
       {.name = "transceiver",
        .source = "Figs. 6, 7",
        .title = "A transceiver takes four NICs' links down",
        .assumptions = "32 ranks for 50,000, and 2.5 ms for a minute. The links stay down throughout. The job "
-                      "only communicates, so it "
-                      "loses the whole of one plane in four; one that also computes would lose less.",
+                      "only communicates, so it loses the whole of one plane in four; one that also computes "
+                      "would lose less.",
        .assess = assess_transceiver},
       {.name = "spine-reboots",
        .source = "Fig. 8",
        .title = "Four spines hang and are rebooted",
-       .assumptions = "32 ranks for 75,000, scattered over an otherwise idle fabric, and 2 ms for each "
-                      "failure. A QP has 32 EVs on each "
-                      "plane of 128 spines, which is what makes a quarter of them use any one spine.",
+       .assumptions =
+           "32 ranks for 75,000, scattered over an otherwise idle fabric, and 2 ms for each failure. A QP "
+           "has 32 EVs on each plane of 128 spines, which is what makes a quarter of them use any one spine.",
        .assess = assess_spine_reboots},
   };
 }

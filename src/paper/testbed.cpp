@@ -45,8 +45,8 @@ Findings assess_ports_down(const Runs& runs) {
   const Run& run = runs.only();
   return {{{"worst settled rate, of the live links' share", "follows the live links",
             worst_settled_rate(run, 8, 1ms), "%", hardly_lower()},
-           {"longest stall", "a visible stall, under 1 s", longest_pause_us(run), "us",
-            Tolerance{1e3, 1e6, "one that shows in a plot of seconds is over a millisecond"},
+           {"longest stall", "a visible stall, under 1 s", longest_pause_us(run) / 1e3, "ms",
+            Tolerance{1, 1000, "one that shows in a plot of seconds is over a millisecond"},
             "A real NIC takes time to notice a dead port and to remap its QPs, and the paper does not say "
             "how much. Ours does both at once."}},
           {rate_chart(run)}};

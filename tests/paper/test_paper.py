@@ -1,0 +1,41 @@
+"""`mrc paper`, as users run it."""
+
+from pathlib import Path
+
+from commands import CommandTest, strict_json
+
+SCENARIOS = Path(__file__).resolve().parents[2] / "scenarios" / "paper"
+
+
+class Paper(CommandTest):
+    def test_the_result_is_the_same_for_any_number_of_jobs(self) -> None:
+        one, many = (self.mrc("paper", "bandwidth", "latency", f"--jobs={jobs}", f"--out={jobs}")
+                     for jobs in "13")
+        self.assert_done(one, many)
+        self.assertEqual(one.stdout, many.stdout)
+        self.assertEqual(*((self.folder / jobs / "paper.html").read_bytes() for jobs in "13"))
+        self.assertRegex(one.stdout.decode(), r"5\.09 us .* calibration\n")
+        self.assertIn(b"compressed to milliseconds", one.stdout)
+
+    def test_mrc_sim_repeats_a_variant(self) -> None:
+        experiment, = strict_json(self.mrc("paper", "bandwidth", "--json").stdout)["experiments"]
+        overrides = [f"--set={each}" for each in experiment["variants"][1]["set"]]
+        alone = strict_json(self.mrc("sim", str(SCENARIOS / "bandwidth.toml"), *overrides, "--json").stdout)
+        goodput = alone["traffic"][0]["goodput_gbps"]["mean"]
+        self.assertAlmostEqual(experiment["claims"][1]["simulated"], goodput, 2)
+
+    def test_the_list_has_the_long_experiment_too(self) -> None:
+        listed = strict_json(self.mrc("paper", "--list", "--json").stdout)["experiments"]
+        self.assertCountEqual([each["name"] for each in listed], [path.stem for path in SCENARIOS.iterdir()])
+
+    def test_bad_input_is_refused_before_anything_runs(self) -> None:
+        (self.folder / "paper.html").write_text("mine")
+        for arguments, message in ((["latncy"], "did you mean 'latency'?"),
+                                   (["--quick", "--long"], "give one"),
+                                   (["latency", "--quick"], "or names"),
+                                   (["--list", "--out=x"], "runs nothing"),
+                                   (["--out=."], "not from an earlier run")):
+            outcome = self.mrc("paper", *arguments)
+            self.assertEqual(outcome.status, 2, arguments)
+            self.assertIn(message, outcome.stderr)
+        self.assertEqual((self.folder / "paper.html").read_text(), "mine")
