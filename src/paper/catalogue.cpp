@@ -17,7 +17,8 @@ constexpr std::array<std::string_view, 3> kCommonAssumptions{
     "2605.04333). Published values are from its text; no point was read off its plots.",
     "Seconds and minutes are compressed to milliseconds, and large fabrics are scaled down where an "
     "experiment says so. The paper gives no buffers, thresholds, timeouts or congestion settings, so all are "
-    "the simulator's defaults. Only latency is calibrated.",
+    "the simulator's defaults. Only latency is calibrated. A figure that is \"as assumed\" matches because "
+    "of what its scenario assumes.",
     "RoCE has one plane at the NIC's whole rate. It is tried with two DCQCN profiles and with PFC alone, and "
     "the best is reported unless the claim names one. Figures are means over the seeds."};
 
@@ -25,8 +26,8 @@ constexpr std::array<std::string_view, 5> kLeftOut{
     "Figs. 7 and 8, the counts of lost packets: they grow with the job's size and with how long a real NIC "
     "takes to react.",
     "Figs. 15 to 17 above 64 MiB: a packet-level run of 16 GB would take many minutes for each point.",
-    "Figs. 16 and 17 with 2 to 8 QPs: the paper plots only 1 and 16, and each more would add half to their "
-    "time.",
+    "Figs. 16 and 17 with 2 to 8 QPs, each of which would add half to their time. So it is untested that "
+    "more QPs help an all-reduce up to about 8, and that an all-to-all slips beyond 2.",
     "Fig. 18b, the one-second samples at 100 Gb/s: they are rare events in a run thousands of times longer "
     "than ours.",
     "Figs. 22b and 22c: the settings of the two aggressive DCQCN profiles are not published."};

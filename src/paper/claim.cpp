@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <array>
-
 namespace mrc::paper {
 namespace {
 
@@ -35,16 +33,14 @@ Tolerance about_percent(double percent) {
 Tolerance hardly_lower() { return at_least(95, "a twentieth is about the least that a plot would show"); }
 Tolerance none_at_all() { return {0, 0, "one would be too many"}; }
 
-std::string_view name_of(Verdict verdict) {
-  constexpr std::array<std::string_view, 4> kNames{"agrees", "differs", "calibration", "not judged"};
-  return kNames[static_cast<size_t>(verdict)];
+Claim as_assumed(Claim claim) {
+  claim.if_within = Verdict::assumed;
+  return claim;
 }
 
 Verdict Claim::verdict() const {
   if (!tolerance) return Verdict::unjudged;
-  if (std::isnan(simulated) || simulated < tolerance->low || simulated > tolerance->high)
-    return Verdict::differs;
-  return calibrated ? Verdict::calibration : Verdict::agrees;
+  return tolerance->low <= simulated && simulated <= tolerance->high ? if_within : Verdict::differs;
 }
 
 std::string Claim::simulated_text() const {
@@ -52,7 +48,7 @@ std::string Claim::simulated_text() const {
 }
 
 std::string Claim::accepted_text() const {
-  if (!tolerance) return "-";
+  if (!tolerance || std::isnan(tolerance->low) || std::isnan(tolerance->high)) return "-";
   if (tolerance->low == tolerance->high) return amount_text(tolerance->low, unit);
   if (std::isinf(tolerance->high)) return ">= " + amount_text(tolerance->low, unit);
   if (std::isinf(tolerance->low)) return "<= " + amount_text(tolerance->high, unit);

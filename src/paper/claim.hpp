@@ -2,6 +2,7 @@
 
 // One published statement, beside what the simulator makes of it.
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <optional>
@@ -27,9 +28,12 @@ Tolerance about_percent(double percent);
 Tolerance hardly_lower();  // of a percentage of the undisturbed rate
 Tolerance none_at_all();
 
-enum class Verdict : uint8_t { agrees, differs, calibration, unjudged };
+enum class Verdict : uint8_t { agrees, differs, assumed, calibration, unjudged };
 
-std::string_view name_of(Verdict verdict);
+constexpr std::array<std::string_view, 5> kVerdictNames{"agrees", "differs", "as assumed", "calibration",
+                                                        "not judged"};
+
+constexpr std::string_view name_of(Verdict verdict) { return kVerdictNames[static_cast<size_t>(verdict)]; }
 
 struct Claim {
   std::string what;
@@ -38,11 +42,14 @@ struct Claim {
   std::string unit;
   std::optional<Tolerance> tolerance;  // none if the paper gives nothing to hold it against
   std::string caveat;                  // the likely cause, should it differ
-  bool calibrated = false;             // the scenario was made from the published value
+  Verdict if_within = Verdict::agrees;
 
   Verdict verdict() const;
   std::string simulated_text() const;
   std::string accepted_text() const;
 };
+
+// For a figure that follows from something that the scenario had to choose, and so confirms little.
+Claim as_assumed(Claim claim);
 
 }  // namespace mrc::paper

@@ -81,21 +81,21 @@ Findings assess_tiers(const Runs& runs) {
     return bars(kDesigns[design], {finish_us(design, "small write"), finish_us(design, "permutation")});
   };
   const char* counted_here = "counted from the wiring";
-  return {
-      {{"switch capacity, two tiers over three", "3/5", switch_ports(0) / switch_ports(1), "x",
-        within(0.01, 0.6, counted_here)},
-       {"optics, two tiers over three", "2/3", links(0) / links(1), "x", within(0.01, 2.0 / 3, counted_here)},
-       {"a far small write's time, two over three", "3 switches against 5",
-        finish_us(0, "small write") / finish_us(1, "small write"), "x",
-        Tolerance{0.6, 0.75, "between the ratio of the switches and a little over that of the links"}},
-       {"a 2 MB permutation's time, two over three", "not given",
-        finish_us(0, "permutation") / finish_us(1, "permutation"), "x"},
-       {"cost of a NIC's link, two tiers", "12%", lost_with_a_link(0), "%",
-        Tolerance{10, 15, "an eighth, and a moment to recover"}},
-       {"cost of a NIC's link, three tiers", "the whole NIC", lost_with_a_link(1), "%",
-        Tolerance{100, 100, "the flow fails"}}},
-      {bar_chart("Time to complete", "µs", {"a small write", "a permutation of 2 MB"},
-                 {times(0), times(1)})}};
+  return {{as_assumed({"switch capacity, two tiers over three", "3/5", switch_ports(0) / switch_ports(1), "x",
+                       within(0.01, 0.6, counted_here)}),
+           as_assumed({"optics, two tiers over three", "2/3", links(0) / links(1), "x",
+                       within(0.01, 2.0 / 3, counted_here)}),
+           {"a far small write's time, two over three", "3 switches against 5",
+            finish_us(0, "small write") / finish_us(1, "small write"), "x",
+            Tolerance{0.6, 0.75, "between the ratio of the switches and a little over that of the links"}},
+           {"a 2 MB permutation's time, two over three", "not given",
+            finish_us(0, "permutation") / finish_us(1, "permutation"), "x"},
+           {"cost of a NIC's link, two tiers", "12%", lost_with_a_link(0), "%",
+            Tolerance{10, 15, "an eighth, and a moment to recover"}},
+           {"cost of a NIC's link, three tiers", "the whole NIC", lost_with_a_link(1), "%",
+            Tolerance{100, 100, "the flow fails"}}},
+          {bar_chart("Time to complete", "µs", {"a small write", "a permutation of 2 MB"},
+                     {times(0), times(1)})}};
 }
 
 std::vector<Variant> failure_cases() {

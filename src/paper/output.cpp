@@ -78,7 +78,8 @@ Json claim_json(const Claim& claim) {
 std::string answer(const Reproduction& reproduction) {
   if (reproduction.finished().empty()) return "No experiment finished.";
   std::string counts;
-  for (const Verdict verdict : {Verdict::agrees, Verdict::differs, Verdict::calibration, Verdict::unjudged})
+  for (const Verdict verdict :
+       {Verdict::agrees, Verdict::differs, Verdict::assumed, Verdict::calibration, Verdict::unjudged})
     if (const size_t count = count_of(reproduction, verdict); count > 0)
       counts += fmt::format("{}{} {}", counts.empty() ? "" : ", ", name_of(verdict), count);
   return fmt::format("Verdicts of {}: {}.", counted(reproduction.finished().size(), "experiment"), counts);

@@ -11,10 +11,10 @@ namespace {
 constexpr study::OwnFile kPageFile{"paper.html", study::kPageMark};
 
 report::Table overview(const Reproduction& reproduction) {
-  report::Table table{.rows = {{"experiment", "source", "agrees", "differs", "calibration", "not judged"}},
-                      .left_aligned = 2};
+  report::Table table{.rows = {{"experiment", "source"}}, .left_aligned = 2};
+  for (const std::string_view name : kVerdictNames) table.rows.front().emplace_back(name);
   for (const Finished& each : reproduction.finished()) {
-    std::array<size_t, 4> counts{};
+    std::array<size_t, kVerdictNames.size()> counts{};
     for (const Claim& claim : each.findings.claims) ++counts[static_cast<size_t>(claim.verdict())];
     std::vector<std::string> row{each.experiment->title, each.experiment->source};
     for (const size_t count : counts) row.push_back(count > 0 ? std::to_string(count) : "");

@@ -57,7 +57,8 @@ Findings assess_few_uplinks(const Runs& runs) {
   const Run& slow = runs.first("100 Gb/s");
   const Run& together = runs.first("two together");
   const std::string caveat =
-      "With most paths dead, our QP is slow to find those that work in both directions.";
+      "This is a weakness of our engine. With most paths dead, a QP gives up good ones too, and can stall "
+      "for milliseconds.";
   return {
       {{"400 Gb/s uplinks: rate with one left", "no visible change", rate_kept(fast, during(fast, 2)), "%",
         hardly_lower(), caveat},

@@ -25,8 +25,8 @@ Findings assess_start_up(const Runs& runs) {
     late += repairs(sample) - static_cast<double>(sample.trimmed);
   const results::Packets& packets = run.results.packets;
   const double lost = static_cast<double>(packets.retransmitted) - static_cast<double>(packets.trimmed);
-  return {{{"data packets lost for each QP", "under 5 in the first minute",
-            lost / static_cast<double>(run.results.qps), "", at_most(5, "as published")},
+  return {{as_assumed({"data packets lost for each QP", "under 5 in the first minute",
+                       lost / static_cast<double>(run.results.qps), "", at_most(5, "as published")}),
            {"data packets lost in the third millisecond", "under 1 in 25 million", std::max(late, 0.0), "",
             at_most(0, "far fewer than 25 million are sent")}},
           {chart_over_time("Packets sent again", "packets in each interval",
@@ -53,8 +53,8 @@ Findings assess_transceiver(const Runs& runs) {
   const Run& run = runs.only();
   const Period glitch = during(run, 0);
   const double healthy_us = mean_step_us(run, {.until = glitch.from});
-  return {{{"throughput lost during the glitch", "about 25%",
-            100 - percent(healthy_us, mean_step_us(run, glitch)), "%", about_percent(25)},
+  return {{as_assumed({"throughput lost during the glitch", "about 25%",
+                       100 - percent(healthy_us, mean_step_us(run, glitch)), "%", about_percent(25)}),
            {"throughput afterwards", "back to full", percent(healthy_us, mean_step_us(run, {glitch.until})),
             "%", hardly_lower()},
            no_qp_fails(run)},
@@ -87,12 +87,13 @@ Findings assess_spine_reboots(const Runs& runs) {
         worst_at_reboot_us = std::max(worst_at_reboot_us, to_microseconds(step.time));
     }
   }
-  return {{{"QPs hit by each failure", "about 25%", percent_of_qps_hit(run), "%", about_percent(25)},
-           {"time lost by the worst step", "one dip at the onset", worst_us - healthy_us, "us"},
-           {"throughput of the worst step in a reboot", "no dip", percent(healthy_us, worst_at_reboot_us),
-            "%", hardly_lower()},
-           no_qp_fails(run)},
-          {step_chart(run)}};
+  return {
+      {as_assumed({"QPs hit by each failure", "about 25%", percent_of_qps_hit(run), "%", about_percent(25)}),
+       {"time lost by the worst step", "one dip at the onset", worst_us - healthy_us, "us"},
+       {"throughput of the worst step in a reboot", "no dip", percent(healthy_us, worst_at_reboot_us), "%",
+        hardly_lower()},
+       no_qp_fails(run)},
+      {step_chart(run)}};
 }
 
 }  // namespace
@@ -104,7 +105,8 @@ std::vector<Experiment> production_experiments() {
        .title = "A job starts with links already dead",
        .length = Length::quick,
        .assumptions = "64 NICs for 75,000, and a millisecond for a minute. The paper does not say how many "
-                      "links were dead; here 3 of 256 are.",
+                      "links were dead; here 3 of 256 are, and more would lose more. Probes and "
+                      "acknowledgements are not counted, although far more of them are lost.",
        .assess = assess_start_up},
       {.name = "flaps",
        .source = "Fig. 5",

@@ -22,7 +22,7 @@ Findings assess_latency(const Runs& runs) {
                  .simulated = latency_us(runs.first(where)),
                  .unit = "us",
                  .tolerance = within(0.02, published, "the delays were chosen to give it"),
-                 .calibrated = true};
+                 .if_within = Verdict::calibration};
   };
   const Claim local = claim(kLocal, "5.09 us", 5.09);
   const Claim far = claim(kFar, "6.54 us", 6.54);
@@ -45,8 +45,8 @@ Findings assess_ports_down(const Runs& runs) {
   const Run& run = runs.only();
   return {{{"worst settled rate, of the live links' share", "follows the live links",
             worst_settled_rate(run, 8, 1ms), "%", hardly_lower()},
-           {"longest stall", "a visible stall, under 1 s", longest_pause_us(run) / 1e3, "ms",
-            Tolerance{1, 1000, "one that shows in a plot of seconds is over a millisecond"},
+           {"longest stall", "a stall, under 1 s", longest_pause_us(run) / 1e3, "ms",
+            Tolerance{1, 1000, "the lower bound is ours: a shorter stall would not have shown"},
             "A real NIC takes time to notice a dead port and to remap its QPs, and the paper does not say "
             "how much. Ours does both at once."}},
           {rate_chart(run)}};

@@ -33,6 +33,22 @@ TEST(Paper, TheQuickExperimentsAgreeBarTheKnownDifferences) {
   }
 }
 
+TEST(Paper, PausesReachTheVictimThatMrcSpares) {
+  if (MRC_SANITIZED) GTEST_SKIP() << "too slow under sanitizers";
+  Experiment incast = *select({{"incast-victim"}}).front();
+  for (Variant& variant : incast.variants) {
+    variant.overrides.emplace_back("duration=6ms");
+    variant.seeds = 1;
+  }
+  Reproduction reproduction{{&incast}, one_job()};
+  reproduction.run();
+  std::map<std::string, Verdict> verdicts;
+  for (const Claim& claim : reproduction.finished().at(0).findings.claims)
+    verdicts[claim.what] = claim.verdict();
+  EXPECT_EQ(verdicts.at("MRC: victim"), Verdict::agrees);
+  EXPECT_EQ(verdicts.at("PFC alone, 8 QPs: victim"), Verdict::agrees);
+}
+
 TEST(Paper, EveryFileLoadsAndHasItsExperiment) {
   std::set<std::string> files;
   for (const auto& entry : std::filesystem::directory_iterator{MRC_SCENARIOS "/paper"}) {
@@ -91,9 +107,9 @@ TEST(Paper, AVerdictFollowsTheRun) {
 
 TEST(Paper, AMissingOrMiscalibratedFigureDiffers) {
   EXPECT_EQ((Claim{.simulated = NAN, .tolerance = at_most(1, "")}.verdict()), Verdict::differs);
-  EXPECT_EQ((Claim{.simulated = 2, .tolerance = at_most(1, ""), .calibrated = true}.verdict()),
+  EXPECT_EQ((Claim{.simulated = 2, .tolerance = at_most(1, ""), .if_within = Verdict::calibration}.verdict()),
             Verdict::differs);
-  EXPECT_EQ((Claim{.simulated = 1, .tolerance = at_most(1, ""), .calibrated = true}.verdict()),
+  EXPECT_EQ((Claim{.simulated = 1, .tolerance = at_most(1, ""), .if_within = Verdict::calibration}.verdict()),
             Verdict::calibration);
   EXPECT_EQ((Claim{.simulated = 1}.verdict()), Verdict::unjudged);
 }
