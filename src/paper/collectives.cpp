@@ -193,6 +193,7 @@ Findings assess_all_to_all(const Runs& runs) {
 
 std::vector<Experiment> collective_experiments() {
   std::vector<Variant> sizes;
+  sizes.reserve(kSendMegabytes.size());
   for (const unsigned size : kSendMegabytes)
     sizes.push_back({fmt::format("{} MB", size), {fmt::format("traffic.size={}MB", size)}});
   const std::string grid =

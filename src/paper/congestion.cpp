@@ -168,6 +168,7 @@ Findings assess_dcqcn_incast(const Runs& runs) {
 
 std::vector<Experiment> congestion_experiments() {
   std::vector<Variant> profiles;
+  profiles.reserve(kIncastProfiles.size());
   for (const char* profile : kIncastProfiles)
     profiles.push_back({profile, {std::string{"transport.roce.dcqcn="} + profile}});
   return {
