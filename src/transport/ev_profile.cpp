@@ -190,6 +190,11 @@ EvProfile::Pointer EvProfile::generated(const EvLayout& layout, std::span<const 
   return listed(layout.format, std::move(evs));
 }
 
+std::optional<uint16_t> EvProfile::srv6_ev_with_port(uint16_t port) const {
+  const auto ev = static_cast<uint16_t>(port - kFirstDynamicPort);
+  return format_ == EvFormat::srv6 && ev < size() ? std::optional{ev} : std::nullopt;
+}
+
 wire::Ipv6Bytes EvProfile::destination(unsigned ev, const wire::Ipv6Bytes& route) const {
   wire::Ipv6Bytes address = route;
   for (size_t index = 0; index < address.size(); ++index) address[index] |= values_[ev][index];

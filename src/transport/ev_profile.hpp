@@ -75,6 +75,9 @@ class EvProfile {
     return format_ != EvFormat::structured || sent == echo || echo >> 16 == 0;
   }
 
+  // Under SRv6 each EV has a source port of its own.
+  std::optional<uint16_t> srv6_ev_with_port(uint16_t port) const;
+
   // SRv6: the outer destination of `ev`, for a QP whose part of the address is `route`.
   wire::Ipv6Bytes destination(unsigned ev, const wire::Ipv6Bytes& route) const;
 

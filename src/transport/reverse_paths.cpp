@@ -24,14 +24,29 @@ std::optional<uint16_t> ReversePaths::choose(unsigned port, PortMask ready) {
   const PortMask possible = planes() & ready;
   const PortMask trusted = possible & trusted_;
   // A peer that keeps repeating itself does not hear us, whatever we believe of our paths.
-  if (repeats_ > 2 && repeats_ % 2 == 1)
-    return nic_.draw_ev(qp_.paths.profile, rotate(last_answer_plane_, possible));
+  if (repeats_ > 2 && repeats_ % 2 == 1) {
+    const bool mirrors = (possible & port_bit(port)) != 0 && mirror(port);
+    return guess(mirrors ? port : rotate(last_answer_plane_, possible));
+  }
 
   const PortMask candidates = trusted != 0 ? trusted : possible;
   const unsigned plane = (candidates & port_bit(port)) != 0 ? port : rotate(last_answer_plane_, candidates);
   if (trusted != 0 && !nic_.is_denied(qp_.paths.profile, evs_[plane])) return evs_[plane];
   distrust(plane);
-  return nic_.draw_ev(qp_.paths.profile, plane);
+  return guess(plane);
+}
+
+// Where both ends list their SRv6 routes alike, this is the way that the last request came, backwards.
+// Where they do not, it is as good as any.
+std::optional<uint16_t> ReversePaths::mirror(unsigned plane) const {
+  const std::optional<uint16_t> ev = qp_.profile().srv6_ev_with_port(last_arrival_);
+  if (!ev || qp_.profile().plane(*ev) != plane || nic_.is_denied(qp_.paths.profile, *ev)) return std::nullopt;
+  return ev;
+}
+
+std::optional<uint16_t> ReversePaths::guess(unsigned plane) {
+  const std::optional<uint16_t> ev = mirror(plane);
+  return ev ? ev : nic_.draw_ev(qp_.paths.profile, plane);
 }
 
 bool ReversePaths::claim_probe(Time now) {
@@ -43,7 +58,7 @@ bool ReversePaths::claim_probe(Time now) {
 }
 
 std::optional<uint16_t> ReversePaths::start_probe(Time now, PortMask ready) {
-  probed_ev_ = nic_.draw_ev(qp_.paths.profile, rotate(last_probe_plane_, planes() & ready));
+  probed_ev_ = guess(rotate(last_probe_plane_, planes() & ready));
   ++probe_id_;
   next_probe_ = now + kPatienceInIntervals * interval();
   return probed_ev_;

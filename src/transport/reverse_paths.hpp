@@ -29,7 +29,8 @@ class ReversePaths {
   ReversePaths(const QpConfig& qp, NicState& nic);
 
   // Returns whether a probe has become due. `repeat`: a duplicate or a probe, as lost answers cause.
-  bool on_request(Time now, bool repeat) {
+  bool on_request(Time now, const Incoming& in, bool repeat) {
+    last_arrival_ = static_cast<uint16_t>(in.entropy);
     repeats_ = repeat ? static_cast<uint8_t>(std::min(repeats_ + 1, 255)) : 0;
     unconfirmed_ += repeat ? kRequestsPerProbe / 2 : 1;
     return unconfirmed_ >= kRequestsPerProbe && now >= next_probe_ && claim_probe(now);
@@ -60,6 +61,8 @@ class ReversePaths {
 
   Duration interval() const { return qp_.congestion.base_rtt + nic_.config.jitter; }
   bool claim_probe(Time now);
+  std::optional<uint16_t> mirror(unsigned plane) const;
+  std::optional<uint16_t> guess(unsigned plane);
   static unsigned rotate(uint8_t& last, PortMask candidates);
 
   const QpConfig& qp_;
@@ -70,7 +73,8 @@ class ReversePaths {
   uint32_t unconfirmed_ = 0;  // requests since the last confirmation or probe
   std::optional<uint16_t> probed_ev_;
   uint16_t probe_id_ = 0;
-  uint8_t repeats_ = 0;  // in a row
+  uint16_t last_arrival_ = 0;  // its source port
+  uint8_t repeats_ = 0;        // in a row
   uint8_t last_answer_plane_ = 0;
   uint8_t last_probe_plane_ = 0;
 };

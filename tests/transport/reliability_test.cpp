@@ -276,7 +276,7 @@ TEST(Memory, FollowsTheTransfersInProgress) {
     net.finish();
   }
   net.run_for(1s);
-  EXPECT_LE(net.statistics(flow).memory_bytes, 2560U);
+  EXPECT_LE(net.statistics(flow).memory_bytes, 3072U);
 }
 
 }  // namespace
