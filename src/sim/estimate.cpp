@@ -28,6 +28,22 @@ constexpr double kCacheBytes = 30e6;
 constexpr double kSecondsPerFlow = 6e-6;
 constexpr double kSecondsPerSwitchAndWindow = 10e-9;
 
+constexpr double kSecondsPerLinkChange = 1e-6;
+
+// How often a link's condition will be worked out in a run of that length.
+double link_changes(const scenario::Scenario& scenario, double seconds) {
+  const fabric::Topology& topology = scenario.fabric.topology;
+  double changes = scenario.flaps ? 2 * scenario.flaps->per_second * seconds : 0;
+  for (const fabric::Fault& fault : scenario.fabric.faults) {
+    if (fault.kind != fabric::FaultKind::flap) continue;
+    const Duration period =
+        fault.period.value_or(fault.down_for ? 2 * *fault.down_for : fabric::FaultTimes{}.flap_period);
+    const double span = std::max(std::min(to_seconds(fault.until), seconds) - to_seconds(fault.at), 0.0);
+    changes += 2 * span / to_seconds(period) * static_cast<double>(links_of(topology, fault.where).size());
+  }
+  return changes;
+}
+
 }  // namespace
 
 Estimate estimate(const scenario::Scenario& scenario, const Options& options) {
@@ -86,6 +102,13 @@ Estimate estimate(const scenario::Scenario& scenario, const Options& options) {
   result.cpu_seconds =
       slowdown * (result.packets * costs.packet_seconds + flows * world.stripes * kSecondsPerFlow) +
       costs.windows_in_trip * windows * topology.switch_count() * kSecondsPerSwitchAndWindow;
+
+  double seconds = bytes / std::max(senders, 1.0) / bytes_a_second;
+  for (const scenario::Traffic& traffic : scenario.traffic)
+    seconds = std::max(seconds, to_seconds(traffic.start));
+  if (scenario.duration) seconds = longest;
+  result.cpu_seconds += link_changes(scenario, seconds) * kSecondsPerLinkChange;
+  if (scenario.flaps) result.memory_bytes += 3 * scenario.flaps->per_second * seconds * sizeof(fabric::Fault);
   return result;
 }
 

@@ -19,6 +19,8 @@ constexpr double kUnqueuedStep = 2;
 constexpr double kStepWithoutTrims = 0.1;  // where each loss halves the window
 constexpr double kKeptAfterTrim = 0.875;
 constexpr float kMarkWeight = 1.0F / 32;
+constexpr float kCommonMarks = 0.02F;
+constexpr unsigned kFewEvs = 8;  // then one path moves the mean itself
 // NSCC lets the delay hover a little above its target. Yielding to that would leave the link to its flows.
 constexpr double kTrickleDelayInTargets = 1.125;
 // A measured window is spread over this much of the shortest RTT.
@@ -105,6 +107,22 @@ void Congestion::on_all_counted() {
 Duration Congestion::without_skew(Duration rtt) {
   mean_rtt_ += (rtt - mean_rtt_) / 32;
   return std::max(rtt, std::min(mean_rtt_, nscc_.base_rtt()));
+}
+
+// When most packets are marked and each EV is used less than once a round trip, all senders would shun
+// together the paths that have meanwhile emptied.
+bool Congestion::marks_are_stale() const {
+  return mark_share_ > 0.5F && packets_a_round_trip() < qp_.paths.active;
+}
+
+// At full load every queue passes the marking threshold now and then. Steering by those marks spoils an even
+// spray, which makes more of them.
+Congestion::Verdict Congestion::judge_mark(std::optional<Duration> rtt) const {
+  if (marks_are_stale()) return Verdict::like_the_rest;
+  if (!rtt || capacity_ || mark_share_ < kCommonMarks || qp_.paths.active <= kFewEvs) return Verdict::worse;
+  const Duration excess = *rtt - mean_rtt_;
+  if (excess < nscc_.parameters().target_delay / 3) return Verdict::like_the_rest;
+  return excess > nscc_.parameters().target_delay ? Verdict::far_worse : Verdict::worse;
 }
 
 // The last hop does not mark, and to NSCC delay without a mark is no reason to slow down. An incast would

@@ -50,11 +50,10 @@ class Congestion {
   uint32_t window() const { return std::min(nscc_.window(), drain_window_); }
   int32_t in_flight() const { return in_flight_; }
   unsigned trims_in_a_row() const { return trims_in_a_row_; }  // since anything was delivered
-  // When most packets are marked and each EV is used less than once a round trip, a mark is stale by its
-  // EV's next turn. All senders would shun together the paths that have meanwhile emptied.
-  bool marks_tell_paths_apart() const {
-    return mark_share_ <= 0.5F || packets_a_round_trip() >= qp_.paths.active;
-  }
+  // What a mark says of its path beside the others. `rtt` is the marked packet's, if that is known.
+  enum class Verdict : uint8_t { like_the_rest, worse, far_worse };
+  Verdict judge_mark(std::optional<Duration> rtt) const;
+  bool marks_are_stale() const;
   Duration gap() const;
   double packets_a_round_trip() const {
     return is_trickling() ? trickle_ : static_cast<double>(nscc_.window()) / nscc_.parameters().mtu;

@@ -92,6 +92,7 @@ class Requester {
   std::optional<RttSample> on_trigger(Time now, const wire::Bth& bth, const wire::Sack& sack);
   std::optional<SentProbe> on_probe_answer(Time now, const wire::Sack& sack);
   std::optional<SentProbe> take_tail_probe(Time now, const wire::Sack& sack);
+  void on_mark(Time now, Slot slot, wire::Mark mark, std::optional<Duration> rtt);
   void on_path_works(Slot slot);
   void on_arrival(Time now, Seq seq);
   void acknowledge_through(Time now, Seq last);

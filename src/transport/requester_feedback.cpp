@@ -110,8 +110,8 @@ std::optional<RttSample> Requester::on_trigger(Time now, const wire::Bth& bth, c
 
   if (sack.mark != wire::Mark::none) {
     const Slot slot = latest ? latest->slot() : paths_.find_echo(sack.entropy);
-    const bool telling = sack.mark != wire::Mark::skip_once || congestion_.marks_tell_paths_apart();
-    if (slot != PathSet::kNoSlot && telling) health_.on_mark(now, slot, sack.mark);
+    if (slot != PathSet::kNoSlot)
+      on_mark(now, slot, sack.mark, latest ? std::optional{now - latest->sent(now)} : std::nullopt);
     ++nic_.counters.marks_reported;
   }
   if (!latest && !bth.retransmit && losses_.on_original_reported(now, seq)) ++nic_.counters.false_losses;
@@ -135,6 +135,13 @@ std::optional<RttSample> Requester::on_trigger(Time now, const wire::Bth& bth, c
   if (news) on_arrival(now, seq);
   const std::optional<Duration> rtt = measure_rtt(now, sent, sack.timestamp);
   return rtt ? RttSample{*rtt} : likely_rtt;
+}
+
+void Requester::on_mark(Time now, Slot slot, wire::Mark mark, std::optional<Duration> rtt) {
+  if (mark != wire::Mark::skip_once) return health_.on_mark(now, slot, mark);
+  const Congestion::Verdict verdict = congestion_.judge_mark(rtt);
+  if (nic_.config.steer_by_ecn && verdict != Congestion::Verdict::like_the_rest)
+    paths_.skip(slot, verdict == Congestion::Verdict::far_worse);
 }
 
 std::optional<SentProbe> Requester::take_tail_probe(Time now, const wire::Sack& sack) {
@@ -258,7 +265,7 @@ void Requester::follow_mpr(Seq cumulative, uint8_t mpr) {
   if (nack.reason == wire::NackReason::trimmed) {
     const Slot slot = latest ? latest->slot() : paths_.find_echo(nack.entropy);
     if (slot != PathSet::kNoSlot && nic_.config.steer_by_ecn)
-      paths_.skip(slot, congestion_.marks_tell_paths_apart());
+      paths_.skip(slot, !congestion_.marks_are_stale());
   }
   if (!latest || !flight_.contains(seq) || !latest->in_flight()) return;
 

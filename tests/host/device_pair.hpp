@@ -41,8 +41,11 @@ inline Completion next_completion(Device& device) {
 
 template <class Condition>
 bool eventually(Condition holds) {
-  for (int tries = 0; tries < 30'000 && !holds(); ++tries) std::this_thread::sleep_for(1ms);
-  return holds();
+  for (int tries = 0; tries < 30'000; ++tries) {
+    if (holds()) return true;
+    std::this_thread::sleep_for(1ms);
+  }
+  return false;
 }
 
 // Two devices. `a` writes, and `b` is left to its background thread unless a test polls it.

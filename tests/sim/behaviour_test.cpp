@@ -111,6 +111,24 @@ TEST(Behaviour, ASlowSpineCostsLittleMoreThanItsShare) {
   EXPECT_GT(run.gbps(200us, 600us), 0.85 * 4 * 725 * kEfficiency);
 }
 
+TEST(Behaviour, AFullHealthyFabricIsNotUnsettledBySteering) {
+  const Outcome run{kFullLoad, {"fabric.planes=8", "duration=600us"}};
+  EXPECT_GT(run.gbps(300us, 600us), 0.98 * 32 * 800 * kEfficiency);
+  EXPECT_EQ(run.packets.trimmed, 0U);
+}
+
+TEST(Behaviour, AnswersFindTheLastLivingUplink) {
+  std::string scenario = kOneFlow;
+  for (int spine = 0; spine < 3; ++spine)
+    scenario +=
+        fault(fmt::format("p0.leaf0-spine{}", spine), "down", fmt::format("at = '{}us'", 100 + 200 * spine));
+  for (const char* seed : {"seed=1", "seed=2", "seed=3"}) {
+    const Outcome run{
+        scenario, {"duration=1ms", "fabric.planes=1", "fabric.uplinks=4", "fabric.link_rate=400Gb/s", seed}};
+    EXPECT_LT(run.first.longest_pause_us, 60) << seed;
+  }
+}
+
 TEST(Behaviour, ADeadPeerFailsItsFlowAndSaysSo) {
   const Outcome run{kOneFlow + fault("nic16", "silent", "at = '20us'"),
                     {"traffic.0.size=1GB", "transport.timeout=5ms"}};
@@ -190,6 +208,9 @@ TEST(Limits, WhatCannotBeSimulatedIsRefused) {
   };
   EXPECT_THROW(estimate_of("fabric.link_rate=unlimited"), BadInput);
   EXPECT_THROW(simulate(scenario::parse(kFullLoad), {.tap = Tap{32}}), BadInput);
+  const std::vector<std::string> idle_but_flapping{"traffic.size=1", "duration=1h", "fault.where=all",
+                                                   "fault.kind=flap"};
+  EXPECT_GT(estimate(scenario::parse(kFullLoad, idle_but_flapping), {}).cpu_seconds, 1000);
   const double packets = 32 * 400e9 / 8 * 300e-6 / 4096;
   EXPECT_NEAR(estimate_of("seed=1").packets, packets, 0.01 * packets);
 }
