@@ -109,17 +109,17 @@ Duration Congestion::without_skew(Duration rtt) {
   return std::max(rtt, std::min(mean_rtt_, nscc_.base_rtt()));
 }
 
+unsigned Congestion::evs() const { return std::min<unsigned>(qp_.paths.active, qp_.profile().size()); }
+
 // When most packets are marked and each EV is used less than once a round trip, all senders would shun
 // together the paths that have meanwhile emptied.
-bool Congestion::marks_are_stale() const {
-  return mark_share_ > 0.5F && packets_a_round_trip() < qp_.paths.active;
-}
+bool Congestion::marks_are_stale() const { return mark_share_ > 0.5F && packets_a_round_trip() < evs(); }
 
 // At full load every queue passes the marking threshold now and then. Steering by those marks spoils an even
 // spray, which makes more of them.
 Congestion::Verdict Congestion::judge_mark(std::optional<Duration> rtt) const {
   if (marks_are_stale()) return Verdict::like_the_rest;
-  if (!rtt || capacity_ || mark_share_ < kCommonMarks || qp_.paths.active <= kFewEvs) return Verdict::worse;
+  if (!rtt || capacity_ || mark_share_ < kCommonMarks || evs() <= kFewEvs) return Verdict::worse;
   const Duration excess = *rtt - mean_rtt_;
   if (excess < nscc_.parameters().target_delay / 3) return Verdict::like_the_rest;
   return excess > nscc_.parameters().target_delay ? Verdict::far_worse : Verdict::worse;

@@ -71,6 +71,7 @@ class Congestion {
   void pace(Time now, uint32_t size, Random& random);
   uint32_t credit(uint32_t received_units);
   Duration without_skew(Duration rtt);
+  unsigned evs() const;
   void infer_mark(Feedback& feedback);
 
   void set_trickle(double packets);

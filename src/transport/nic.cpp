@@ -103,7 +103,7 @@ void Nic::prefetch(unsigned depth) const {
   const Placement placement = qp->on_packet(now, in);
   if (state_.completions.size() > state_.config.max_completions) qp->fail(Status::completion_overflow);
   // A Write changes nothing for the sending half, and a QP that awaits its turn learns of its times then.
-  const bool awaits_turn = qp->is_ready && qp->armed != kNever && !qp->requester()->suspects_losses();
+  const bool awaits_turn = qp->is_ready && !qp->requester()->must_wake_before(qp->armed);
   if (wire::is_write(bth.opcode) || awaits_turn) {
     qp->check_failure();
   } else {
@@ -175,7 +175,8 @@ bool Nic::next_request(Time now, PortMask ready, Outgoing& out) {
       scheduler_.take_out(*qp, before);
       if (wants_more) scheduler_.make_ready(*qp);
     }
-    if (!wants_more || qp->armed == kNever) scheduler_.wake_by(*qp, requester.deadline(now));
+    if (!wants_more || requester.must_wake_before(qp->armed))
+      scheduler_.wake_by(*qp, requester.deadline(now));
     if (sent) return true;
     qp = after;
   }

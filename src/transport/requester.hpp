@@ -31,7 +31,8 @@ class Requester {
   bool in_burst() const { return burst_packets_ > 0; }
   void end_burst() { burst_packets_ = 0; }
   Time deadline(Time now);
-  bool suspects_losses() const { return losses_suspected_; }  // then the deadline is now
+  // A quicker question for a QP that is waiting for its turn, when it will see to its probes anyway.
+  bool must_wake_before(Time time) const { return losses_suspected_ || timer_.deadline() < time; }
   void on_deadline(Time now);
 
   // In requester_feedback.cpp.

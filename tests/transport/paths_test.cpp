@@ -305,7 +305,9 @@ TEST(Ecn, MovesLoadOffAMarkedPath) {
     Settings settings = four_paths();
     settings.nic.steer_by_ecn = steer;
     Testbed net(settings);
-    net.fault = [](const Transit& transit) { return Fault{.mark = on_bad_path(transit)}; };
+    net.fault = [](const Transit& transit) {
+      return Fault{.mark = on_bad_path(transit), .delay = on_bad_path(transit) ? 4us : 0us};
+    };
     net.stream();
     EXPECT_GT(net.rate_over(1ms), 0.98 * 8 * kPlaneRate);
     return static_cast<double>(writes_over(net, 1ms, on_bad_path));
