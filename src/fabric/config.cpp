@@ -212,7 +212,7 @@ Fault read_fault(const Setting& table, const FabricConfig& config) {
 
 }  // namespace
 
-FabricConfig read_fabric(const Setting& scenario) {
+FabricConfig read_fabric(const Setting& scenario, std::optional<double> link_rate) {
   scenario.allow_only(
       {"seed", "duration", "name", "interval", "fabric", "transport", "traffic", "fault", "flaps", "mapper"});
   if (!scenario.find("fabric")) scenario.fail("there is no [fabric] table; add one, with at least nics = N");
@@ -248,6 +248,7 @@ FabricConfig read_fabric(const Setting& scenario) {
                     "routing_header",
                     "dscp"});
   FabricConfig config{read_topology(table)};
+  config.link_rate = link_rate;
   read_links(table, config);
   read_node_delays(table, config);
   read_queues(table, config);

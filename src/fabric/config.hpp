@@ -51,7 +51,8 @@ struct FabricConfig {
 
 // These throw BadInput with the file, the line, the cause and a suggestion. The other tables of a
 // scenario may be present, and are not looked into.
-FabricConfig read_fabric(const Setting& scenario);
+// `link_rate` stands in for one that is left out.
+FabricConfig read_fabric(const Setting& scenario, std::optional<double> link_rate = {});
 FabricConfig read_fabric_file(const std::string& path);
 
 // The values for what is unset. These suit a simulation.
@@ -72,6 +73,8 @@ PortSettings port_settings(const FabricConfig& config, Tier from, Tier to,
                            const FabricDefaults& defaults = {});
 // From a leaf to a NIC.
 PortSettings port_settings(const FabricConfig& config, const FabricDefaults& defaults = {});
+// Bits a second, over all planes.
+double nic_rate(const FabricConfig& config, const FabricDefaults& defaults = {});
 
 // A fault from a command line, starting at time 0. `amount` may be empty. It is a share for loss, a share
 // or a rate for slow, the period of a flap, and for the other kinds how long they last. Throws BadInput.

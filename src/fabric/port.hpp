@@ -139,7 +139,7 @@ class Port {
  private:
   // Link time is kept to a fraction of a tick, so that rounding never adds up to a wrong rate.
   static constexpr int kFractionBits = 20;
-  static constexpr double kLongestByteTime = 0x1p46;  // leaves 18 bits for a frame's size
+  static constexpr double kLongestByteTime = 0x1p47;  // leaves 17 bits for a frame's size
 
   struct Queue {
     [[no_unique_address]] Ring<Packet> packets;

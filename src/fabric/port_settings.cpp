@@ -88,4 +88,8 @@ PortSettings port_settings(const FabricConfig& config, const FabricDefaults& def
   return port_settings(config, Tier::leaf, Tier::nic, defaults);
 }
 
+double nic_rate(const FabricConfig& config, const FabricDefaults& defaults) {
+  return config.link_rate.value_or(defaults.link_rate) * config.topology.planes();
+}
+
 }  // namespace mrc::fabric

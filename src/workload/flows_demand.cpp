@@ -11,18 +11,31 @@ namespace mrc::workload {
 Demand FlowsWorkload::demand() const {
   constexpr uint64_t kPerFlow = sizeof(scenario::Flow) + sizeof(uint64_t) + sizeof(uint32_t);
   constexpr uint64_t kPerTrigger = sizeof(scenario::Trigger) + 2 * sizeof(uint32_t);
+  constexpr uint64_t kPerWrite = 75;  // on each QP of its flow
+  const uint32_t qps = scenario_.transport.qps;
   std::vector<bool> sends(scenario_.fabric.topology.nics());
   std::vector<bool> receives(sends.size());
   Demand demand{.open_flows = most_open_flows(),
                 .own_memory = work_.flows.size() * kPerFlow + work_.triggers.size() * kPerTrigger};
   double bytes = 0;
-  for (const scenario::Flow& flow : work_.flows) {
+  double writes = 0;
+  double first_writes = 0;
+  for (uint32_t index = 0; index < work_.flows.size(); ++index) {
+    const scenario::Flow& flow = work_.flows[index];
+    writes += static_cast<double>(write_count(index));
+    first_writes += static_cast<double>(std::min<uint64_t>(depth_, write_count(index)));
     demand.senders += sends[flow.from] ? 0 : 1;
     demand.receivers += receives[flow.to] ? 0 : 1;
     sends[flow.from] = receives[flow.to] = true;
     bytes += static_cast<double>(flow.size);
   }
   if (!is_endless(work_)) demand.bytes = bytes;
+
+  const double seconds = to_seconds(scenario_.duration.value_or(scenario::kLatestTime));
+  const auto ends = static_cast<double>(std::min(demand.senders, demand.receivers));
+  demand.writes = qps * std::min(writes, ends * seconds * writes_a_second());
+  const double open_share = static_cast<double>(demand.open_flows) / static_cast<double>(work_.flows.size());
+  demand.own_memory += static_cast<uint64_t>(first_writes * open_share) * qps * kPerWrite;
   return demand;
 }
 
@@ -44,10 +57,8 @@ uint64_t FlowsWorkload::most_open_flows() const {
   if (timed.empty() || timed.front()->start == timed.back()->start)
     return std::max<uint64_t>(most, timed.size());
 
-  const fabric::FabricConfig& config = scenario_.fabric;
-  const double rate = port_settings(config, fabric::Tier::nic, fabric::Tier::leaf).rate;
-  const double bytes_per_second = rate * config.topology.planes() / 8 / 2;
-  const double round_trip = to_seconds(base_round_trip(config));
+  const double bytes_per_second = nic_rate(scenario_.fabric) / 8 / 2;
+  const double round_trip = to_seconds(base_round_trip(scenario_.fabric));
   std::unordered_map<uint32_t, double> sending_until;
   std::unordered_map<uint32_t, double> receiving_until;
   std::priority_queue<double, std::vector<double>, std::greater<>> ends;

@@ -5,21 +5,8 @@
 #include <tuple>
 
 namespace mrc::workload {
-namespace {
 
 using scenario::kNoTrigger;
-
-// Enough writes for several round trips at the NIC's rate, so that the transport alone sets the pace.
-uint32_t depth_to_fill(const fabric::FabricConfig& config, uint32_t write_size) {
-  constexpr double kRoundTrips = 8;
-  constexpr double kHeaders = 100;
-  const double rate = port_settings(config, fabric::Tier::nic, fabric::Tier::leaf).rate;
-  const double round_trip = rate * config.topology.planes() / 8 * to_seconds(base_round_trip(config));
-  const double writes = 2 + kRoundTrips * round_trip / (write_size + kHeaders);
-  return static_cast<uint32_t>(std::min<double>(writes, scenario::kMaxDepth));
-}
-
-}  // namespace
 
 FlowsWorkload::FlowsWorkload(const scenario::Scenario& scenario, size_t index)
     : scenario_(scenario),
@@ -27,7 +14,20 @@ FlowsWorkload::FlowsWorkload(const scenario::Scenario& scenario, size_t index)
       work_(std::get<scenario::Flows>(traffic_.work)),
       index_(static_cast<uint32_t>(index)),
       write_size_(work_.message.value_or(kLargestWrite)),
-      depth_(work_.depth.value_or(depth_to_fill(scenario.fabric, write_size_))) {}
+      depth_(work_.depth.value_or(depth_to_fill())) {}
+
+// The most that a NIC can send. A write takes at least one packet on each QP.
+double FlowsWorkload::writes_a_second() const {
+  constexpr double kHeaders = 100;
+  return nic_rate(scenario_.fabric) / 8 / (write_size_ + kHeaders * scenario_.transport.qps);
+}
+
+// Enough writes for several round trips at the NIC's rate, so that the transport alone sets the pace.
+uint32_t FlowsWorkload::depth_to_fill() const {
+  constexpr double kRoundTrips = 8;
+  const double writes = 2 + kRoundTrips * to_seconds(base_round_trip(scenario_.fabric)) * writes_a_second();
+  return static_cast<uint32_t>(std::min<double>(writes, scenario::kMaxDepth));
+}
 
 bool FlowsWorkload::notifies(uint32_t flow) const {
   return work_.flows[flow].signals_when_received != kNoTrigger;

@@ -42,6 +42,8 @@ class FlowsWorkload final : public Workload {
     return uint64_t{static_cast<uint8_t>(event)} << 32 | subject;
   }
 
+  double writes_a_second() const;
+  uint32_t depth_to_fill() const;
   void sort_flows();
   template <class Visit>
   void for_each_sender(Visit visit) const;

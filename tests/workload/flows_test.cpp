@@ -188,5 +188,17 @@ TEST(FlowDemand, CountsOnlyFlowsThatOverlap) {
   EXPECT_EQ(demand("'1ms'").open_flows, 1U);
 }
 
+TEST(FlowDemand, CountsSmallWritesAndDeepQueuesOnEveryQp) {
+  const auto demand = [](const std::string& keys) {
+    scenario::Scenario scenario = one_flow(keys);
+    scenario.transport.qps = 4;
+    return make_workload(scenario, 0)->demand();
+  };
+  EXPECT_EQ(demand("size = '1MB', message = 10").writes, 400'000);
+  EXPECT_NEAR(demand("message = 1").writes, 3.6e12, 1e10);  // an hour of headers at 800 Gb/s
+  EXPECT_GT(demand("depth = 65536").own_memory, 16'000'000U);
+  EXPECT_LT(demand("depth = 65536, size = 1").own_memory, 1000U);
+}
+
 }  // namespace
 }  // namespace mrc::workload::test
