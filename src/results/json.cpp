@@ -60,7 +60,7 @@ Json traffic_json(const Results& results, const Traffic& traffic) {
 
 Json fabric_json(const fabric::FabricConfig& config) {
   const fabric::Topology& topology = config.topology;
-  const fabric::PortSettings port = fabric::port_settings(config);
+  const fabric::FabricDefaults defaults;
   return Json::object({{"description", describe(config)},
                        {"nics", topology.nics()},
                        {"planes", topology.planes()},
@@ -74,9 +74,9 @@ Json fabric_json(const fabric::FabricConfig& config) {
                        {"leaf_uplinks", topology.uplinks(fabric::Tier::leaf)},
                        {"spine_uplinks", topology.uplinks(fabric::Tier::spine)},
                        {"links", topology.link_count()},
-                       {"link_rate_gbps", port.rate / 1e9},
-                       {"link_delay_us", to_microseconds(port.delay)},
-                       {"mtu", config.mtu.value_or(fabric::FabricDefaults{}.mtu)}});
+                       {"link_rate_gbps", config.link_rate.value_or(defaults.link_rate) / 1e9},
+                       {"link_delay_us", to_microseconds(config.link_delay.value_or(defaults.link_delay))},
+                       {"mtu", config.mtu.value_or(defaults.mtu)}});
 }
 
 Json transport_json(const scenario::Scenario& scenario) {
@@ -119,32 +119,32 @@ Json to_json(const scenario::Scenario& scenario, const Results& results) {
   const Json outcome = results.problems.empty()
                            ? Json::object({{"ok", results.complete}})
                            : Json::object({{"ok", false}, {"error", results.problems.front()}});
-  return outcome.with(
-      Json::object({{"format", kFormat},
-                    {"name", scenario.name},
-                    {"seed", scenario.seed},
-                    {"complete", results.complete},
-                    {"interrupted", results.interrupted},
-                    {"answer", texts_json(answers(results))},
-                    {"problems", texts_json(results.problems)},
-                    {"finish_us", to_microseconds(results.finish)},
-                    {"qps", Json::object({{"total", results.qps}, {"failed", results.qps_failed}})},
-                    {"packets", packets_json(results.packets)},
-                    {"wire_bytes", wire_bytes_json(results.packets)},
-                    {"paths", Json::object({{"evs_retired", results.paths.evs_retired},
-                                            {"evs_restored", results.paths.evs_restored},
-                                            {"planes_suspected", results.paths.planes_suspected}})},
-                    {"traffic", traffic},
-                    {"suspects", std::vector<Json>{}},
-                    {"fabric", fabric_json(scenario.fabric)},
-                    {"transport", transport_json(scenario)},
-                    {"faults_begun", results.faults.size()},
-                    {"faults", faults_json(results.faults)},
-                    {"digest", fmt::format("{:016x}", results.digest)},
-                    {"run", Json::object({{"wall_s", results.run.wall_s},
-                                          {"cpu_s", results.run.cpu_s},
-                                          {"peak_mib", results.run.peak_mib},
-                                          {"threads", results.run.threads}})}}));
+  return outcome.with(Json::object(
+      {{"format", kFormat},
+       {"name", scenario.name},
+       {"seed", scenario.seed},
+       {"complete", results.complete},
+       {"interrupted", results.interrupted},
+       {"answer", texts_json(answers(results))},
+       {"problems", texts_json(results.problems)},
+       {"finish_us", to_microseconds(results.finish)},
+       {"qps", Json::object({{"total", results.qps_at_both_ends()}, {"failed", results.qps_failed}})},
+       {"packets", packets_json(results.packets)},
+       {"wire_bytes", wire_bytes_json(results.packets)},
+       {"paths", Json::object({{"evs_retired", results.paths.evs_retired},
+                               {"evs_restored", results.paths.evs_restored},
+                               {"planes_suspected", results.paths.planes_suspected}})},
+       {"traffic", traffic},
+       {"suspects", std::vector<Json>{}},
+       {"fabric", fabric_json(scenario.fabric)},
+       {"transport", transport_json(scenario)},
+       {"faults_begun", results.faults.size()},
+       {"faults", faults_json(results.faults)},
+       {"digest", fmt::format("{:016x}", results.digest)},
+       {"run", Json::object({{"wall_s", results.run.wall_s},
+                             {"cpu_s", results.run.cpu_s},
+                             {"peak_mib", results.run.peak_mib},
+                             {"threads", results.run.threads}})}}));
 }
 
 }  // namespace mrc::results

@@ -144,6 +144,8 @@ struct Results {
   std::vector<PathEvent> path_events;  // the first kMaxPathEvents
 
   Run run;
+
+  uint64_t qps_at_both_ends() const { return 2 * qps; }
 };
 
 }  // namespace mrc::results

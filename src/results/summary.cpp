@@ -42,10 +42,17 @@ std::string flows_answer(const Results& results) {
 
 std::string faults_answer(const Results& results) {
   Duration longest_pause{};
-  for (const Flow& flow : results.flows) longest_pause = std::max(longest_pause, flow.longest_pause);
-  return fmt::format(
-      "Under {}, {} failed and no flow paused for longer than {}.", counted(results.faults.size(), "fault"),
-      results.qps_failed == 0 ? "no QP" : counted(results.qps_failed, "QP"), format_duration(longest_pause));
+  uint64_t starved = 0;  // these have no pause, which counts from a first delivery
+  for (const Flow& flow : results.flows) {
+    longest_pause = std::max(longest_pause, flow.longest_pause);
+    if (flow.state == Flow::State::running && flow.bytes == 0) ++starved;
+  }
+  const std::string opening =
+      fmt::format("Under {}, {} failed", counted(results.faults.size(), "fault"),
+                  results.qps_failed == 0 ? "no QP" : counted(results.qps_failed, "QP"));
+  if (starved == 0)
+    return fmt::format("{} and no flow paused for longer than {}.", opening, format_duration(longest_pause));
+  return fmt::format("{}, but {} delivered nothing.", opening, counted(starved, "flow"));
 }
 
 std::string traffic_table(const Results& results) {
@@ -88,8 +95,9 @@ void add_fault_rows(const std::vector<fabric::Fault>& faults, Rows& rows) {
 
 std::string details_table(const scenario::Scenario& scenario, const Results& results) {
   Rows rows{{"fabric", describe(scenario.fabric)},
-            {"transport", fmt::format("{}; {}, {} failed", describe_transport(scenario),
-                                      counted(results.qps, "QP"), format_count(results.qps_failed))}};
+            {"transport",
+             fmt::format("{}; {}, {} failed", describe_transport(scenario),
+                         counted(results.qps_at_both_ends(), "QP"), format_count(results.qps_failed))}};
   add_fault_rows(results.faults, rows);
   rows.push_back({"packets", packets_line(results.packets)});
   if (const Paths& paths = results.paths; paths.evs_retired + paths.planes_suspected > 0) {

@@ -62,7 +62,7 @@ class Results(SimTest):
     def test_json_has_the_fixed_keys(self) -> None:
         result = self.result()
         self.assertEqual((result["format"], result["complete"], result["finish_us"]), (1, True, 120))
-        self.assertEqual((result["qps"], result["suspects"]), ({"total": 17, "failed": 0}, []))
+        self.assertEqual((result["qps"], result["suspects"]), ({"total": 34, "failed": 0}, []))
         self.assertLessEqual({"data", "retransmitted", "trimmed", "dropped"}, set(result["packets"]))
         self.assertLessEqual({"wall_s", "cpu_s", "peak_mib"}, set(result["run"]))
         finite, endless = result["traffic"]
@@ -81,7 +81,7 @@ class Results(SimTest):
     def test_settings_apply_in_order_and_the_seed_last(self) -> None:
         result = self.result("--seed", "5", "--set", "fabric.nics=32", "--set", "seed=9",
                              "--set", "fabric.nics=12", "--set", "traffic.1.to=[5,6]")
-        self.assertEqual((result["seed"], result["fabric"]["nics"], result["qps"]["total"]), (5, 12, 14))
+        self.assertEqual((result["seed"], result["fabric"]["nics"], result["qps"]["total"]), (5, 12, 28))
         self.assertNotEqual(self.result("--seed", "5")["digest"], self.result()["digest"])
 
     def test_real_bytes_and_details_change_nothing(self) -> None:

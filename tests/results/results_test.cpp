@@ -74,6 +74,20 @@ TEST(Summary, OpensWithTheAnswer) {
                                   "Under 1 fault, no QP failed and no flow paused for longer than 4 us."}));
 }
 
+TEST(Summary, DoesNotCallAFlowThatNeverDeliveredUnpaused) {
+  const Results results{.complete = true,
+                        .traffic = {{"a", "pair", 0, 1, true}},
+                        .flows = {{0, 1, 0us, 25us, 0, 0, 0us, State::running}},
+                        .faults = {{}}};
+  EXPECT_EQ(answers(results).back(), "Under 1 fault, no QP failed, but 1 flow delivered nothing.");
+}
+
+TEST(ResultJson, GivesTheLinksOwnDelay) {
+  scenario::Scenario scenario = four_nics();
+  scenario.fabric.nic_delay = 2us;
+  EXPECT_EQ(to_json(scenario, {})["fabric"]["link_delay_us"].as_number(), 0.5);
+}
+
 TEST(ResultJson, KeepsTheDigestWholeAndTheFaultsFew) {
   const Json json =
       to_json(four_nics(), {.digest = 0x0fed'cba9'8765'4321, .faults = std::vector<fabric::Fault>(1001)});
