@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 #include "base/suggest.hpp"
 #include "base/units.hpp"
@@ -19,6 +20,8 @@ namespace {
 
 // Each is kept for the results.
 constexpr double kMostFlaps = 1e6;
+constexpr double kFastestNic = 1e15;
+constexpr double kSlowestLink = 100e3;
 
 // "1000/s", "14/min" or "1/50us".
 double read_per_second(const Setting& setting) {
@@ -37,20 +40,23 @@ double read_per_second(const Setting& setting) {
 
 RandomFlaps read_flaps(const Setting& table, const Scenario& scenario) {
   table.allow_only({"rate", "down_for", "links"});
-  const Setting rate = table.get("rate");
-  RandomFlaps flaps{.per_second = read_per_second(rate)};
-  const double expected = flaps.per_second * to_seconds(scenario.duration.value_or(0s));
-  if (expected > kMostFlaps) {
-    rate.fail(
-        fmt::format("that is {:.0f} flaps in the run, and the limit is {:.0f}; lower it or the duration",
-                    expected, kMostFlaps));
-  }
+  RandomFlaps flaps{.per_second = read_per_second(table.get("rate"))};
   if (const auto down_for = table.find("down_for")) flaps.down_for = read_time(*down_for, 1ns);
   if (const auto links = table.find("links"))
     flaps.links = static_cast<RandomFlaps::Links>(links->choice({"fabric", "nic", "all"}));
   if (flaps.links == RandomFlaps::Links::fabric && scenario.fabric.topology.spines() == 0)
     table.fail("a fabric of one leaf has no links between switches; write links = \"nic\"");
   return flaps;
+}
+
+// Without a duration, a run lasts at least until its last start.
+void check_flap_count(const Setting& rate, const Scenario& scenario) {
+  Time last_start{};
+  for (const Traffic& traffic : scenario.traffic) last_start = std::max(last_start, traffic.start);
+  const double expected = scenario.flaps->per_second * to_seconds(scenario.duration.value_or(last_start));
+  if (expected <= kMostFlaps) return;
+  rate.fail(fmt::format("that is {:.0f} flaps in the run, and the limit is {:.0f}; lower it or {}", expected,
+                        kMostFlaps, scenario.duration ? "the duration" : "start the traffic earlier"));
 }
 
 void read_mapper(const Setting& table, Scenario& scenario) {
@@ -60,10 +66,35 @@ void read_mapper(const Setting& table, Scenario& scenario) {
         "[mapper] is enabled, but this version has no mapper and names no suspects");
 }
 
+void check_rates(const Setting& top, const fabric::FabricConfig& config) {
+  const Setting table = top.get("fabric");
+  for (const auto& [key, rate] : {std::pair{"link_rate", config.link_rate},
+                                  {"uplink_rate", config.uplink_rate},
+                                  {"core_rate", config.core_rate}}) {
+    if (rate == fabric::kUnlimitedRate)
+      table.get(key).fail("a simulated link needs a rate, such as \"100Gb/s\"");
+  }
+  if (nic_rate(config) > kFastestNic) {
+    table.get("link_rate")
+        .fail(fmt::format("a NIC can have 1000 Tb/s in all; with {} planes, write at most {}",
+                          config.topology.planes(), format_rate(kFastestNic / config.topology.planes())));
+  }
+  const std::vector<Setting> tables = top.all("fault");
+  for (size_t at = 0; at < tables.size(); ++at) {
+    const fabric::Fault& fault = config.faults[at];
+    if (fault.kind != fabric::FaultKind::slow) continue;
+    for (const fabric::Tier lower : lower_tiers_of(config.topology, fault.where)) {
+      const double rate = port_settings(config, lower, above(lower)).rate * fault.speed;
+      if (std::round(rate) >= kSlowestLink) continue;
+      tables[at].fail(fmt::format("this leaves a link {}, and the least is {}; use kind = \"silent\"",
+                                  format_rate(rate), format_rate(kSlowestLink)));
+    }
+  }
+}
+
 // A live lab has no such limits, so the fabric's own reader allows more.
 void check_fabric(const Setting& top, Scenario& scenario) {
-  if (scenario.fabric.link_rate == fabric::kUnlimitedRate)
-    top.get("fabric").get("link_rate").fail("a simulated link needs a rate, such as \"100Gb/s\"");
+  check_rates(top, scenario.fabric);
   for (const Setting& fault : top.all("fault")) {
     for (const std::string_view key : {"at", "until", "period", "down_for"})
       if (const auto time = fault.find(key)) read_time(*time);
@@ -92,16 +123,32 @@ void refuse_stray_keys(const Setting& top) {
   }
 }
 
+// On slow or long links, a healthy flow can wait in queues for longer than the usual timeout.
+void fit_timeout(const std::optional<Setting>& given, Scenario& scenario) {
+  constexpr int64_t kRoundTrips = 1000;
+  const Duration round_trip = base_round_trip(scenario.fabric);
+  Duration& timeout = scenario.transport.timeout;
+  if (!given) {
+    timeout = std::clamp<Duration>(kRoundTrips * round_trip, timeout, kLatestTime);
+  } else if (timeout <= round_trip) {
+    scenario.warnings.push_back(
+        fmt::format("transport.timeout is {} and a round trip takes up to {}, so healthy flows may fail",
+                    format_duration(timeout), format_duration(round_trip)));
+  }
+}
+
 // Everything but the traffic.
 Scenario read_setup(const Setting& top) {
   refuse_stray_keys(top);
-  Scenario scenario{fabric::read_fabric(top)};
+  Scenario scenario{fabric::read_fabric(top, fabric::FabricDefaults{}.link_rate)};
   if (const auto name = top.find("name")) scenario.name = read_name(*name);
   if (const auto seed = top.find("seed")) scenario.seed = seed->integer<uint64_t>(0, INT64_MAX);
   if (const auto duration = top.find("duration")) scenario.duration = read_time(*duration, 1ns);
   if (const auto interval = top.find("interval")) scenario.interval = read_time(*interval, 1ns);
   check_fabric(top, scenario);
-  if (const auto transport = top.find("transport")) scenario.transport = read_transport(*transport);
+  const auto transport = top.find("transport");
+  if (transport) scenario.transport = read_transport(*transport);
+  fit_timeout(transport ? transport->find("timeout") : std::nullopt, scenario);
   if (const auto flaps = top.find("flaps")) scenario.flaps = read_flaps(*flaps, scenario);
   if (const auto mapper = top.find("mapper")) read_mapper(*mapper, scenario);
   return scenario;
@@ -116,6 +163,7 @@ Loaded read_document(const Setting& top, const std::vector<std::string>& overrid
   if (loaded.scenario.traffic.empty())
     top.fail(
         "there is no [[traffic]] table; add one, with pattern = \"permutation\" and size = \"1MB\", say");
+  if (loaded.scenario.flaps) check_flap_count(top.get("flaps").get("rate"), loaded.scenario);
   return loaded;
 }
 
@@ -132,6 +180,10 @@ std::string name_after(const std::string& path) {
 }  // namespace
 
 Loaded load(const Source& source) {
+  for (const auto& [ending, option] : {std::pair{".topo", "--topo"}, {".cm", "--traffic"}}) {
+    if (source.file.ends_with(ending))
+      throw BadInput(fmt::format("{} is htsim's kind of file; give it with {}", source.file, option));
+  }
   std::string origin = "scenario";
   for (const std::string* path : {&source.topology_file, &source.traffic_file, &source.file})
     if (!path->empty()) origin = *path;

@@ -39,7 +39,6 @@ void fill_in_fabric(Setting table, const fabric::FabricConfig& config) {
 void fill_in_transport(Setting table, const Transport& transport) {
   fill_in(table, "kind", "mrc");
   fill_in(table, "qps", transport.qps);
-  fill_in(table, "timeout", as_typed(format_duration(transport.timeout)));
   if (transport.kind != TransportKind::mrc) return;
   const MrcSettings& settings = transport.mrc;
   fill_in(table, "spraying", settings.spraying);

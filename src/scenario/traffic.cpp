@@ -107,10 +107,23 @@ Traffic read_table(const Setting& table, htsim::MatrixFiles& files, Loaded& load
   return traffic;
 }
 
+// Such a run would take hours, only to end incomplete.
+void refuse_what_cannot_finish(const Setting& table, const Flows& flows, const Scenario& scenario) {
+  const double rate = nic_rate(scenario.fabric);
+  const double most = rate / 8 * to_seconds(kLatestTime);
+  for (const Flow& flow : flows.flows) {
+    if (static_cast<double>(flow.size) <= most) continue;
+    table.find("size").value_or(table).fail(
+        fmt::format("a flow of {} takes over 1h at {}, and no run can; make it smaller, or give a duration",
+                    format_size(flow.size), format_rate(rate)));
+  }
+}
+
 void check_against_duration(const Setting& table, const Traffic& traffic, const Scenario& scenario) {
   const auto* flows = std::get_if<Flows>(&traffic.work);
   if (flows != nullptr && !scenario.duration && is_endless(*flows))
     table.fail("these flows never end; give them a size, or give the scenario a duration");
+  if (flows != nullptr && !scenario.duration) refuse_what_cannot_finish(table, *flows, scenario);
   if (traffic.start >= scenario.duration.value_or(kLatestTime)) {
     table.get("start").fail(fmt::format("the run is over by then, at {}; start earlier",
                                         format_duration(scenario.duration.value_or(kLatestTime))));

@@ -62,12 +62,32 @@ TEST(Reader, WarnsOfWhatWillHaveNoEffect) {
             "--set flaps.rat=unset: the scenario has no such key to remove");
 }
 
+TEST(Reader, FitsTheTimeoutToSlowAndLongLinks) {
+  EXPECT_EQ(changed({}).transport.timeout, 1s);
+  EXPECT_GT(changed({"fabric.link_rate=1Mb/s"}).transport.timeout, 100s);
+  EXPECT_EQ(changed({"fabric.link_delay=1s"}).transport.timeout, 1h);
+  const Scenario given = changed({"fabric.link_delay=1s", "transport.timeout=1s"});
+  EXPECT_EQ(given.transport.timeout, 1s);
+  EXPECT_NE(given.warnings.at(0).find("healthy flows may fail"), std::string::npos);
+}
+
+TEST(Reader, SlowsALinkOfTheDefaultRateToARate) {
+  const Scenario scenario = changed({"fault.where=p0", "fault.kind=slow", "fault.rate=25Gb/s"});
+  EXPECT_DOUBLE_EQ(scenario.fabric.faults.at(0).speed, 0.25);
+}
+
+TEST(Reader, KnowsHtsimsFilesFromScenarios) {
+  expect_refusals({{"a.cm", "give it with --traffic"}, {"a.topo", "give it with --topo"}},
+                  [](const std::string& file) { load({.file = file}); });
+}
+
 TEST(Reader, NamesThePlaceAndTheCause) {
   expect_refusals(
       {{"[transprot]", "scenario.toml:7: unknown key 'transprot'; did you mean 'transport'?"},
        {"duration = '1ms'", ":7: traffic.duration: this key is the whole run's, and goes above"},
        {"[[fault]]\nduration = '1ms'", "a fault ends at 'until'"},
        {"[[fault]]\nwhere = 'p0'\nkind = 'down'\nuntil = '2h'", ":10: fault.until: out of range"},
+       {"[[fault]]\nwhere = 'p0'\nkind = 'slow'\nrate = '99kb/s'", ":7: fault: this leaves a link 99 kb/s"},
        {"[[transport]]", "there can be only one"},
        {"[transport]\nkind = 'tcp'", ":8: transport.kind: unknown value 'tcp'; expected mrc or roce"},
        {"[transport]\nkind = roce", "need quotes"},
@@ -103,7 +123,12 @@ TEST(Reader, NamesThePlaceAndTheCause) {
        {"duration = 5\n" + kFabric, "has no unit"},
        {"interval = 0\n" + kFabric, "write 1 ns to 1h"},
        {kFabric + "link_rate = 'unlimited'", ":4: fabric.link_rate: a simulated link needs a rate"},
-       {"duration = '1h'\nflaps.rate = '1/ms'\n" + kFabric, "3600000 flaps"},
+       {kFabric + "uplink_rate = 'unlimited'", ":4: fabric.uplink_rate: a simulated link needs a rate"},
+       {kFabric + "link_rate = '100Tb/s'\nplanes = 16", ":4: fabric.link_rate: a NIC can have"},
+       {"duration = '1h'\nflaps.rate = '1/ms'\n" + kFabric + kTraffic, "3600000 flaps"},
+       {"flaps.rate = '1/us'\n" + kFabric + kTraffic + "start = '2s'", "2000000 flaps"},
+       {kFabric + "[[traffic]]\npattern = 'incast'\nsize = '1PiB'",
+        ":6: traffic.size: a flow of 1 PiB takes"},
        {"flaps.rate = '1/ms'\nfabric = {nics = 2, nics_per_leaf = 2}", "one leaf"}},
       [](const std::string& toml) { parse(toml); });
 }
