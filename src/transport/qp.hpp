@@ -30,7 +30,7 @@ struct QpStatistics {
 struct QpTotals {
   uint64_t received_bytes = 0;  // of payload
   uint64_t retransmitted = 0;
-  // For which the peer's in-order point, having once moved, stood still with data outstanding.
+  // For which the peer's in-order point stood still with data outstanding, once any packet had arrived.
   Duration longest_pause{};
 };
 

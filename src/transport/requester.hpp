@@ -52,8 +52,8 @@ class Requester {
   Time stalled_since() const { return queue_.empty() ? kNever : timer_.last_progress(); }
   // The present one counts too.
   Duration longest_pause(Time now) const {
-    const bool waits = flight_.base() > 0 && (!queue_.empty() || failure_ != Status::success);
-    return waits ? std::max(longest_pause_, now - timer_.last_progress()) : longest_pause_;
+    if (queue_.empty() && failure_ == Status::success) return longest_pause_;
+    return std::max(longest_pause_, now - std::clamp(first_arrival_, timer_.last_progress(), now));
   }
   uint64_t retransmitted() const { return retransmitted_; }
   uint32_t psn_window() const { return psn_window_; }
@@ -114,6 +114,7 @@ class Requester {
   std::array<SentProbe, 4> tail_probes_;  // by id
   Time idle_since_;
   Time path_probes_paced_{};
+  Time first_arrival_ = kNever;
   Duration longest_pause_{};
   uint64_t retransmitted_ = 0;
   Seq sacked_through_ = -1;

@@ -179,6 +179,7 @@ void Requester::on_path_works(Slot slot) {
 }
 
 void Requester::on_arrival(Time now, Seq seq) {
+  first_arrival_ = std::min(first_arrival_, now);
   const SentPacket& packet = flight_[seq];
   const unsigned plane = paths_.plane(packet.slot());
   if (packet.in_flight()) {

@@ -24,7 +24,7 @@ std::optional<uint16_t> ReversePaths::choose(unsigned port, PortMask ready) {
   const PortMask possible = planes() & ready;
   const PortMask trusted = possible & trusted_;
   // A peer that keeps repeating itself does not hear us, whatever we believe of our paths.
-  if (repeats_ > 2 && repeats_ % 2 == 1) {
+  if (repeats_ >= 2 && repeats_ % 2 == 0) {
     const bool mirrors = (possible & port_bit(port)) != 0 && mirror(port);
     return guess(mirrors ? port : rotate(last_answer_plane_, possible));
   }

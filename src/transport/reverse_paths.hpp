@@ -31,7 +31,7 @@ class ReversePaths {
   // Returns whether a probe has become due. `repeat`: a duplicate or a probe, as lost answers cause.
   bool on_request(Time now, const Incoming& in, bool repeat) {
     last_arrival_ = static_cast<uint16_t>(in.entropy);
-    repeats_ = repeat ? static_cast<uint8_t>(std::min(repeats_ + 1, 255)) : 0;
+    repeats_ = repeat ? static_cast<uint8_t>(repeats_ < 255 ? repeats_ + 1 : 254) : 0;
     unconfirmed_ += repeat ? kRequestsPerProbe / 2 : 1;
     return unconfirmed_ >= kRequestsPerProbe && now >= next_probe_ && claim_probe(now);
   }

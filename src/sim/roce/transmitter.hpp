@@ -97,7 +97,7 @@ class Transmitter {
  private:
   // Link time is kept to a fraction of a tick, so that rounding never adds up to a wrong rate.
   static constexpr int kFractionBits = 20;
-  static constexpr double kLongestByteTime = 0x1p46;
+  static constexpr double kLongestByteTime = 0x1p47;
 
   void occupy(Ticks now, uint32_t size) {
     const uint64_t link_time = (size + settings_->overhead) * byte_time_ + (now == free_at_ ? fraction_ : 0);
