@@ -182,14 +182,16 @@ std::vector<Experiment> congestion_experiments() {
       {.name = "permutation",
        .source = "Fig. 20",
        .title = "A permutation that fills the uplinks",
-       .assumptions = "Each run lasts 10 ms. RoCE has five seeds and MRC two.",
+       .assumptions = "Each run lasts 10 ms. RoCE has five seeds and MRC two. That is only 40 RoCE flows, so "
+                      "a verdict near its limit could go either way.",
        .variants = both_transports(),
        .assess = assess_permutation},
       {.name = "dcqcn-incast",
        .source = "Fig. 22",
        .title = "DCQCN in a growing incast",
-       .assumptions = "A flow joins every 20 ms, for the paper's 5 s. The paper's default profile is taken "
-                      "to be \"nvidia\". Its two others are not published, so ours are shown and not judged.",
+       .assumptions = "A flow joins every 20 ms, for the paper's 5 s; much sooner, and DCQCN has no time to "
+                      "recover. The paper's default profile is taken to be \"nvidia\". Its two others are "
+                      "not published, so ours are shown and not judged.",
        .variants = profiles,
        .assess = assess_dcqcn_incast},
   };
