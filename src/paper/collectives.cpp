@@ -215,8 +215,7 @@ std::vector<Experiment> collective_experiments() {
       {.name = "all-reduce",
        .source = "Fig. 16",
        .title = "Ring all-reduce against RoCE, under loss",
-       .assumptions = grid + " There is one ring, placed at random. Seeds differ by up to a tenth, so a "
-                             "share that is kept can pass 100%.",
+       .assumptions = grid + " There is one ring, placed at random.",
        .variants = grid_variants(1),
        .assess = assess_all_reduce},
       {.name = "all-to-all",

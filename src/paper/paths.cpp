@@ -56,16 +56,13 @@ Findings assess_few_uplinks(const Runs& runs) {
   const Run& fast = runs.first("400 Gb/s");
   const Run& slow = runs.first("100 Gb/s");
   const Run& together = runs.first("two together");
-  const std::string caveat =
-      "This is a weakness of our engine. With most paths dead, a QP gives up good ones too, and can stall "
-      "for milliseconds.";
   return {
       {{"400 Gb/s uplinks: rate with one left", "no visible change", rate_kept(fast, during(fast, 2)), "%",
-        hardly_lower(), caveat},
+        hardly_lower()},
        {"100 Gb/s uplinks: worst rate, of capacity", "follows capacity", worst_settled_rate(slow, 4, 2ms),
-        "%", hardly_lower(), caveat},
+        "%", hardly_lower()},
        {"the same, when two fail together", "follows capacity", worst_settled_rate(together, 4, 2ms), "%",
-        hardly_lower(), caveat}},
+        hardly_lower()}},
       {chart_over_time("Goodput as uplinks fail in turn", "Gb/s",
                        {rate_series("400 Gb/s uplinks", fast), rate_series("100 Gb/s uplinks", slow)}, fast),
        rate_chart(together, "Goodput as two uplinks of 100 Gb/s fail together")}};

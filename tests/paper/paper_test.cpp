@@ -15,9 +15,7 @@ study::Resources one_job() { return {.budget = sim::machine_budget()}; }
 
 TEST(Paper, TheQuickExperimentsAgreeBarTheKnownDifferences) {
   // docs/paper.md explains these.
-  const std::set<std::string> may_differ{"longest stall", "pinned flow, of that rate",
-                                         "400 Gb/s uplinks: rate with one left",
-                                         "100 Gb/s uplinks: worst rate, of capacity"};
+  const std::set<std::string> may_differ{"longest stall", "pinned flow, of that rate"};
   const Selection under_sanitizers{{"latency", "bandwidth", "ecn-move"}};
   const auto selected = select(MRC_SANITIZED ? under_sanitizers : Selection{.quick = true});
   Reproduction reproduction{selected, one_job()};
