@@ -14,3 +14,4 @@ add_test(NAME FaultHarness.Hostile COMMAND fault_harness --hostile --seeds ${see
 set_tests_properties(FaultHarness.Faults FaultHarness.Hostile PROPERTIES TIMEOUT 300)
 
 mrc_test(transport SOURCES congestion_test.cpp paths_test.cpp reliability_test.cpp USES test_network)
+mrc_per_packet(test_network fault_harness)
