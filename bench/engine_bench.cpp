@@ -97,7 +97,7 @@ class Connection {
 // An iteration is one data packet through both ends, with its share of SACKs, ACKs and probes.
 void measure(benchmark::State& state, Duration skew, uint32_t message_size) {
   Connection connection(skew, message_size);
-  for (int warm_up = 0; warm_up < 100'000; ++warm_up) connection.step();
+  for (int warm_up = 0; warm_up < 2'000'000; ++warm_up) connection.step();
   const size_t before = allocations;
   for ([[maybe_unused]] auto iteration : state) connection.step();
   const size_t during = allocations - before;

@@ -113,7 +113,10 @@ void Host::run(std::span<const Packet> arrivals, Ticks until, Medium::Desk& desk
     const Ticks now = next != arrivals.end() ? std::min(wake_, next->arrival.time()) : wake_;
     if (now >= until) return;
     if (now >= outside_) attend_to_outside(now, desk);
-    for (; next != arrivals.end() && next->arrival.time() == now; ++next) receive(now, *next, desk);
+    for (; next != arrivals.end() && next->arrival.time() == now; ++next) {
+      if (arrivals.end() - next > kHeadersAhead) plan_.medium.prefetch(next[kHeadersAhead]);
+      receive(now, *next, desk);
+    }
     if (engine_.deadline() <= to_time(now)) engine_.on_deadline(to_time(now));
     if (engine_.has_completions()) complete(now, desk.tally);
     const Ticks port_free = engine_.may_have_packets() ? send(now, desk, sent) : kNoTicks;
@@ -191,9 +194,13 @@ Ticks Host::send(Ticks now, Medium::Desk& desk, Ring<Packet>& sent) {
       desk.tally.series.count(now, Recorder::Count::retransmitted);
     if (!engine_.may_have_packets()) break;
   }
-  Ticks next_free = kNoTicks;
-  for (uint32_t plane = 0; plane < planes_; ++plane)
-    next_free = std::min(next_free, free_at_[plane] > now ? free_at_[plane] : kNoTicks);
+  // As unsigned numbers, the waits of ports that are free already are the longest.
+  uint64_t wait = (kNoTicks - now).count() - 1;
+  for (uint32_t plane = 0; plane < planes_; ++plane) {
+    const auto own = static_cast<uint64_t>((free_at_[plane] - now).count() - 1);
+    wait = own < wait ? own : wait;
+  }
+  const Ticks next_free = now + Ticks{wait + 1};
   first_free_ = ready != 0 ? now : next_free;
   return engine_.may_have_packets() ? next_free : kNoTicks;
 }

@@ -35,6 +35,8 @@ class Host final : private QueuePairs {
   // time at which it reaches its leaf and, for a port, its plane.
   void run(std::span<const Packet> arrivals, Ticks until, Medium::Desk& desk, Ring<Packet>& sent);
 
+  // It fetches the headers of its arrivals this far ahead, and the caller those of the first ones.
+  static constexpr ptrdiff_t kHeadersAhead = 6;
   // As Nic::prefetch.
   static constexpr unsigned kPrefetchDepths = transport::Nic::kPrefetchDepths + 1;
   void prefetch(unsigned depth) const;

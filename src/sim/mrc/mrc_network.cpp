@@ -183,7 +183,6 @@ class MrcNetwork final : public Network {
   }
 
   void run_hosts(uint32_t leaf, Ticks until, Operator& thread) {
-    constexpr ptrdiff_t kPrefetchAhead = 12;
     Group& group = groups_[leaf];
     const uint32_t places = topology_.nics_per_leaf();
     const auto packets =
@@ -193,13 +192,12 @@ class MrcNetwork final : public Network {
 
     Ticks next_event = kNoTicks;
     auto next = packets.begin();
-    auto fetched = next;
     for (uint32_t place = 0; place < places; ++place) {
       const auto first = next;
       while (next != packets.end() && next->lane() == place) ++next;
       if (first != next || group.events[place] < until) {
-        for (; fetched != packets.end() && fetched - next < kPrefetchAhead; ++fetched)
-          plan_.medium.prefetch(*fetched);
+        for (auto ahead = next; ahead != packets.end() && ahead - next < Host::kHeadersAhead; ++ahead)
+          plan_.medium.prefetch(*ahead);
         Host& host = host_of(leaf, place);
         if (packets.size() >= places && is_large_) prefetch_hosts_after(group, place);
         host.run({first, next}, until, thread.desk, thread.sent);

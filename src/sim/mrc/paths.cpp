@@ -36,8 +36,6 @@ Paths::Paths(const World& world)
       by_traffic_(world.scenario.traffic.size()) {
   const uint32_t planes = topology_.planes();
   for (uint32_t nic = 0; nic < topology_.nics(); ++nic) {
-    places_.push_back(
-        {static_cast<uint16_t>(topology_.leaf_of(nic)), static_cast<uint16_t>(topology_.downlink_of(nic))});
     for (uint32_t plane = 0; plane < planes && !only_spine_varies_; ++plane)
       address_hashes_.push_back(fabric::address_hash(nic_address(topology_, nic, plane).bytes.data()));
   }
@@ -61,6 +59,10 @@ Paths::Paths(const World& world)
                                        : structured_profile(first, per_plane));
     }
   }
+
+  usual_profile_ = general_.front()[same_pod].get();
+  for (unsigned ev = 0; only_spine_varies_ && ev < usual_profile_->size(); ++ev)
+    usual_spines_.push_back(static_cast<uint16_t>(choice_of(same_pod, usual_profile_->value(ev))));
 
   for (size_t traffic = 0; traffic < by_traffic_.size(); ++traffic) {
     std::vector<Choice> choices;
@@ -119,9 +121,9 @@ EvProfile::Pointer Paths::structured_profile(uint32_t first, uint32_t per_plane)
 }
 
 size_t Paths::distance(uint32_t from, uint32_t to) const {
-  if (places_[from].leaf == places_[to].leaf) return same_leaf;
-  return topology_.pod_of_leaf(places_[from].leaf) == topology_.pod_of_leaf(places_[to].leaf) ? same_pod
-                                                                                              : other_pod;
+  if (place_of(from).leaf == place_of(to).leaf) return same_leaf;
+  return topology_.pod_of_leaf(place_of(from).leaf) == topology_.pod_of_leaf(place_of(to).leaf) ? same_pod
+                                                                                                : other_pod;
 }
 
 transport::PathConfig Paths::between(uint32_t from, uint32_t to, uint32_t traffic) const {
@@ -142,10 +144,12 @@ uint32_t Paths::choice_of(size_t how_far, const transport::EvValue& value) const
 }
 
 Route Paths::route(uint32_t from, const transport::Outgoing& out) const {
-  const Place to = places_[out.peer];
-  if (places_[from].leaf == to.leaf) return to.downlink;
+  const Place to = place_of(out.peer);
+  if (from - (out.peer - to.downlink) < topology_.nics_per_leaf()) return to.downlink;
   if (!only_spine_varies_) return walk(from, out);
-  const Route uplink = topology_.nics_per_leaf() + choice_of(same_pod, out.profile->value(out.ev));
+  const uint32_t spine =
+      out.profile == usual_profile_ ? usual_spines_[out.ev] : choice_of(same_pod, out.profile->value(out.ev));
+  const Route uplink = topology_.nics_per_leaf() + spine;
   return uplink | Route{to.leaf} << kPortBits | Route{to.downlink} << 2 * kPortBits;
 }
 
@@ -165,10 +169,10 @@ Route Paths::walk(uint32_t from, const transport::Outgoing& out) const {
   };
 
   Route route = 0;
-  Node node{Tier::leaf, out.port, places_[from].leaf};
+  Node node{Tier::leaf, out.port, place_of(from).leaf};
   for (unsigned hop = 0;; ++hop) {
     if (node.tier == Tier::leaf && hop > 0)
-      return route | Route{places_[out.peer].downlink} << hop * kPortBits;
+      return route | Route{place_of(out.peer).downlink} << hop * kPortBits;
     fabric::PortRange ports = topology_.ports_toward(node, out.peer);
     const bool upward = ports.first >= topology_.downlinks(node.tier);
     if (upward && forwarding_ == Forwarding::srv6) ports = named_by_route(node, ports);

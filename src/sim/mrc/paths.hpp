@@ -32,10 +32,11 @@ class Paths {
   using Choice = std::pair<uint8_t, uint32_t>;
 
   struct Place {
-    uint16_t leaf;
-    uint16_t downlink;
+    uint32_t leaf;
+    uint32_t downlink;
   };
 
+  Place place_of(uint32_t nic) const { return {topology_.leaf_of(nic), topology_.downlink_of(nic)}; }
   const Profiles& general(uint32_t nic) const { return general_[nic % general_.size()]; }
   size_t distance(uint32_t from, uint32_t to) const;
   Profiles srv6_profiles(const std::vector<Choice>& choices) const;
@@ -48,11 +49,13 @@ class Paths {
   const fabric::Topology& topology_;
   fabric::Forwarding forwarding_;
   bool only_spine_varies_;
-  std::vector<Place> places_;             // by NIC, to save divisions
   std::vector<uint64_t> address_hashes_;  // by NIC and plane, where switches hash
   std::vector<uint64_t> hash_seeds_;      // by switch, likewise
   // Several if there are more paths than a profile holds.
   std::vector<Profiles> general_;
+  // The spine of each EV that most packets take, in a table small enough to stay in the cache.
+  const transport::EvProfile* usual_profile_ = nullptr;
+  std::vector<uint16_t> usual_spines_;
   std::vector<Profiles> by_traffic_;  // null unless it names its paths
 };
 
