@@ -96,8 +96,12 @@ class Mailboxes {
       const Box& box = each.boxes[station];
       uint32_t count = kChunk - box.room;
       for (const Chunk* chunk = box.newest; chunk != nullptr; chunk = chunk->older, count = kChunk) {
-        if (kCold && chunk->older != nullptr) prefetch(chunk->older, sizeof(Chunk));
-        for (uint32_t at = 0; at < count; ++at) visit(chunk->packets[at]);
+        const Chunk* ahead = chunk->older != nullptr ? chunk->older : chunk;
+        if constexpr (kCold) prefetch(&ahead->older);
+        for (uint32_t at = 0; at < count; ++at) {
+          if constexpr (kCold) __builtin_prefetch(&ahead->packets[at]);
+          visit(chunk->packets[at]);
+        }
       }
     }
   }

@@ -24,7 +24,7 @@ class PathSet {
   unsigned ev(Slot slot) const { return entries_[slot] >> 3; }
   EvState state(Slot slot) const {
     using enum EvState;
-    constexpr std::array kStates{good, skip, assumed_bad, denied, spare, good, skip, skip};
+    static constexpr std::array kStates{good, skip, assumed_bad, denied, spare, good, skip, skip};
     return kStates[code(slot)];
   }
   uint8_t plane(Slot slot) const { return profile_.plane(ev(slot)); }
