@@ -10,7 +10,7 @@ namespace {
 // In packets a round trip. NSCC's steps are whole packets, too coarse for a window of a few.
 constexpr double kTrickleBegins = 4;
 constexpr double kTrickleEnds = 6;
-constexpr double kMinTrickle = 1.0 / 64;
+constexpr double kMinTrickle = 1.0 / 32;
 // Times the root of the window. Below one packet each step rests on a single sample, and large ones would
 // scatter the senders of an incast over many octaves, leaving some asleep when the rest have finished.
 constexpr double kTrickleStep = 0.3;
