@@ -67,7 +67,7 @@ class Lab(Owner):
             time.sleep(0.05)
 
     def link_use(self, seconds: float) -> float:
-        """Percent of the receiver's links that arriving frames fill, by the fabric's own counters and clock."""
+        """Percent of the receiver's links that arriving frames fill, by the fabric's own counters."""
         first = self.ask("status", RECEIVER)
         time.sleep(seconds)
         last = self.ask("status", RECEIVER)
