@@ -46,9 +46,12 @@ function(mrc_layer name)
   target_link_libraries(mrc_${name} PUBLIC ${arg_USES})
 endfunction()
 
-# With sanitizers, only the code that tests spend their time in is worth optimising.
+# Tests, and with sanitizers the layers too, are optimised only where they spend their time.
 function(mrc_per_packet)
   foreach(target ${ARGN})
-    target_compile_options(${target} PRIVATE $<$<BOOL:${MRC_SANITIZE}>:-O1>)
+    get_target_property(options ${target} COMPILE_OPTIONS)
+    if(MRC_SANITIZE OR options MATCHES -O0)
+      target_compile_options(${target} PRIVATE -O1)
+    endif()
   endforeach()
 endfunction()

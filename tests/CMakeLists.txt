@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 # Tests take longer to compile than to run.
-add_compile_options($<$<CONFIG:Release>:-O1>)
+add_compile_options($<$<CONFIG:Release>:-O0>)
 
 # mrc_test(NAME SOURCES ... USES ...) makes the GoogleTest program NAME_test.
 function(mrc_test name)
