@@ -12,6 +12,7 @@
 #include <tuple>
 #include <utility>
 
+#include "base/named_descriptor.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc::capture {
@@ -50,6 +51,7 @@ std::string cause(int code) { return std::generic_category().message(code); }
 }  // namespace
 
 Writer::Writer(std::string path, uint64_t limit) : path_(std::move(path)), limit_(limit) {
+  refuse_appending(path_);
   buffer_.reserve(kFlushSize + sizeof(RecordHeader) + kSnapLength);
   file_ = ::open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
   if (file_ < 0) throw BadInput{fmt::format("cannot create the capture {}: {}", path_, cause(errno))};
@@ -118,6 +120,12 @@ std::string Writer::summary() const {
       fmt::format("captured {} frame{} in {}", frames(), frames() == 1 ? "" : "s", path_);
   if (failure_ != 0) return fmt::format("{}, then could not write: {}", done, cause(failure_));
   return missed() == 0 ? done : fmt::format("{}, and stopped at that limit ({} more passed)", done, missed());
+}
+
+void refuse_appending(const std::string& path) {
+  std::error_code error;
+  if (named_descriptor(path) && std::filesystem::file_size(path, error) > 0 && !error)
+    throw BadInput{fmt::format("cannot add a capture to {}, which is not empty; name a new file", path)};
 }
 
 Duration steady_clock_epoch() {

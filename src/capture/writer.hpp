@@ -57,6 +57,10 @@ class Writer {
   int failure_ = 0;  // an errno
 };
 
+// Throws BadInput if the path names an inherited descriptor of a file that holds something already, as
+// `3>>log` does. A capture can neither follow those bytes nor take their place.
+void refuse_appending(const std::string& path);
+
 // What to add to a reading of the steady clock to get the time since 1970.
 Duration steady_clock_epoch();
 

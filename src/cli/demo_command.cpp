@@ -1,5 +1,7 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
+#include "base/named_descriptor.hpp"
 #include "base/units.hpp"
 #include "cli/commands.hpp"
 #include "cli/demo_report.hpp"
@@ -47,6 +49,8 @@ class DemoCommand : public Command {
       return Exit::failed;
     }
   }
+
+  bool stdout_is_data() const override { return named_descriptor(plan_.capture_path) == STDOUT_FILENO; }
 
  private:
   lab::demo::Result run_in_view() const {

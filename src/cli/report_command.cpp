@@ -1,5 +1,7 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
+#include "base/named_descriptor.hpp"
 #include "cli/commands.hpp"
 #include "report/report.hpp"
 #include "softmrc/error.hpp"
@@ -36,7 +38,7 @@ class ReportCommand : public Command {
     return Exit::done;
   }
 
-  bool stdout_is_data() const override { return path_ == "-"; }
+  bool stdout_is_data() const override { return path_ == "-" || named_descriptor(path_) == STDOUT_FILENO; }
 
  private:
   std::vector<std::filesystem::path> folders_;

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
+#include "base/named_descriptor.hpp"
 #include "base/random.hpp"
 #include "base/units.hpp"
 #include "capture/writer.hpp"
@@ -74,6 +76,8 @@ class SimCommand : public DividedCommand {
                               to_string(estimate)));
     }
   }
+
+  bool stdout_is_data() const override { return named_descriptor(capture_path_) == STDOUT_FILENO; }
 
  private:
   static constexpr uint64_t kCaptureLimit = 20'000;

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "base/named_descriptor.hpp"
 #include "base/setting.hpp"
 #include "softmrc/error.hpp"
 
@@ -18,8 +19,10 @@ namespace fs = std::filesystem;
 WholeFile::WholeFile(const fs::path& path) : path_(path) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
-  if (fs::exists(status) && !fs::is_regular_file(status)) {
-    file_ = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+  // A pipe is opened anew, since the inherited end may be non-blocking.
+  const std::optional<int> inherited = fs::is_fifo(status) ? std::nullopt : named_descriptor(path);
+  if (inherited || (fs::exists(status) && !fs::is_regular_file(status))) {
+    file_ = inherited ? fcntl(*inherited, F_DUPFD_CLOEXEC, 3) : open(path.c_str(), O_WRONLY | O_CLOEXEC);
     if (file_ < 0) throw BadInput(failure(errno));
     return;
   }

@@ -7,8 +7,8 @@
 
 namespace mrc {
 
-// A file that takes its name only on commit, so that readers see the old
-// one or all of the new one. A link is followed, and a device or a pipe is written directly.
+// A file that takes its name only on commit, so that readers see the old one or all of the new one. A link is
+// followed. A device, a pipe or an inherited descriptor is written directly.
 class WholeFile {
  public:
   // Throws BadInput if it could not be created. The others throw Error.
@@ -25,7 +25,7 @@ class WholeFile {
   std::string failure(int code) const;
 
   std::filesystem::path path_;
-  std::filesystem::path target_;  // path_, with links followed; empty for a device or a pipe
+  std::filesystem::path target_;  // path_, with links followed; empty if it is written directly
   std::filesystem::path hidden_;  // while that name exists
   int file_ = -1;
 };

@@ -182,6 +182,7 @@ std::string checked_capture_path(const std::string& path) {
     throw BadInput(
         fmt::format("{} is a pipe, whose reader could hold up the fabric: capture to a file", path));
   }
+  capture::refuse_appending(path);
   const std::filesystem::path resolved = std::filesystem::canonical(path, error);
   return error ? std::filesystem::absolute(path) : resolved;
 }

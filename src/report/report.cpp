@@ -6,6 +6,7 @@
 #include <fstream>
 #include <set>
 
+#include "base/named_descriptor.hpp"
 #include "base/text_file.hpp"
 #include "format/whole_file.hpp"
 #include "format/words.hpp"
@@ -67,7 +68,8 @@ Page titled_page(Runs runs) {
 
 void check_replaceable(const fs::path& path) {
   std::error_code error;
-  if (!fs::is_regular_file(path, error) || path.extension() == ".html" || path.extension() == ".htm") return;
+  if (!fs::is_regular_file(path, error) || named_descriptor(path)) return;
+  if (path.extension() == ".html" || path.extension() == ".htm") return;
   constexpr std::string_view kFirstLine = "<!DOCTYPE html>";
   std::string start(kFirstLine.size(), 0);
   if (std::ifstream{path}.read(start.data(), std::ssize(start)).gcount() > 0 && start != kFirstLine)

@@ -8,8 +8,11 @@
 #include <algorithm>
 #include <climits>
 #include <utility>
+#include <vector>
 
+#include "base/named_descriptor.hpp"
 #include "stream/descriptors.hpp"
+#include "stream/digest.hpp"
 #include "stream/staged_file.hpp"
 
 namespace mrc::stream {
@@ -19,6 +22,10 @@ namespace {
 // switch every few packets.
 constexpr int kPipeBytes = 1 << 20;
 
+bool is_same_time(const timespec& a, const timespec& b) {
+  return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
+}
+
 struct OpenFile {
   // `access` is O_RDONLY or O_WRONLY.
   OpenFile(const std::string& path, int access) {
@@ -26,8 +33,10 @@ struct OpenFile {
     const bool standard = path == "-";
     name = !standard ? "'" + path + "'" : reading ? "standard input" : "standard output";
     const std::string what = (reading ? "cannot read " : "cannot write ") + name;
-    file = FileDescriptor(standard ? fcntl(reading ? STDIN_FILENO : STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)
-                                   : open(path.c_str(), access | O_CLOEXEC | O_NOCTTY));
+    const int standard_end = reading ? STDIN_FILENO : STDOUT_FILENO;
+    const std::optional<int> inherited = standard ? standard_end : named_descriptor(path);
+    file = FileDescriptor(inherited ? fcntl(*inherited, F_DUPFD_CLOEXEC, 3)
+                                    : open(path.c_str(), access | O_CLOEXEC | O_NOCTTY));
     if (!file || fstat(file.get(), &status) != 0) throw unusable(what);
     if (S_ISDIR(status.st_mode)) throw BadInput(what + ": it is a directory (tar can make a stream of one)");
     const int granted = fcntl(file.get(), F_GETFL) & O_ACCMODE;
@@ -53,8 +62,8 @@ class FileSource : public Source {
   explicit FileSource(const std::string& path) : input_(path, O_RDONLY) {
     // Files in /proc claim to be empty.
     if (!is_regular() || input_.status.st_size == 0) return;
-    const off_t position = lseek(descriptor(), 0, SEEK_CUR);
-    expected_size_ = input_.status.st_size - std::clamp<off_t>(position, 0, input_.status.st_size);
+    start_ = lseek(descriptor(), 0, SEEK_CUR);
+    expected_size_ = input_.status.st_size - std::clamp<off_t>(start_, 0, input_.status.st_size);
     posix_fadvise(descriptor(), 0, 0, POSIX_FADV_SEQUENTIAL);
   }
 
@@ -65,6 +74,20 @@ class FileSource : public Source {
     if (size >= 0) return size;
     if (errno == EAGAIN || errno == EINTR) return std::nullopt;
     throw system_failure("reading " + input_.name);
+  }
+
+  bool confirm(const Digest& sent) override {
+    if (!expected_size_) return true;
+    if (!reread_) {
+      const struct stat& before = input_.status;
+      struct stat now {};
+      if (fstat(descriptor(), &now) != 0) throw system_failure("reading " + input_.name);
+      if (now.st_size == before.st_size && is_same_time(now.st_ctim, before.st_ctim)) return true;
+      if (now.st_size <= before.st_size && !is_same_time(now.st_mtim, before.st_mtim)) throw changed();
+      // Appending, renaming and chmod do no harm, but their times cannot tell them from a rewrite.
+      reread_.emplace();
+    }
+    return reread_some(sent);
   }
 
   std::optional<uint64_t> expected_size() const override { return expected_size_; }
@@ -83,8 +106,25 @@ class FileSource : public Source {
     }
   }
 
+  bool reread_some(const Digest& sent) {
+    Digest& again = reread_.value();
+    std::vector<std::byte> buffer(std::min<uint64_t>(kLargestChunk, sent.length() - again.length()));
+    const ssize_t size =
+        pread(descriptor(), buffer.data(), buffer.size(), start_ + static_cast<off_t>(again.length()));
+    if (size < 0 && errno == EINTR) return false;
+    if (size < 0) throw system_failure("reading " + input_.name);
+    again.update(std::span(buffer).first(size));
+    if (size > 0 && again.length() < sent.length()) return false;
+    if (again.text() != sent.text()) throw changed();
+    return true;
+  }
+
+  Error changed() const { return Error{"reading " + input_.name + ": it changed while it was being sent"}; }
+
   OpenFile input_;
+  off_t start_ = 0;
   std::optional<uint64_t> expected_size_;
+  std::optional<Digest> reread_;
 };
 
 // O_NONBLOCK on an inherited descriptor would change it for every process that shares it, so each
@@ -135,9 +175,9 @@ std::unique_ptr<Source> open_source(const std::string& path) { return std::make_
 std::unique_ptr<Sink> open_sink(const std::string& path) {
   if (is_standard_output(path)) return std::make_unique<DirectSink>("-");
   struct stat status {};
-  if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) {
-    return std::make_unique<DirectSink>(path);
-  }
+  const bool is_special =
+      stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+  if (is_special || named_descriptor(path)) return std::make_unique<DirectSink>(path);
   return std::make_unique<StagedFile>(path);
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
-// Files, pipes and devices as the ends of a stream. "-" is standard input or output. A path that
-// cannot be used is BadInput at once; opening a FIFO waits for its other end.
+// Files, pipes and devices as the ends of a stream. "-" is standard input or output, and /dev/fd/3 is
+// that descriptor as it stands. A path that cannot be used is BadInput at once; opening a FIFO waits for its
+// other end.
 
 #include <memory>
 #include <string>
@@ -12,7 +13,8 @@ namespace mrc::stream {
 
 std::unique_ptr<Source> open_source(const std::string& path);
 
-// A regular file appears, or is replaced, only on commit. Anything else is written as data comes.
+// A regular file that is named appears, or is replaced, only on commit. Anything else is written as data
+// comes.
 std::unique_ptr<Sink> open_sink(const std::string& path);
 
 // True for "-", and for other names of the same, such as /dev/stdout.

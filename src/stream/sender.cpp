@@ -47,19 +47,25 @@ class Sender {
 
  private:
   std::span<const Message> step() {
+    if (all_read_ && !ended_) return end_if_confirmed();
     const std::span<std::byte> room = ended_ ? std::span<std::byte>() : next_room();
     if (room.empty()) return session_.wait();
     const std::optional<size_t> size = source_.read(room);
     if (!size) return session_.wait({.fd = source_.descriptor(), .events = POLLIN});
-    if (*size == 0) {
-      // Ctrl-C also kills whatever feeds our pipe, and that is not the stream's end.
-      session_.check_interruption();
+    all_read_ = *size == 0;
+    if (all_read_) return end_if_confirmed();
+    session_.send_chunk(digest_.length() % ring_.size(), *size);
+    digest_.update(room.first(*size));
+    uncredited_.push_back(static_cast<uint32_t>(*size));
+    return session_.poll();
+  }
+
+  std::span<const Message> end_if_confirmed() {
+    // Ctrl-C also kills whatever feeds our pipe, and that is not the stream's end.
+    session_.check_interruption();
+    if (source_.confirm(digest_)) {
       session_.send_end(digest_.end_mark());
       ended_ = true;
-    } else {
-      session_.send_chunk(digest_.length() % ring_.size(), *size);
-      digest_.update(room.first(*size));
-      uncredited_.push_back(static_cast<uint32_t>(*size));
     }
     return session_.poll();
   }
@@ -97,6 +103,7 @@ class Sender {
   ReadAhead read_ahead_;
   Ring<uint32_t> uncredited_;  // the sizes of the chunks in the receiver's ring
   uint64_t credited_ = 0;
+  bool all_read_ = false;
   bool ended_ = false;
   bool done_ = false;
 };

@@ -15,6 +15,8 @@
 
 namespace mrc::stream {
 
+class Digest;
+
 // Neither end of a stream may wait for another process: it returns, and its descriptor is watched.
 class Source {
  public:
@@ -22,6 +24,10 @@ class Source {
 
   // How many bytes it put into `buffer`: 0 at the end, and nothing if there are none yet.
   virtual std::optional<size_t> read(std::span<std::byte> buffer) = 0;
+
+  // After the end: throws if what was read, which `sent` describes, may be a mixture of two versions.
+  // False if it has more to look at, and must be called again.
+  virtual bool confirm(const Digest& /*sent*/) { return true; }
 
   // Only for showing progress.
   virtual std::optional<uint64_t> expected_size() const { return std::nullopt; }

@@ -131,6 +131,12 @@ class Transfers(CommandTest):
             self.assertEqual(strict_json(received.stderr)["bytes"], len(data))
             self.assertEqual(sent.stdout, b"")
 
+    def test_an_inherited_descriptor_is_appended_to(self) -> None:
+        (self.folder / "log").write_bytes(b"old\n")
+        receiver = self.recv("/dev/fd/3", under=("sh", "-c", 'exec "$@" 3>>log', "sh"))
+        self.assert_done(self.send(receiver, "-").finish(b"new\n"), receiver.finish())
+        self.assertEqual(self.files(), {"log": b"old\nnew\n"})
+
     def test_a_pipe_into_dev_null_with_every_network_option(self) -> None:
         options = ["--mtu", "1KiB", "--burst", "2", "--no-offload", "--receive-buffer", "256KiB", "--json",
                    "--data-dscp", "10", "--control-dscp", "46", "--udp-port", "0"]
@@ -179,6 +185,17 @@ class Failures(CommandTest):
             receiver.stdout.read(1)
             source.truncate(0)
         self.assert_failed("shrank", receiver.finish(), sender.finish())
+
+    def test_a_source_that_is_rewritten_in_place_fails_both(self) -> None:
+        with open(self.folder / "in", "wb", buffering=0) as source:
+            source.truncate(64 * MIB)
+            os.utime(source.fileno(), (0, 0))
+            receiver = self.recv("-")
+            sender = self.send(receiver, "in")
+            receiver.stdout.read(1)
+            for offset in (0, 63 * MIB):
+                os.pwrite(source.fileno(), b"new", offset)
+        self.assert_failed("'in': it changed while it was being sent", receiver.finish(), sender.finish())
 
     def test_wrong_and_missing_tokens(self) -> None:
         for token in ("wrong", None):
@@ -284,6 +301,10 @@ class EmbeddedFabric(CommandTest):
             self.assert_done(outcome)
             result = strict_json(outcome.stdout)
             self.assertIs(result["intact"], True)
+            # However busy the host, the writes that were posted at the start must all arrive.
+            self.assertGreaterEqual(result["writes"], result["depth"])
+            self.assertEqual(result["bytes"], result["writes"] * result["size"])
+            self.assertAlmostEqual(result["gbps"], result["bytes"] * 8 / result["forward"]["seconds"] / 1e9)
             self.assertLess(result["gbps"], 0.4)
             self.assertEqual((result["fabric"]["to"], result["fabric"]["dropped"]), ("nic2", 0))
 

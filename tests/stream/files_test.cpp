@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "stream/descriptors.hpp"
+#include "stream/digest.hpp"
 #include "stream/staged_file.hpp"
 
 namespace mrc::stream {
@@ -135,6 +136,7 @@ TEST_F(Files, InAStickyDirectoryOnlyOwnersAndRootMayReplace) {
   EXPECT_THROW(open_sink(path("theirs")), BadInput);
   EXPECT_NO_THROW(finish(*open_sink(path("ours"))));
   ASSERT_EQ(seteuid(0), 0);
+  EXPECT_EQ(contents("theirs") + "," + contents("ours"), "old,");
   ASSERT_EQ(chown(path(".").c_str(), kNobody, kNobody), 0);
   EXPECT_NO_THROW(finish(*open_sink(path("ours"))));
 }
@@ -149,6 +151,81 @@ TEST_F(Files, ASourceFailsIfItShrinksBeforeAllIsRead) {
   EXPECT_EQ(finished->read(buffer), 0U);
   EXPECT_EQ(unfinished->read(buffer), 3U);
   EXPECT_THROW(unfinished->read(buffer), Error);
+}
+
+class Changing : public Files {
+ protected:
+  // What a sender gets of "12345678" if `change` comes after the first half, or else why it fails.
+  std::string sent_despite(const std::function<void()>& change) {
+    create("in", "12345678");
+    fs::last_write_time(path("in"), long_ago_);
+    await_new_timestamp();
+    const auto source = open_source(path("in"));
+    std::string text;
+    Digest digest;
+    try {
+      std::array<char, 4> buffer{};
+      while (const size_t size = source->read(std::as_writable_bytes(std::span(buffer))).value()) {
+        if (text.empty()) change();
+        text.append(buffer.data(), size);
+      }
+      digest.update(bytes_of(text));
+      for (bool confirmed = false; !confirmed;) confirmed = source->confirm(digest);
+    } catch (const Error& error) {
+      return std::string(error.what()).substr(std::string("reading '': ").size() + path("in").size());
+    }
+    return text;
+  }
+
+  void overwrite(const std::string& text) const { std::fstream(path("in")) << text; }
+  void restore_time() const { fs::last_write_time(path("in"), long_ago_); }
+
+ private:
+  // File times move in ticks of some milliseconds.
+  void await_new_timestamp() const {
+    create("tick", "x");
+    for (const auto first = fs::last_write_time(path("tick")); fs::last_write_time(path("tick")) == first;)
+      create("tick", "x");
+  }
+
+  fs::file_time_type long_ago_ = fs::file_time_type::clock::now() - 24h;
+};
+
+TEST_F(Changing, ASourceThatIsRewrittenFails) {
+  const std::string changed = "it changed while it was being sent";
+  EXPECT_EQ(sent_despite([&] { overwrite("abcdefgh"); }), changed);
+  EXPECT_EQ(sent_despite([&] { create("in", "abcdefghij"); }), changed);
+  const auto as_rsync_does = [&] {
+    overwrite("abcdefgh");
+    restore_time();
+  };
+  EXPECT_EQ(sent_despite(as_rsync_does), changed);
+}
+
+TEST_F(Changing, ASourceMayGrowOrLoseItsName) {
+  EXPECT_EQ(sent_despite([&] { overwrite("123456789"); }), "123456789");
+  EXPECT_EQ(sent_despite([&] { fs::permissions(path("in"), fs::perms(0600)); }), "12345678");
+  create("next", "abcdefgh");
+  EXPECT_EQ(sent_despite([&] { fs::rename(path("next"), path("in")); }), "12345678");
+}
+
+TEST_F(Files, ADescriptorIsUsedAsItStandsUnderAnyOfItsNames) {
+  create("log", "old");
+  const FileDescriptor log(open(path("log").c_str(), O_WRONLY | O_APPEND));
+  const std::string number = std::to_string(log.get());
+  fs::create_symlink("/dev/fd/" + number, path("link"));
+  for (const std::string& name : {"/dev/fd/" + number, proc_path(log), path("link")}) {
+    const auto sink = open_sink(name);
+    sink->write(bytes_of("+"));
+    finish(*sink);
+  }
+  EXPECT_EQ(contents("log"), "old+++");
+
+  const FileDescriptor input(open(path("log").c_str(), O_RDONLY));
+  ASSERT_EQ(lseek(input.get(), 4, SEEK_SET), 4);
+  std::vector<std::byte> buffer(8);
+  EXPECT_EQ(open_source(proc_path(input))->read(buffer), 2U);
+  EXPECT_THROW(open_sink(proc_path(input)), BadInput);
 }
 
 TEST_F(Files, ASourceMayMisstateItsSize) {
