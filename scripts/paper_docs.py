@@ -78,7 +78,7 @@ def picture(failures: Any) -> str:
 def main() -> None:
     result = json.load(sys.stdin)
     by_name = {experiment["name"]: experiment for experiment in result.get("experiments", [])}
-    if not result["ok"] or not {"start-up", "failures"} <= by_name.keys():
+    if not result["ok"] or result["not_run"]:
         sys.exit("give this the output of a whole run: mrc paper --long --json")
     manual = DOCS / "paper.md"
     before, rest = manual.read_text().split(BEGIN)

@@ -8,6 +8,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/enabled_tables.hpp"
 #include "base/units.hpp"
 #include "wire/dscp_settings.hpp"
 
@@ -171,7 +172,8 @@ void check_fault_in(const FabricConfig& config, const Fault& fault) {
 }
 
 Fault read_fault(const Setting& table, const FabricConfig& config) {
-  table.allow_only({"where", "kind", "at", "until", "loss", "speed", "rate", "period", "down_for"});
+  table.allow_only(
+      {"where", "kind", "at", "until", "loss", "speed", "rate", "period", "down_for", "enabled"});
   const auto parse_text = [](const Setting& setting, auto parse) {
     return setting.blame([&, text = setting.text()] { return parse(text); });
   };
@@ -253,7 +255,8 @@ FabricConfig read_fabric(const Setting& scenario, std::optional<double> link_rat
   read_queues(table, config);
   read_forwarding(table, config);
   if (const auto dscps = table.find("dscp")) config.dscps = read_dscps(*dscps);
-  for (const Setting& fault : scenario.all("fault")) config.faults.push_back(read_fault(fault, config));
+  for (const Setting& fault : enabled_tables(scenario, "fault"))
+    config.faults.push_back(read_fault(fault, config));
   return config;
 }
 

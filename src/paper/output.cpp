@@ -83,7 +83,17 @@ std::string answer(const Reproduction& reproduction) {
        {Verdict::agrees, Verdict::differs, Verdict::assumed, Verdict::calibration, Verdict::unjudged})
     if (const size_t count = count_of(reproduction, verdict); count > 0)
       counts += fmt::format("{}{} {}", counts.empty() ? "" : ", ", name_of(verdict), count);
-  return fmt::format("Verdicts of {}: {}.", counted(reproduction.finished().size(), "experiment"), counts);
+  const size_t finished = reproduction.finished().size();
+  return fmt::format("Verdicts of {}{}: {}.",
+                     finished < experiments().size() ? fmt::format("{} of the ", finished) : "",
+                     counted(experiments().size(), "experiment"), counts);
+}
+
+std::vector<std::string> not_run(const Reproduction& reproduction) {
+  std::vector<std::string> names;
+  for (const Experiment& experiment : experiments()) names.push_back(experiment.name);
+  for (const Finished& each : reproduction.finished()) std::erase(names, each.experiment->name);
+  return names;
 }
 
 std::string heading_of(const Experiment& experiment) {
@@ -130,6 +140,7 @@ Json to_json(const Reproduction& reproduction) {
     finished.push_back(experiment_json(*each.experiment).with(Json::object({{"claims", claims}})));
   }
   return Json::object({{"answer", answer(reproduction)},
+                       {"not_run", text_list(not_run(reproduction))},
                        {"assumptions", text_list(common_assumptions())},
                        {"experiments", finished}});
 }

@@ -12,6 +12,8 @@ namespace mrc::paper {
 
 // One sentence that counts the verdicts.
 std::string answer(const Reproduction& reproduction);
+// The experiments that it leaves out, having not been chosen or not finished.
+std::vector<std::string> not_run(const Reproduction& reproduction);
 std::string summary(const Reproduction& reproduction);
 Json to_json(const Reproduction& reproduction);
 report::Page to_page(const Reproduction& reproduction);

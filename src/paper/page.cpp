@@ -52,6 +52,10 @@ report::Page to_page(const Reproduction& reproduction) {
                     .subtitle = "Published results beside those of the simulator"};
   page.add(report::Answer{answer(reproduction)});
   for (const std::string& problem : reproduction.problems()) page.add(report::Answer{problem, true});
+  std::string missing;
+  for (const std::string& name : not_run(reproduction)) missing += (missing.empty() ? "" : ", ") + name;
+  if (!missing.empty())
+    page.add(report::Paragraph{"Not run: " + missing + ". 'mrc paper --long' runs them all."});
   for (const std::string_view paragraph : common_assumptions())
     page.add(report::Paragraph{std::string{paragraph}});
   page.add(overview(reproduction));

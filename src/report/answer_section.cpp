@@ -69,14 +69,34 @@ std::string verdict(const Measure& measure, std::vector<Score> scores) {
                      times_worse(measure, ratio));
 }
 
-// Among the complete runs whose traffic at this position is of one kind.
+const SavedTraffic* traffic_called(const SavedRun& run, const std::string& name) {
+  const auto found = std::find_if(run.traffic.begin(), run.traffic.end(),
+                                  [&](const SavedTraffic& traffic) { return traffic.name == name; });
+  return found == run.traffic.end() ? nullptr : &*found;
+}
+
+// What `run` has for a traffic of `model`. Removing a table moves the later ones up, so names go first.
+const SavedTraffic* counterpart(const SavedRun& run, const SavedRun& model, size_t index) {
+  const SavedTraffic* in_place = index < run.traffic.size() ? &run.traffic[index] : nullptr;
+  const std::string& name = model.traffic[index].name;
+  if (in_place != nullptr && in_place->name == name) return in_place;
+  if (const SavedTraffic* namesake = traffic_called(run, name)) return namesake;
+  return in_place != nullptr && traffic_called(model, in_place->name) == nullptr ? in_place : nullptr;
+}
+
+// Among the complete runs in which this traffic is of one kind, and lived.
 std::optional<std::string> verdict_on(Runs runs, size_t index) {
+  const SavedRun& model = *std::max_element(
+      runs.begin(), runs.end(),
+      [](const SavedRun& a, const SavedRun& b) { return a.traffic.size() < b.traffic.size(); });
+  if (index >= model.traffic.size()) return std::nullopt;
   const SavedTraffic* first = nullptr;
   bool named = false;
   std::vector<Score> scores;
   for (const SavedRun& run : runs) {
-    if (!run.complete || index >= run.traffic.size()) continue;
-    const SavedTraffic& traffic = run.traffic[index];
+    const SavedTraffic* own = counterpart(run, model, index);
+    if (!run.complete || own == nullptr || own->died) continue;
+    const SavedTraffic& traffic = *own;
     if (first == nullptr) first = &traffic;
     if (&measure_for(traffic) != &measure_for(*first)) return std::nullopt;
     named = named || run.traffic.size() > 1;
@@ -97,7 +117,7 @@ bool has_same_work(const SavedRun& a, const SavedRun& b) {
 
 bool has_death(const SavedRun& run) {
   return std::any_of(run.traffic.begin(), run.traffic.end(),
-                     [](const SavedTraffic& traffic) { return traffic.fields["training"].has("death"); });
+                     [](const SavedTraffic& traffic) { return traffic.died; });
 }
 
 std::string sentences_of(const SavedRun& run) {

@@ -23,24 +23,6 @@ bool take_numbered(std::string_view& text, std::string_view word, uint32_t& numb
   return true;
 }
 
-// nic7.p2 or p2.leaf5. Far quicker than fabric::parse_element, which forgives and explains.
-std::optional<fabric::Node> node_named(std::string_view name, const Wiring& wiring) {
-  uint32_t plane = 0;
-  uint32_t index = 0;
-  const auto node = [&](Tier tier, uint64_t count) -> std::optional<fabric::Node> {
-    if (!name.empty() || plane >= wiring.planes || index >= count) return std::nullopt;
-    return fabric::Node{tier, static_cast<uint8_t>(plane), index};
-  };
-  if (take_numbered(name, "nic", index) && take_numbered(name, ".p", plane))
-    return node(Tier::nic, wiring.nics);
-  if (!take_numbered(name, "p", plane)) return std::nullopt;
-  if (take_numbered(name, ".leaf", index)) return node(Tier::leaf, wiring.leaves);
-  if (take_numbered(name, ".spine", index)) return node(Tier::spine, wiring.spines);
-  if (take_numbered(name, ".core", index))
-    return node(Tier::core, uint64_t{wiring.spines_per_pod} * wiring.cores_per_spine);
-  return std::nullopt;
-}
-
 LinkGrid make_grid(LinkGrid grid, uint32_t planes, size_t most_cells) {
   constexpr uint32_t kLongestSide = 64;
   const size_t most_in_plane = std::max<size_t>(most_cells / planes, 1);
@@ -157,6 +139,23 @@ class LinkRows {
 };
 
 }  // namespace
+
+std::optional<fabric::Node> node_named(std::string_view name, const Wiring& wiring) {
+  uint32_t plane = 0;
+  uint32_t index = 0;
+  const auto node = [&](Tier tier, uint64_t count) -> std::optional<fabric::Node> {
+    if (!name.empty() || plane >= wiring.planes || index >= count) return std::nullopt;
+    return fabric::Node{tier, static_cast<uint8_t>(plane), index};
+  };
+  if (take_numbered(name, "nic", index) && take_numbered(name, ".p", plane))
+    return node(Tier::nic, wiring.nics);
+  if (!take_numbered(name, "p", plane)) return std::nullopt;
+  if (take_numbered(name, ".leaf", index)) return node(Tier::leaf, wiring.leaves);
+  if (take_numbered(name, ".spine", index)) return node(Tier::spine, wiring.spines);
+  if (take_numbered(name, ".core", index))
+    return node(Tier::core, uint64_t{wiring.spines_per_pod} * wiring.cores_per_spine);
+  return std::nullopt;
+}
 
 LinkLoads read_link_loads(const std::filesystem::path& path, const Wiring& wiring, size_t most_cells) {
   LinkLoads loads{.grids = make_grids(wiring, most_cells)};

@@ -5,7 +5,9 @@
 #include <array>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "report/chart_page.hpp"
@@ -63,6 +65,9 @@ struct LinkLoads {
   std::vector<NotableLink> worst;  // by drops, then trims, pauses, queue and load
   Histogram switch_queues;         // each port's peak, in bytes
 };
+
+// nic7.p2 or p2.leaf5. Far quicker than fabric::parse_element, which forgives and explains.
+std::optional<fabric::Node> node_named(std::string_view name, const Wiring& wiring);
 
 // A grid has at most `most_cells`, or one for each plane.
 LinkLoads read_link_loads(const std::filesystem::path& path, const Wiring& wiring, size_t most_cells);

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "base/suggest.hpp"
 #include "format/words.hpp"
 #include "results/folder.hpp"
 
@@ -42,7 +43,9 @@ SavedTraffic read_traffic(const Fields& traffic) {
                       .goodput_gbps = traffic["goodput_gbps"].distribution(),
                       .longest_pause_us = traffic["longest_pause_us"].amount(),
                       .first_start_us = traffic["first_start_us"].amount(),
-                      .last_finish_us = traffic["last_finish_us"].amount()}};
+                      .last_finish_us = traffic["last_finish_us"].amount()},
+          .died = traffic["training"].has("death") ||
+                  (traffic.has("collective") && traffic["flows_failed"].count() > 0)};
 }
 
 SavedFault read_fault(const Fields& fault) {
@@ -51,9 +54,9 @@ SavedFault read_fault(const Fields& fault) {
 }
 
 [[noreturn]] void refuse_mismatch(const std::filesystem::path& path, const std::string& found,
-                                  const std::string& expected) {
+                                  const std::string& expected, const char* witness = results::kResultFile) {
   throw BadInput(fmt::format("{}: it has {} where {} has {}; it is cut short or from another run",
-                             path.string(), found, results::kResultFile, expected));
+                             path.string(), found, witness, expected));
 }
 
 void read_flows(SavedRun& run) {
@@ -84,6 +87,15 @@ void read_series(SavedRun& run, size_t most_intervals) {
   constexpr double kRounding = 1e-4;  // by a spreadsheet
   if (std::abs(end_us - run.finish_us) > run.finish_us * kRounding)
     refuse_mismatch(path, "an end at " + format_microseconds(end_us), format_microseconds(run.finish_us));
+  // The last traffic's column ends each row, so this also finds a file that stops within its last one.
+  for (size_t index = 0; index < std::min(run.traffic.size(), kMostTrafficsDrawn); ++index) {
+    double bytes = 0;
+    for (const Interval& interval : run.timeline) bytes += interval.bytes_by_traffic[index];
+    const auto expected = static_cast<double>(run.traffic[index].figures.bytes);
+    if (std::abs(bytes - expected) > expected * kRounding)
+      refuse_mismatch(path, fmt::format("{:.0f} bytes of traffic {}", bytes, index),
+                      fmt::format("{:.0f}", expected));
+  }
 }
 
 void read_links(SavedRun& run, size_t most_cells) {
@@ -94,16 +106,28 @@ void read_links(SavedRun& run, size_t most_cells) {
 }
 
 void read_paths(SavedRun& run) {
-  CsvReader csv{run.folder / results::kPathsFile};
+  const std::filesystem::path path = run.folder / results::kPathsFile;
+  CsvReader csv{path};
   const size_t event = csv.column("event");
   const size_t plane = csv.column("plane");
   const size_t through = csv.column("through");
-  while (csv.next_row()) {
+  uint64_t rows = 0;
+  for (; csv.next_row(); ++rows) {
+    if (!csv.text(through).empty() && !node_named(csv.text(through), run.wiring))
+      csv.fail(in_quotes(csv.text(through)) + " is not a switch in this fabric");
     if (run.evs_retired_through.size() > kMostSwitches)
       csv.fail(fmt::format("it names more than the limit of {} switches", format_count(kMostSwitches)));
     if (csv.text(event) == "ev_retired")
       ++run.evs_retired_through[printable_name(csv.text(csv.text(through).empty() ? plane : through))];
   }
+  // The series counts the same events.
+  double events = 0;
+  for (const Interval& each : run.timeline)
+    events += each.evs_retired + each.evs_restored + each.planes_suspected + each.planes_restored;
+  constexpr auto kMostRows = static_cast<double>(results::Results::kMaxPathEvents);
+  run.has_all_path_events = events <= kMostRows;
+  if (const auto expected = static_cast<uint64_t>(std::min(events, kMostRows)); rows != expected)
+    refuse_mismatch(path, counted(rows, "event"), format_count(expected), results::kSeriesFile);
 }
 
 }  // namespace

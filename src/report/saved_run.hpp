@@ -23,6 +23,8 @@ struct SavedTraffic {
   std::string name;
   bool endless = false;
   results::Figures figures;
+  // Such a job has no times, rates or cost, although an earlier release stored them.
+  bool died = false;
   Histogram completion_times_us;
   Histogram goodputs_gbps;
 };
@@ -47,6 +49,7 @@ struct SavedRun {
   Timeline timeline;
   LinkLoads links;
   std::map<std::string, uint64_t> evs_retired_through;  // by switch, or by plane where EVs name none
+  bool has_all_path_events = true;
 };
 
 // Both throw BadInput with the file and the cause. The more runs share a page, the less detail each gets.

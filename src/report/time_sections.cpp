@@ -80,6 +80,9 @@ Chart retired_through(const SavedRun& run, Runs runs) {
               .series = {{.colour = &run - runs.data()}},
               .wide = false};
   chart.caption = "A plane stands for EVs that name no switch: within one leaf, or under ECMP.";
+  if (!run.has_all_path_events)
+    chart.caption +=
+        fmt::format(" Of the run's first {} path events.", format_count(results::Results::kMaxPathEvents));
   if (counts.size() > kMostSwitchesNamed)
     chart.caption += fmt::format(" The top {} of {}.", kMostSwitchesNamed, format_count(counts.size()));
   for (size_t at = 0; at < std::min(counts.size(), kMostSwitchesNamed); ++at) {

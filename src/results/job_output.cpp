@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <map>
 
 #include "base/units.hpp"
@@ -80,7 +81,24 @@ Distribution group_gbps(const Collective& job) {
 
 std::string nic_name(uint32_t nic) { return fmt::format("nic{}", nic); }
 
-Json collective_json(const Collective& job) {
+// What a job achieved before it died would flatter it. JSON writes this as null.
+constexpr double kNoFigure = std::numeric_limits<double>::quiet_NaN();
+
+double unless(bool dead, double figure) { return dead ? kNoFigure : figure; }
+
+Json unless(bool dead, const Distribution& distribution) {
+  return to_json(dead ? Distribution{kNoFigure, kNoFigure, kNoFigure, kNoFigure, kNoFigure} : distribution);
+}
+
+// A collective dies with any of its flows.
+bool is_dead(const Results& results, const Traffic& traffic) {
+  if (traffic.training) return traffic.training->death.has_value();
+  const auto flows = std::span{results.flows}.subspan(traffic.first_flow, traffic.flows);
+  return std::any_of(flows.begin(), flows.end(),
+                     [](const Flow& flow) { return flow.state == Flow::State::failed; });
+}
+
+Json collective_json(const Collective& job, bool dead) {
   std::vector<double> times = times_us(job);
   const Distribution distribution = with_stall(times, job.stalled);
   times.resize(std::min(times.size(), kMostRoundsListed));
@@ -89,11 +107,11 @@ Json collective_json(const Collective& job) {
                        {"groups", job.groups},
                        {"size", job.size},
                        {"iterations", job.times.size()},
-                       {"time_us", to_json(distribution)},
+                       {"time_us", unless(dead, distribution)},
                        {"stalled_us", to_microseconds(job.stalled)},
-                       {"algbw_gbps", job.algorithm_bandwidth / 1e9},
-                       {"busbw_gbps", job.bus_bandwidth / 1e9},
-                       {"group_busbw_gbps", to_json(group_gbps(job))},
+                       {"algbw_gbps", unless(dead, job.algorithm_bandwidth / 1e9)},
+                       {"busbw_gbps", unless(dead, job.bus_bandwidth / 1e9)},
+                       {"group_busbw_gbps", unless(dead, group_gbps(job))},
                        {"times_us", std::vector<Json>(times.begin(), times.end())}});
 }
 
@@ -104,17 +122,18 @@ Json straggler_json(const Training::Straggler& straggler) {
                        {"toward", straggler.toward ? Json(nic_name(*straggler.toward)) : Json()}});
 }
 
-Json cost_json(const Training::Cost& cost) {
+Json cost_json(const Training::Cost& cost, bool dead) {
   return Json::object({{"price_per_gpu_hour", cost.price_per_gpu_hour},
-                       {"run", cost.run},
-                       {"idle", cost.idle},
-                       {"day", cost.day},
-                       {"idle_per_day", cost.idle_per_day},
-                       {"slow_per_day", cost.slow_per_day},
-                       {"steps_per_day", cost.steps_per_day}});
+                       {"run", unless(dead, cost.run)},
+                       {"idle", unless(dead, cost.idle)},
+                       {"day", unless(dead, cost.day)},
+                       {"idle_per_day", unless(dead, cost.idle_per_day)},
+                       {"slow_per_day", unless(dead, cost.slow_per_day)},
+                       {"steps_per_day", unless(dead, cost.steps_per_day)}});
 }
 
 Json training_json(const Training& job) {
+  const bool dead = job.death.has_value();
   std::vector<Json> steps;
   for (const Training::Step& step :
        std::span{job.steps}.first(std::min(job.steps.size(), kMostRoundsListed))) {
@@ -132,7 +151,7 @@ Json training_json(const Training& job) {
   std::vector<std::pair<std::string_view, Json>> shares;
   shares.reserve(kPhaseNames.size());
   for (size_t phase = 0; phase < kPhaseNames.size(); ++phase)
-    shares.emplace_back(kPhaseNames[phase], job.share_by_phase[phase]);
+    shares.emplace_back(kPhaseNames[phase], unless(dead, job.share_by_phase[phase]));
   Json death;
   if (job.death) {
     death = Json::object({{"at_us", to_microseconds(job.death->time)},
@@ -145,22 +164,23 @@ Json training_json(const Training& job) {
                        {"pipeline_parallel", job.pipeline_parallel},
                        {"steps_done", job.steps.size()},
                        {"slow_steps", count_slow_steps(job)},
-                       {"step_us", to_json(step_times_us(job))},
+                       {"step_us", unless(dead, step_times_us(job))},
                        {"stalled_us", to_microseconds(job.stalled)},
-                       {"idle_share", job.idle_share},
+                       {"idle_share", unless(dead, job.idle_share)},
                        {"share_by_phase", Json::object_of(shares)},
-                       {"died", job.death.has_value()},
+                       {"died", dead},
                        {"death", death},
-                       {"cost", cost_json(job.cost)},
+                       {"cost", cost_json(job.cost, dead)},
                        {"stragglers", stragglers},
                        {"steps", steps}});
 }
 
-std::string collective_answer(const Collective& job, bool sized_by_pair) {
+std::string collective_answer(const Collective& job, bool sized_by_pair, bool dead) {
   std::string text =
       fmt::format("{}{} over {}{}{}", format_size(job.size), sized_by_pair ? " a pair" : "",
                   job.groups > 1 ? format_count(job.groups) + " groups of " : "", counted(job.ranks, "rank"),
                   job.algorithm.empty() ? "" : " (" + job.algorithm + ")");
+  if (dead) return text + "; a QP failed, and the job died after " + counted(job.times.size(), "iteration");
   if (job.times.empty()) return text + "; no iteration that counts had ended";
   text += " in " + format_microseconds(with_stall(times_us(job), job.stalled).mean);
   if (job.times.size() > 1 || job.stalled > Ticks{})
@@ -173,6 +193,10 @@ std::string collective_answer(const Collective& job, bool sized_by_pair) {
 }
 
 std::string training_answer(const Training& job) {
+  if (job.death) {
+    return fmt::format("the job would have died at {}, when {}", format_duration(to_time(job.death->time)),
+                       job.death->cause);
+  }
   const bool is_stalled = job.stalled > Ticks{};
   std::string text = job.steps.empty()
                          ? "no step ended"
@@ -180,12 +204,10 @@ std::string training_answer(const Training& job) {
                                        is_stalled ? ", and an unfinished one," : "",
                                        format_microseconds(step_times_us(job).mean));
   text += fmt::format(", with the GPUs idle for {} of the time; ", format_percent(job.idle_share));
-  if (!job.death && is_stalled)
+  if (is_stalled)
     return text + "the job had been stuck for " + format_duration(to_time(job.stalled)) +
            " when the run ended";
-  if (!job.death) return text + "the job survived";
-  return text + fmt::format("the job would have died at {}, when {}",
-                            format_duration(to_time(job.death->time)), job.death->cause);
+  return text + "the job survived";
 }
 
 std::string describe_culprit(const Culprit& culprit) {
@@ -202,7 +224,7 @@ std::string training_table(const std::string& name, const Training& job) {
   std::vector<std::vector<std::string>> rows{
       {printable_name(name), fmt::format("{}: {} data x {} expert x {} pipeline", counted(job.ranks, "rank"),
                                          job.data_parallel, job.expert_parallel, job.pipeline_parallel)}};
-  if (!job.steps.empty()) {
+  if (!job.steps.empty() && !job.death) {
     const Distribution times = step_times_us(job);
     rows.push_back({"step time", fmt::format("fastest {}, median {}, p99 {}, worst {}; {} slow",
                                              format_microseconds(times.min), format_microseconds(times.p50),
@@ -215,10 +237,14 @@ std::string training_table(const std::string& name, const Training& job) {
     shares += fmt::format("{}{} {}", shares.empty() ? "" : ", ", format_percent(job.share_by_phase[phase]),
                           kPhaseNames[phase]);
   }
-  if (!shares.empty()) rows.push_back({"GPU time", shares});
+  if (!shares.empty() && !job.death) rows.push_back({"GPU time", shares});
   const char* heading = "stragglers";
-  for (const Culprit& culprit : culprits_of(job, kMostStragglersShown))
+  const std::vector<Culprit> culprits = culprits_of(job, SIZE_MAX);
+  for (const Culprit& culprit : std::span{culprits}.first(std::min(culprits.size(), kMostStragglersShown)))
     rows.push_back({std::exchange(heading, ""), describe_culprit(culprit)});
+  if (culprits.size() > kMostStragglersShown)
+    rows.push_back({"", fmt::format("and {} more", format_count(culprits.size() - kMostStragglersShown))});
+  if (job.death) return '\n' + format_table(rows, 2);
   const Training::Cost& cost = job.cost;
   rows.push_back({"cost", fmt::format("{} a day at {} a GPU-hour; idle GPUs are {} of that, and steps slower "
                                       "than the fastest {}",
@@ -227,17 +253,20 @@ std::string training_table(const std::string& name, const Training& job) {
   return '\n' + format_table(rows, 2);
 }
 
+bool is_job(const Traffic& traffic) { return traffic.collective || traffic.training; }
+
 std::vector<const Traffic*> jobs_shown(const Results& results) {
   std::vector<const Traffic*> jobs;
   for (const Traffic& traffic : results.traffic)
-    if ((traffic.collective || traffic.training) && jobs.size() < kMostJobsShown) jobs.push_back(&traffic);
+    if (is_job(traffic) && jobs.size() < kMostJobsShown) jobs.push_back(&traffic);
   return jobs;
 }
 
 }  // namespace
 
-Json job_json(const Traffic& traffic) {
-  if (traffic.collective) return Json::object({{"collective", collective_json(*traffic.collective)}});
+Json job_json(const Results& results, const Traffic& traffic) {
+  if (traffic.collective)
+    return Json::object({{"collective", collective_json(*traffic.collective, is_dead(results, traffic))}});
   if (traffic.training) return Json::object({{"training", training_json(*traffic.training)}});
   return Json::object({});
 }
@@ -248,7 +277,17 @@ std::vector<std::string> job_answers(const Results& results) {
     sentences.push_back(fmt::format(
         "{}: {}.", printable_name(traffic->name),
         traffic->training ? training_answer(*traffic->training)
-                          : collective_answer(*traffic->collective, traffic->pattern == "all-to-all")));
+                          : collective_answer(*traffic->collective, traffic->pattern == "all-to-all",
+                                              is_dead(results, *traffic))));
+  }
+  size_t jobs = 0;
+  size_t dead_unseen = 0;
+  for (const Traffic& traffic : results.traffic)
+    if (is_job(traffic) && ++jobs > kMostJobsShown && is_dead(results, traffic)) ++dead_unseen;
+  if (jobs > kMostJobsShown) {
+    sentences.push_back(fmt::format("These are {} of {}; {} of the others died.", kMostJobsShown,
+                                    counted(jobs, "job"),
+                                    dead_unseen == 0 ? "none" : format_count(dead_unseen)));
   }
   return sentences;
 }

@@ -11,7 +11,7 @@
 namespace mrc::results {
 
 // An object with "collective", with "training", or with nothing.
-Json job_json(const Traffic& traffic);
+Json job_json(const Results& results, const Traffic& traffic);
 
 // A sentence for each job, with its main figures.
 std::vector<std::string> job_answers(const Results& results);

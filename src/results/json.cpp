@@ -56,7 +56,7 @@ Json traffic_json(const Results& results, const Traffic& traffic) {
                        {"longest_pause_us", figures.longest_pause_us},
                        {"fct_us", to_json(figures.fct_us)},
                        {"goodput_gbps", to_json(figures.goodput_gbps)}})
-      .with(job_json(traffic));
+      .with(job_json(results, traffic));
 }
 
 Json fabric_json(const fabric::FabricConfig& config) {

@@ -1,6 +1,6 @@
 mrc_layer(scenario
   SOURCES
-    dependencies.cpp
+    dependencies.cpp effect.cpp
     fabric_checks.cpp
     htsim_files.cpp
     htsim_matrix.cpp

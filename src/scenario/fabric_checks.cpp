@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "base/enabled_tables.hpp"
 #include "base/suggest.hpp"
 #include "base/units.hpp"
 #include "scenario/values.hpp"
@@ -31,7 +32,7 @@ void check_rates(const Setting& top, const fabric::FabricConfig& config) {
         .fail(fmt::format("a NIC can have 1000 Tb/s in all; with {} planes, write at most {}",
                           config.topology.planes(), format_rate(kFastestNic / config.topology.planes())));
   }
-  const std::vector<Setting> tables = top.all("fault");
+  const std::vector<Setting> tables = enabled_tables(top, "fault");
   for (size_t at = 0; at < tables.size(); ++at) {
     const fabric::Fault& fault = config.faults[at];
     if (fault.kind != fabric::FaultKind::slow) continue;
@@ -48,7 +49,7 @@ void check_rates(const Setting& top, const fabric::FabricConfig& config) {
 
 void check_fabric(const Setting& top, Scenario& scenario) {
   check_rates(top, scenario.fabric);
-  for (const Setting& fault : top.all("fault")) {
+  for (const Setting& fault : enabled_tables(top, "fault")) {
     for (const std::string_view key : {"at", "until", "period", "down_for"})
       if (const auto time = fault.find(key)) read_time(*time);
   }

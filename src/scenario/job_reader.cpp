@@ -24,8 +24,8 @@ constexpr std::array<std::pair<std::string_view, Operation>, 5> kCollectives{{
 }};
 
 void allow_job_keys(const Setting& table, std::vector<std::string_view> keys) {
-  keys.insert(keys.end(),
-              {"pattern", "name", "start", "after", "through", "size", "ranks", "nics", "placement"});
+  keys.insert(keys.end(), {"pattern", "name", "start", "after", "through", "size", "ranks", "nics",
+                           "placement", "enabled"});
   table.allow_only(keys);
 }
 
@@ -159,16 +159,11 @@ void read_compute(const Setting& table, Training& job) {
 
 // No error, since a sweep may take a degree of parallelism down to 1.
 void warn_of_idle_keys(const Setting& table, Scenario& scenario, const Training& job) {
-  const auto warn = [&](std::string_view degree, uint32_t value, Setting::Words keys) {
-    for (const std::string_view key : keys) {
-      if (value > 1 || !table.find(key)) continue;
-      scenario.warnings.push_back(
-          fmt::format("traffic {}: '{}' has no effect while {} is 1", scenario.traffic.size(), key, degree));
-    }
-  };
-  warn("data_parallel", job.data_parallel, {"size", "algorithm", "chunk"});
-  warn("expert_parallel", job.expert_parallel, {"expert_size", "parallel"});
-  warn("pipeline_parallel", job.pipeline_parallel, {"activation_size"});
+  for (const IdleKey& idle : idle_keys(job)) {
+    if (table.find(idle.key))
+      scenario.warnings.push_back(fmt::format("traffic {}: '{}' has no effect while {} is 1",
+                                              scenario.traffic.size(), idle.key, idle.degree));
+  }
 }
 
 Training read_training(const Setting& table, Scenario& scenario, Placement& placement) {
@@ -202,6 +197,18 @@ bool read_job(const Setting& table, Scenario& scenario, Placement& placement, Tr
   for (const auto& [pattern, operation] : kCollectives)
     if (traffic.pattern == pattern) traffic.work = read_collective(table, operation, scenario, placement);
   return !std::holds_alternative<Flows>(traffic.work);
+}
+
+std::vector<IdleKey> idle_keys(const Training& job) {
+  std::vector<IdleKey> idle;
+  const auto add = [&idle](std::string_view degree, uint32_t value, Setting::Words keys) {
+    for (const std::string_view key : keys)
+      if (value == 1) idle.push_back({key, degree});
+  };
+  add("data_parallel", job.data_parallel, {"size", "algorithm", "chunk"});
+  add("expert_parallel", job.expert_parallel, {"expert_size", "parallel"});
+  add("pipeline_parallel", job.pipeline_parallel, {"activation_size"});
+  return idle;
 }
 
 uint64_t flow_count(const Traffic& traffic) {

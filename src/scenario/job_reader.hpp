@@ -14,4 +14,12 @@ bool read_job(const Setting& table, Scenario& scenario, Placement& placement, Tr
 // The pairs of NICs that it connects, whether it is a job or not.
 uint64_t flow_count(const Traffic& traffic);
 
+// A key that has no effect because a degree of parallelism is 1.
+struct IdleKey {
+  std::string_view key;
+  std::string_view degree;
+};
+
+std::vector<IdleKey> idle_keys(const Training& job);
+
 }  // namespace mrc::scenario

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/enabled_tables.hpp"
 #include "base/suggest.hpp"
 
 namespace mrc::scenario {
@@ -31,18 +32,13 @@ class Override {
     }
   }
 
-  const std::string& origin() const { return origin_; }
-
-  // Whether it changed anything.
-  bool apply(const Setting& top) const {
+  Change apply(const Setting& top) const {
+    Change change{origin_, {path_.begin(), path_.end()}, removes()};
     if (path_.size() == 1) refuse_inner_key(top);
-    if (path_.size() == 1 || (path_[0] != "traffic" && path_[0] != "fault")) return apply_within(top, 0);
-    if (path_.size() > 2 && !names_inner_table(top)) return apply_within(pick_table(top), 2);
-    if (as_index(path_[1])) refuse(fmt::format("name a key too, as in {}.{}.KEY", path_[0], path_[1]));
-    if (!removes() && top.all(path_[0]).empty()) Setting{top}.append_table(path_[0], origin_);
-    bool changed = false;
-    for (const Setting& table : top.all(path_[0])) changed |= apply_within(table, 1);
-    return changed;
+    const bool in_list = path_.size() > 1 && (path_[0] == "traffic" || path_[0] == "fault");
+    if (!(in_list ? apply_in_list(top, change) : apply_within(top, 0)) && change.missing.empty())
+      change.missing = "the scenario has no such key to remove";
+    return change;
   }
 
  private:
@@ -56,6 +52,40 @@ class Override {
 
   bool removes() const { return value_ == "unset"; }
 
+  // Whether it changed anything.
+  bool apply_in_list(const Setting& top, Change& change) const {
+    if (path_.size() > 2 && !names_inner_table(top)) {
+      const size_t position = change.tables.emplace_back(pick_table(top));
+      return apply_within(top.all(path_[0])[position], 2);
+    }
+    if (path_.size() == 2 && removes() && !names_key(top)) return disable_table(top, change);
+    if (as_index(path_[1])) refuse(fmt::format("name a key too, as in {}.{}.KEY", path_[0], path_[1]));
+    if (!removes() && top.all(path_[0]).empty()) Setting{top}.append_table(path_[0], origin_);
+    bool changed = false;
+    for (const Setting& table : top.all(path_[0])) {
+      change.tables.push_back(change.tables.size());
+      changed |= apply_within(table, 1);
+    }
+    return changed;
+  }
+
+  // The table stays in the document, so the others keep their positions, their draws and their NICs.
+  bool disable_table(const Setting& top, Change& change) const {
+    const std::vector<std::string> names = names_of(top.all(path_[0]));
+    if (!as_index(path_[1]) && std::find(names.begin(), names.end(), path_[1]) == names.end()) {
+      change.missing = fmt::format("no [[{}]] table has that key or that name{}", path_[0],
+                                   names.empty() ? "" : "; " + advice(names));
+      return false;
+    }
+    Setting table = top.all(path_[0])[pick_table(top)];
+    if (!is_enabled(table)) {
+      change.missing = "that table is removed already";
+      return false;
+    }
+    table.set("enabled", "false", origin_);
+    return true;
+  }
+
   // As in nics=512.
   void refuse_inner_key(const Setting& top) const {
     if (path_[0] == "name" || path_[0] == "seed" || path_[0] == "duration") return;
@@ -63,6 +93,12 @@ class Override {
       for (const Setting& table : top.all(name))
         if (table.is_table() && table.find(path_[0])) refuse(fmt::format("write {}.{}", name, path_[0]));
     }
+  }
+
+  bool names_key(const Setting& top) const {
+    const std::vector<Setting> tables = top.all(path_[0]);
+    return std::any_of(tables.begin(), tables.end(),
+                       [&](const Setting& table) { return table.find(path_[1]).has_value(); });
   }
 
   bool names_inner_table(const Setting& top) const {
@@ -73,26 +109,38 @@ class Override {
     });
   }
 
-  // By position, where the one after the last makes a table, or else by name or by pattern.
-  Setting pick_table(Setting top) const {
-    const std::vector<Setting> tables = top.all(path_[0]);
-    if (const auto index = as_index(path_[1])) {
-      if (*index < tables.size()) return tables[*index];
-      if (*index == tables.size() && !removes()) return top.append_table(path_[0], origin_);
-      refuse(fmt::format("there is no [[{0}]] table {1}; they count from 0, and {0}.{2} would add one",
-                         path_[0], path_[1], tables.size()));
-    }
+  static std::vector<std::string> names_of(const std::vector<Setting>& tables) {
     std::vector<std::string> names;
     for (const Setting& table : tables) {
       const auto name = table.find("name") ? table.find("name") : table.find("pattern");
       names.push_back(name && name->is_text() ? name->text() : std::to_string(names.size()));
     }
-    const auto count = std::count(names.begin(), names.end(), path_[1]);
-    if (count == 1) return tables[std::find(names.begin(), names.end(), path_[1]) - names.begin()];
-    if (count > 1) refuse(fmt::format("several tables are called {}; use a position", in_quotes(path_[1])));
+    return names;
+  }
+
+  std::string advice(const std::vector<std::string>& names) const {
     const std::vector<std::string_view> known{names.begin(), names.end()};
-    refuse(fmt::format("no [[{}]] table is called {}; {}", path_[0], in_quotes(path_[1]),
-                       known.empty() ? "there are none" : suggest(path_[1], known)));
+    return known.empty() ? "there are none" : suggest(path_[1], known);
+  }
+
+  // By position, where the one after the last makes a table, or else by name or by pattern.
+  size_t pick_table(Setting top) const {
+    const std::vector<Setting> tables = top.all(path_[0]);
+    if (const auto index = as_index(path_[1])) {
+      if (*index == tables.size() && !removes()) {
+        top.append_table(path_[0], origin_);
+      } else if (*index >= tables.size()) {
+        refuse(
+            fmt::format("there is no [[{}]] table {}; they count from 0{}", path_[0], path_[1],
+                        removes() ? "" : fmt::format(", and {}.{} would add one", path_[0], tables.size())));
+      }
+      return *index;
+    }
+    const std::vector<std::string> names = names_of(tables);
+    const auto count = std::count(names.begin(), names.end(), path_[1]);
+    if (count == 1) return std::find(names.begin(), names.end(), path_[1]) - names.begin();
+    if (count > 1) refuse(fmt::format("several tables are called {}; use a position", in_quotes(path_[1])));
+    refuse(fmt::format("no [[{}]] table is called {}; {}", path_[0], in_quotes(path_[1]), advice(names)));
   }
 
   bool apply_within(Setting table, size_t depth) const {
@@ -123,16 +171,19 @@ class Override {
 
 }  // namespace
 
-std::vector<std::string> apply_overrides(const Setting& top, const std::vector<std::string>& overrides) {
+std::vector<Change> apply_overrides(const Setting& top, const std::vector<std::string>& overrides) {
   constexpr size_t kMost = 1000;  // each may go through all the tables
   if (overrides.size() > kMost)
     throw BadInput(fmt::format("--set: the limit is {} overrides; write them into a scenario", kMost));
-  std::vector<std::string> warnings;
+  std::vector<Change> changes;
   for (const std::string& text : overrides) {
-    const Override change{text};
-    if (!change.apply(top)) warnings.push_back(change.origin() + ": the scenario has no such key to remove");
+    Change change = Override{text}.apply(top);
+    // Earlier positions mean nothing in a list that has been replaced.
+    for (Change& earlier : changes)
+      if (change.path.size() == 1 && change.path[0] == earlier.path[0]) earlier.tables.clear();
+    changes.push_back(std::move(change));
   }
-  return warnings;
+  return changes;
 }
 
 }  // namespace mrc::scenario

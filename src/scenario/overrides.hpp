@@ -7,7 +7,16 @@
 
 namespace mrc::scenario {
 
-// Applies each KEY=VALUE in turn, before anything is read. Returns warnings, and throws BadInput.
-std::vector<std::string> apply_overrides(const Setting& top, const std::vector<std::string>& overrides);
+// What one KEY=VALUE did to the document.
+struct Change {
+  std::string origin;  // "--set KEY=VALUE"
+  std::vector<std::string> path;
+  bool removes = false;
+  std::string missing;         // if it found nothing to remove: why not
+  std::vector<size_t> tables;  // the positions of the [[traffic]] or [[fault]] tables that it went to
+};
+
+// Applies each in turn, before anything is read. Throws BadInput.
+std::vector<Change> apply_overrides(const Setting& top, const std::vector<std::string>& overrides);
 
 }  // namespace mrc::scenario

@@ -8,6 +8,7 @@
 #include "base/text_file.hpp"
 #include "base/units.hpp"
 #include "mapper/probe.hpp"
+#include "scenario/effect.hpp"
 #include "scenario/fabric_checks.hpp"
 #include "scenario/htsim_files.hpp"
 #include "scenario/overrides.hpp"
@@ -133,18 +134,24 @@ void check_table_counts(const Setting& top) {
 }
 
 Loaded read_document(const Setting& top, const std::vector<std::string>& overrides) {
-  const std::vector<std::string> warnings = apply_overrides(top, overrides);
+  const std::vector<Change> changes = apply_overrides(top, overrides);
   check_table_counts(top);
   htsim::MatrixFiles files{top};
   Loaded loaded{read_setup(top)};
-  loaded.scenario.warnings.insert(loaded.scenario.warnings.begin(), warnings.begin(), warnings.end());
   read_traffic(top, files, loaded);
   check_fault_count(top, loaded.scenario);
   // The mapper has work to do on an idle fabric too.
-  if (loaded.scenario.traffic.empty() && !(loaded.scenario.mapper && loaded.scenario.duration))
-    top.fail(
-        "there is no [[traffic]] table; add one, with pattern = \"permutation\" and size = \"1MB\", say");
+  if (loaded.scenario.traffic.empty() && !(loaded.scenario.mapper && loaded.scenario.duration)) {
+    if (top.all("traffic").empty())
+      top.fail(
+          R"(there is no [[traffic]] table; add one, with pattern = "permutation" and size = "1MB", say)");
+    top.fail("every [[traffic]] table has been removed; keep one");
+  }
   if (loaded.scenario.flaps) check_flap_count(top.get("flaps").get("rate"), loaded.scenario);
+  for (const Change& change : changes) {
+    const std::string cause = why_no_effect(change, top, loaded.scenario);
+    loaded.complaints.push_back(cause.empty() ? "" : fmt::format("{}: {}", change.origin, cause));
+  }
   return loaded;
 }
 
@@ -168,9 +175,7 @@ Loaded read_source(const Source& source, const std::string& origin) {
   return loaded;
 }
 
-}  // namespace
-
-Loaded load(const Source& source) {
+Loaded load_source(const Source& source) {
   for (const auto& [ending, option] : {std::pair{".topo", "--topo"}, {".cm", "--traffic"}}) {
     if (source.file.ends_with(ending))
       throw BadInput(fmt::format("{} is htsim's kind of file; give it with {}", source.file, option));
@@ -181,8 +186,36 @@ Loaded load(const Source& source) {
   return read_within_memory(origin, [&] { return read_source(source, origin); });
 }
 
+void refuse_any(const std::vector<std::string>& complaints) {
+  for (const std::string& complaint : complaints)
+    if (!complaint.empty()) throw BadInput(complaint);
+}
+
+}  // namespace
+
+Loaded load(const Source& source) {
+  Loaded loaded = load_source(source);
+  refuse_any(loaded.complaints);
+  return loaded;
+}
+
+Loaded StudyLoader::load(const Source& source) {
+  Loaded loaded = load_source(source);
+  if (!complaints_) complaints_.emplace(loaded.complaints).resize(typed_);
+  for (size_t at = 0; at < typed_; ++at)
+    if (loaded.complaints.at(at).empty()) (*complaints_)[at].clear();
+  return loaded;
+}
+
+void StudyLoader::finish() const {
+  if (complaints_) refuse_any(*complaints_);
+}
+
 Scenario parse(std::string_view toml, const std::vector<std::string>& overrides) {
-  return read_document(Setting::parse(toml, "scenario.toml"), overrides).scenario;
+  Loaded loaded = read_document(Setting::parse(toml, "scenario.toml"), overrides);
+  for (const std::string& complaint : loaded.complaints)
+    if (!complaint.empty()) loaded.scenario.warnings.push_back(complaint);
+  return std::move(loaded.scenario);
 }
 
 }  // namespace mrc::scenario

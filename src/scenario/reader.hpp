@@ -2,6 +2,7 @@
 
 // Scenario files. Everything here throws BadInput with the file, the line, the cause and a suggestion.
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,9 +28,29 @@ struct Loaded {
   // What repeats the run from any folder: scenario.toml, with the overrides and the defaults written
   // out, and then any files that it names.
   std::vector<File> resolved;
+  // For each override, the complaint that it does nothing in this run, or else empty.
+  std::vector<std::string> complaints;
 };
 
+// An override that does nothing is bad input.
 Loaded load(const Source& source);
+
+// Loads the runs of a study, in which an override need only matter to some.
+class StudyLoader {
+ public:
+  // The first `typed` overrides of each run are the user's, and have the same keys in every run.
+  explicit StudyLoader(size_t typed) : typed_(typed) {}
+
+  Loaded load(const Source& source);
+  // After the last run: throws BadInput for an override that did nothing in any.
+  void finish() const;
+
+ private:
+  size_t typed_;
+  std::optional<std::vector<std::string>> complaints_;
+};
+
+// For a program's own scenarios: an override that does nothing is among the warnings.
 Scenario parse(std::string_view toml, const std::vector<std::string>& overrides = {});
 
 }  // namespace mrc::scenario

@@ -47,6 +47,8 @@ struct Transport {
 struct Traffic {
   std::string name;     // the user's, or else the pattern's
   std::string pattern;  // as the scenario spells it
+  // Among the file's tables, disabled ones included. What is drawn at random follows it.
+  uint32_t position = 0;
   Time start{};
   // If any are given, MRC's QPs cross only these spines, or cores with three tiers. SRv6 only.
   std::vector<fabric::Node> through;

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "base/enabled_tables.hpp"
 #include "base/suggest.hpp"
 #include "base/units.hpp"
 #include "scenario/dependencies.hpp"
@@ -52,7 +53,7 @@ std::vector<fabric::Node> read_through(const Setting& table, Scenario& scenario)
 
 void allow_flow_keys(const Setting& table, Setting::Words own) {
   std::vector<std::string_view> keys{own};
-  keys.insert(keys.end(), {"pattern", "name", "start", "after", "message", "depth", "through"});
+  keys.insert(keys.end(), {"pattern", "name", "start", "after", "message", "depth", "through", "enabled"});
   table.allow_only(keys);
 }
 
@@ -95,7 +96,9 @@ Traffic read_table(const Setting& table, htsim::MatrixFiles& files, Placement& p
   const Setting pattern = table.get("pattern");
   pattern.choice({"pair", "permutation", "incast", "flows", "all-reduce", "all-gather", "reduce-scatter",
                   "all-to-all", "send-receive", "training"});
-  Traffic traffic{.name = pattern.text(), .pattern = pattern.text()};
+  Traffic traffic{.name = pattern.text(),
+                  .pattern = pattern.text(),
+                  .position = static_cast<uint32_t>(loaded.scenario.traffic.size())};
   if (!read_job(table, loaded.scenario, placement, traffic)) {
     Flows flows = read_flows(table, traffic.pattern, files, loaded);
     read_writes(table, flows);
@@ -138,8 +141,10 @@ void read_traffic(const Setting& top, htsim::MatrixFiles& files, Loaded& loaded)
   const std::vector<Setting> tables = top.all("traffic");
   Placement placement{scenario.fabric.topology};
   uint64_t qps = 0;
+  // A disabled job is placed too, so that the others have the NICs that they would have beside it.
   for (const Setting& table : tables) {
     const Traffic& traffic = scenario.traffic.emplace_back(read_table(table, files, placement, loaded));
+    if (!is_enabled(table)) continue;
     check_against_duration(table, traffic, scenario);
     qps += flow_count(traffic) * scenario.transport.qps;
     if (qps > kMaxQps) {
@@ -147,7 +152,8 @@ void read_traffic(const Setting& top, htsim::MatrixFiles& files, Loaded& loaded)
                              qps, kMaxQps, scenario.transport.qps > 1 ? ", or lower transport.qps" : ""));
     }
   }
-  read_dependencies(tables, scenario.traffic);
+  std::erase_if(scenario.traffic, [&](const Traffic& each) { return !is_enabled(tables[each.position]); });
+  read_dependencies(enabled_tables(top, "traffic"), scenario.traffic);
 }
 
 }  // namespace mrc::scenario

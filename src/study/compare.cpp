@@ -54,12 +54,13 @@ Comparison::Comparison(ComparisonPlan plan, const Resources& resources)
 Batch Comparison::load_runs(const Resources& resources) {
   require_rereadable(plan_.source);
   Batch batch{resources, plan_.details};
+  scenario::StudyLoader loader{plan_.source.overrides.size()};
   const auto add = [&](const scenario::Source& source) {
-    scenario::Loaded loaded = load(source);
+    scenario::Loaded loaded = loader.load(source);
     batch.add(std::move(loaded.scenario));
     resolved_.push_back(std::move(loaded.resolved));
   };
-  const scenario::Loaded given = load(plan_.source);
+  const scenario::Loaded given = loader.load(plan_.source);
   const scenario::Transport& transport = given.scenario.transport;
   // A scenario that was written for RoCE has its several QPs to make up for RoCE's single path.
   const bool is_for_roce = transport.kind == scenario::TransportKind::roce;
@@ -83,6 +84,7 @@ Batch Comparison::load_runs(const Resources& resources) {
       }
     }
   }
+  loader.finish();
   return batch;
 }
 
@@ -102,7 +104,7 @@ bool Comparison::is_better(const Side& a, const Side& b) const {
 
 void Comparison::run() {
   batch_.run([this](size_t index, results::Results results) {
-    Side side{index, metrics_.outcome_of(results), std::move(results)};
+    Side side{index, metrics_.outcome_of(batch_.scenario(index), results), std::move(results)};
     outcomes_[index] = side.outcome;
     std::optional<Side>& best = index == 0 ? mrc_ : roce_;
     if (!best || is_better(side, *best)) best = std::move(side);

@@ -65,7 +65,7 @@ std::string exception_to(const Verdict& verdict, const Metrics& metrics, const O
     if (metric.figure != headline.figure) continue;
     const Verdict part = judge(metric, mrc.values[index], roce.values[index]);
     if (part.winner.empty() || part.winner == verdict.winner) continue;
-    return fmt::format(" But for {} it is {} under MRC and {} under RoCE.", metric.traffic_name,
+    return fmt::format(" But for {} it is {} under MRC and {} under RoCE.", metric.scope,
                        metric.format(mrc.values[index]), metric.format(roce.values[index]));
   }
   return {};
@@ -107,9 +107,9 @@ report::Table sides_table(const Comparison& comparison, const Side& mrc, const S
     const Metric& metric = metrics.all()[index];
     const bool says_something = mrc.outcome.values[index] > 0 || roce.outcome.values[index] > 0;
     if (!metric.is_main || !says_something || (index == metrics.headline() && !metric.traffic)) continue;
-    if (metric.traffic != traffic) table.rows.push_back({metric.traffic_name, "", ""});
+    if (metric.traffic != traffic) table.rows.push_back({metric.scope, "", ""});
     traffic = metric.traffic;
-    add(index, fmt::format("{}{}", traffic ? "  " : "", metric.figure));
+    add(index, traffic ? fmt::format("  {}", metric.figure) : metric.title());
   }
   return table;
 }

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <map>
 #include <span>
 
 #include "base/suggest.hpp"
@@ -46,6 +47,7 @@ struct Subject {
       if (traffic.collective) collectives.push_back(&*traffic.collective);
       if (traffic.training) trainings.push_back(&*traffic.training);
       if (!traffic.endless) finite_flows += traffic.flows;
+      has_dead_job = has_dead_job || (traffic.training && traffic.training->death);
     }
   }
 
@@ -54,7 +56,9 @@ struct Subject {
     return figures.flows_done >= finite_flows ? if_any_done(value) : kNoFigure;
   }
   // What a job achieved before it broke would flatter it.
-  double if_unbroken(double value) const { return figures.flows_failed == 0 ? value : kNoFigure; }
+  double if_unbroken(double value) const {
+    return figures.flows_failed == 0 && !has_dead_job ? value : kNoFigure;
+  }
   template <class Job, class Figure>
   double mean_over(const std::vector<const Job*>& jobs, Figure figure) const {
     return jobs.empty() ? kNoFigure : if_unbroken(sum_over(jobs, figure) / static_cast<double>(jobs.size()));
@@ -63,12 +67,20 @@ struct Subject {
   const results::Results& run;
   results::Figures figures;
   uint64_t finite_flows = 0;
+  bool has_dead_job = false;
   std::vector<const results::Collective*> collectives;
   std::vector<const Training*> trainings;
 };
 
 // A job's flows wait for each other, so their own times and rates say little about it.
-enum Trait : uint8_t { kMore = 1, kMain = 2, kPerTable = 4, kMainForFlows = 8 };
+enum Trait : uint8_t {
+  kMore = 1,
+  kMain = 2,
+  kPerTable = 4,
+  kMainForFlows = 8,
+  kMeanOfTrainings = 16,
+  kMeanOfCollectives = 32
+};
 
 struct Definition {
   std::string_view name;
@@ -82,15 +94,15 @@ double real(uint64_t count) { return static_cast<double>(count); }
 
 // clang-format off
 constexpr auto kDefinitions = std::to_array<Definition>({
-    {"step_mean_us", "mean step time", Unit::microseconds, kMain | kPerTable,
+    {"step_mean_us", "mean step time", Unit::microseconds, kMain | kPerTable | kMeanOfTrainings,
      [](const Subject& s) {
        return s.mean_over(s.trainings, [](const Training& job) { return step_us(job).mean; });
      }},
-    {"step_p99_us", "p99 step time", Unit::microseconds, kMain | kPerTable,
+    {"step_p99_us", "p99 step time", Unit::microseconds, kMain | kPerTable | kMeanOfTrainings,
      [](const Subject& s) {
        return s.mean_over(s.trainings, [](const Training& job) { return step_us(job).p99; });
      }},
-    {"gpu_idle_percent", "GPU idle share", Unit::percent, kMain | kPerTable,
+    {"gpu_idle_percent", "GPU idle share", Unit::percent, kMain | kPerTable | kMeanOfTrainings,
      [](const Subject& s) {
        return s.mean_over(s.trainings, [](const Training& job) { return 100 * job.idle_share; });
      }},
@@ -103,7 +115,7 @@ constexpr auto kDefinitions = std::to_array<Definition>({
      [](const Subject& s) {
        return sum_over(s.trainings, [](const Training& job) { return job.death ? 1 : 0; });
      }},
-    {"bus_bandwidth_gbps", "bus bandwidth", Unit::gbps, kMore | kMain | kPerTable,
+    {"bus_bandwidth_gbps", "bus bandwidth", Unit::gbps, kMore | kMain | kPerTable | kMeanOfCollectives,
      [](const Subject& s) {
        return s.mean_over(s.collectives, [](const results::Collective& job) {
          return job.times.empty() ? kNoFigure : job.bus_bandwidth / 1e9;
@@ -173,6 +185,26 @@ std::string_view usual_headline(const Batch& batch) {
   return has_duration ? "delivered_bytes" : "last_finish_us";
 }
 
+// The tables of the file that any run has, by position. A run may have had some removed.
+std::map<uint32_t, const scenario::Traffic*> tables_of(const Batch& batch) {
+  std::map<uint32_t, const scenario::Traffic*> tables;
+  for (size_t index = 0; index < batch.size(); ++index) {
+    for (const scenario::Traffic& traffic : batch.scenario(index).traffic)
+      tables.emplace(traffic.position, &traffic);
+  }
+  return tables;
+}
+
+template <class Job>
+bool has_several(const Batch& batch) {
+  const auto is_job = [](const scenario::Traffic& each) { return std::holds_alternative<Job>(each.work); };
+  for (size_t index = 0; index < batch.size(); ++index) {
+    const std::vector<scenario::Traffic>& tables = batch.scenario(index).traffic;
+    if (std::count_if(tables.begin(), tables.end(), is_job) > 1) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::string Metric::format(double value) const {
@@ -197,17 +229,22 @@ Metrics::Metrics(const Batch& batch, std::string_view headline) {
     return all_.emplace_back(Metric{std::string{definition.name}, definition.title, definition.unit,
                                     (definition.traits & kMore) != 0, (definition.traits & main) != 0});
   };
-  const std::vector<scenario::Traffic>& tables = batch.scenario(0).traffic;
-  const bool only_flows = std::all_of(tables.begin(), tables.end(), is_flows);
-  for (const Definition& definition : kDefinitions) add(definition, only_flows);
-  tables_ = tables.size() > 1 ? std::min(tables.size(), kMostTables) : 0;
-  for (size_t table = 0; table < tables_; ++table) {
+  const std::map<uint32_t, const scenario::Traffic*> tables = tables_of(batch);
+  const bool only_flows =
+      std::all_of(tables.begin(), tables.end(), [&](const auto& table) { return is_flows(*table.second); });
+  const unsigned averaged = (has_several<scenario::Training>(batch) ? kMeanOfTrainings : 0) |
+                            (has_several<scenario::Collective>(batch) ? kMeanOfCollectives : 0);
+  for (const Definition& definition : kDefinitions)
+    add(definition, only_flows).scope = (definition.traits & averaged) != 0 ? "mean of the jobs" : "";
+  for (const auto& [position, table] : tables) {
+    if (tables.size() == 1 || tables_.size() == kMostTables) break;
+    tables_.push_back(position);
     for (const Definition& definition : kDefinitions) {
       if ((definition.traits & kPerTable) == 0) continue;
-      Metric& metric = add(definition, is_flows(tables[table]));
-      metric.name = fmt::format("traffic{}_{}", table, definition.name);
-      metric.traffic_name = printable_name(tables[table].name);
-      metric.traffic = table;
+      Metric& metric = add(definition, is_flows(*table));
+      metric.name = fmt::format("traffic{}_{}", position, definition.name);
+      metric.scope = printable_name(table->name);
+      metric.traffic = position;
     }
   }
   headline_ = position_of(headline.empty() ? usual_headline(batch) : headline);
@@ -223,7 +260,7 @@ size_t Metrics::position_of(std::string_view name) const {
   throw BadInput(fmt::format("--metric: there is no {}; {}", in_quotes(name), suggest(name, names)));
 }
 
-Outcome Metrics::outcome_of(const results::Results& results) const {
+Outcome Metrics::outcome_of(const scenario::Scenario& scenario, const results::Results& results) const {
   Outcome outcome{results.complete, results.problems.empty() ? "" : results.problems.front()};
   for (const results::Traffic& traffic : results.traffic) {
     if (outcome.complete && traffic.training && traffic.training->death)
@@ -233,10 +270,16 @@ Outcome Metrics::outcome_of(const results::Results& results) const {
     const Subject whole{results, results.traffic, figures_of(results.flows)};
     for (const Definition& definition : kDefinitions) outcome.values.push_back(definition.measure(whole));
   }
-  for (size_t table = 0; table < std::min(tables_, results.traffic.size()); ++table) {
-    const Subject part{results, {&results.traffic[table], 1}, figures_of(results, results.traffic[table])};
+  size_t next = 0;
+  for (const uint32_t position : tables_) {
+    std::optional<Subject> part;
+    if (next < results.traffic.size() && scenario.traffic[next].position == position) {
+      const results::Traffic& traffic = results.traffic[next++];
+      part.emplace(results, std::span{&traffic, 1}, figures_of(results, traffic));
+    }
     for (const Definition& definition : kDefinitions) {
-      if ((definition.traits & kPerTable) != 0) outcome.values.push_back(definition.measure(part));
+      if ((definition.traits & kPerTable) != 0)
+        outcome.values.push_back(part ? definition.measure(*part) : kNoFigure);
     }
   }
   outcome.values.resize(all_.size(), kNoFigure);

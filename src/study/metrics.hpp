@@ -22,10 +22,10 @@ struct Metric {
   Unit unit = Unit::count;
   bool more_is_better = false;
   bool is_main = false;           // worth a line in a short table
-  std::optional<size_t> traffic;  // otherwise it is of the whole run
-  std::string traffic_name;
+  std::optional<size_t> traffic;  // its table's position; otherwise it is of the whole run
+  std::string scope;              // that table's name, or how the run's jobs are combined
 
-  std::string title() const { return std::string{figure} + (traffic ? " (" + traffic_name + ")" : ""); }
+  std::string title() const { return std::string{figure} + (scope.empty() ? "" : " (" + scope + ")"); }
   bool prefers(double a, double b) const { return more_is_better ? a > b : a < b; }
   std::string format(double value) const;
 };
@@ -47,12 +47,12 @@ class Metrics {
   size_t position_of(std::string_view name) const;
   size_t headline() const { return headline_; }
 
-  Outcome outcome_of(const results::Results& results) const;
+  Outcome outcome_of(const scenario::Scenario& scenario, const results::Results& results) const;
   Json to_json(const Outcome& outcome) const;
 
  private:
   std::vector<Metric> all_;
-  size_t tables_ = 0;  // that have metrics of their own
+  std::vector<uint32_t> tables_;  // the positions of those that have metrics of their own
   size_t headline_ = 0;
 };
 

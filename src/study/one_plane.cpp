@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/enabled_tables.hpp"
 #include "base/units.hpp"
 
 namespace mrc::study {
@@ -99,7 +100,8 @@ Conversion to_one_plane(const scenario::Loaded& loaded) {
           "fabric.{}={}", key, std::min<uint64_t>(uint64_t{*size} * planes, fabric::kLargestBuffer)));
   }
   // Those of a .cm file follow the scenario's own, and are on plane 0 already.
-  const size_t own_faults = Setting::parse(loaded.resolved.front().content, "").all("fault").size();
+  const size_t own_faults =
+      enabled_tables(Setting::parse(loaded.resolved.front().content, ""), "fault").size();
   if (own_faults > 0) move_faults(std::span{config.faults}.first(own_faults), config.topology, conversion);
   if (loaded.scenario.flaps)
     conversion.notes.emplace_back("Links flap as often over that plane as over all of MRC's together.");

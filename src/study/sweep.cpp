@@ -27,15 +27,15 @@ void check_plan(const SweepPlan& plan) {
   require_rereadable(plan.source);
 }
 
-void add_combination(const SweepPlan& plan, size_t combination, Batch& batch) {
+void add_combination(const SweepPlan& plan, size_t combination, scenario::StudyLoader& loader, Batch& batch) {
   scenario::Source source = plan.source;
   for (std::string& setting : overrides_at(plan.axes, combination))
     source.overrides.push_back(std::move(setting));
-  if (plan.seeds.empty()) return batch.add(load(source).scenario);
+  if (plan.seeds.empty()) return batch.add(loader.load(source).scenario);
   source.overrides.emplace_back();
   for (const uint64_t seed : plan.seeds) {
     source.overrides.back() = fmt::format("seed={}", seed);
-    batch.add(load(source).scenario);
+    batch.add(loader.load(source).scenario);
   }
 }
 
@@ -52,15 +52,21 @@ std::string in_terms_of(const SweepPlan& plan, std::string message) {
 Batch load_runs(const SweepPlan& plan, const Resources& resources) {
   check_plan(plan);
   Batch batch{resources, false};
+  scenario::StudyLoader loader{plan.source.overrides.size() + plan.axes.size()};
   for (size_t combination = 0; combination < count_combinations(plan.axes); ++combination) {
     if (resources.interrupt != nullptr && resources.interrupt->load()) throw Error("interrupted");
     try {
-      add_combination(plan, combination, batch);
+      add_combination(plan, combination, loader, batch);
     } catch (const BadInput& error) {
       const std::string message = in_terms_of(plan, error.what());
       if (plan.axes.empty() || message.starts_with("--vary")) throw BadInput(message);
       throw BadInput(fmt::format("{} (in the run with {})", message, label_at(plan.axes, combination)));
     }
+  }
+  try {
+    loader.finish();
+  } catch (const BadInput& error) {
+    throw BadInput(in_terms_of(plan, error.what()));
   }
   return batch;
 }
@@ -75,7 +81,7 @@ Sweep::Sweep(SweepPlan plan, const Resources& resources)
 
 void Sweep::run() {
   batch_.run([this](size_t index, const results::Results& results) {
-    outcomes_[index] = metrics_.outcome_of(results);
+    outcomes_[index] = metrics_.outcome_of(batch_.scenario(index), results);
   });
 }
 
@@ -93,13 +99,13 @@ size_t Sweep::complete(size_t combination) const {
 Spread Sweep::spread(size_t combination, size_t metric) const {
   Spread spread{.mean = std::nan(""), .min = std::nan(""), .max = std::nan("")};
   double sum = 0;
-  double count = 0;
   for (const std::optional<Outcome>& outcome : std::span{outcomes_}.subspan(combination * seeds(), seeds())) {
     if (!outcome || std::isnan(outcome->values[metric])) continue;
     const double value = outcome->values[metric];
     sum += value;
-    count += 1;
-    spread = {sum / count, std::fmin(spread.min, value), std::fmax(spread.max, value)};
+    const size_t runs = spread.runs + 1;
+    spread = {sum / static_cast<double>(runs), std::fmin(spread.min, value), std::fmax(spread.max, value),
+              runs};
   }
   return spread;
 }

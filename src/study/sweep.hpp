@@ -24,6 +24,7 @@ struct Spread {
   double mean;
   double min;
   double max;
+  size_t runs = 0;  // that have it
 };
 
 // Runs are numbered by combination and then by seed.

@@ -35,7 +35,7 @@ std::string answer_of(const Sweep& sweep) {
   size_t complete = 0;
   for (size_t combination = 0; combination < sweep.combinations(); ++combination) {
     complete += sweep.complete(combination);
-    if (sweep.complete(combination) == sweep.seeds() && !std::isnan(spread(combination).mean))
+    if (sweep.complete(combination) == sweep.seeds() && spread(combination).runs == sweep.seeds())
       ranked.push_back(combination);
   }
   std::stable_sort(ranked.begin(), ranked.end(),
@@ -45,10 +45,12 @@ std::string answer_of(const Sweep& sweep) {
       complete == runs ? ""
                        : fmt::format("{} of {} completed. ", format_count(complete), counted(runs, "run"));
   if (ranked.empty())
-    return shortfall + (complete == runs ? fmt::format("No run has a figure for {}.", metric.title())
-                                         : "There is nothing to rank.");
+    return shortfall + (complete == runs
+                            ? fmt::format("No case has a figure for {} in all its runs.", metric.title())
+                            : "There is nothing to rank.");
 
-  const std::string opening = shortfall + capitalised(metric.title());
+  const std::string opening = shortfall + capitalised(metric.title()) +
+                              (sweep.seeds() > 1 ? ", as the mean of " + counted(sweep.seeds(), "seed") : "");
   const Spread best = spread(ranked.front());
   const auto at = [&](size_t combination) {
     return metric.format(spread(combination).mean) +
@@ -56,12 +58,19 @@ std::string answer_of(const Sweep& sweep) {
   };
   if (ranked.size() == 1 && sweep.seeds() == 1) return fmt::format("{}: {}.", opening, at(ranked[0]));
   if (ranked.size() == 1) {
-    return fmt::format("{}: {}, from {} to {} over {}.", opening, at(ranked[0]), metric.format(best.min),
-                       metric.format(best.max), counted(sweep.seeds(), "seed"));
+    return fmt::format("{}: {}, from {} to {}.", opening, at(ranked[0]), metric.format(best.min),
+                       metric.format(best.max));
   }
   if (best.mean == spread(ranked.back()).mean)
     return fmt::format("{}: {} in each case.", opening, metric.format(best.mean));
   return fmt::format("{}: at best {}; at worst {}.", opening, at(ranked.front()), at(ranked.back()));
+}
+
+std::string mean_text(const Sweep& sweep, size_t combination, size_t metric) {
+  const Spread spread = sweep.spread(combination, metric);
+  const std::string mean = sweep.metrics().all()[metric].format(spread.mean);
+  if (spread.runs == 0 || spread.runs == sweep.seeds()) return mean;
+  return fmt::format("{} ({} of {} seeds)", mean, spread.runs, sweep.seeds());
 }
 
 // A row for each combination: the headline with its range, and the means of two figures that explain it.
@@ -71,12 +80,13 @@ report::Table table_of(const Sweep& sweep) {
                              metrics.position_of("retransmitted_packets")};
   std::erase(others, metrics.headline());
   const bool has_range = sweep.seeds() > 1;
+  const char* const over_seeds = has_range ? ", mean of seeds" : "";
 
   std::vector<std::string> header;
   for (const Axis& axis : sweep.plan().axes) header.push_back(printable_name(axis.key));
-  header.insert(header.end(), {"complete", headline_of(sweep).title()});
+  header.insert(header.end(), {"complete", headline_of(sweep).title() + over_seeds});
   if (has_range) header.insert(header.end(), {"lowest", "highest"});
-  for (const size_t other : others) header.push_back(metrics.all()[other].title());
+  for (const size_t other : others) header.push_back(metrics.all()[other].title() + over_seeds);
 
   report::Table table{.rows = {header}, .left_aligned = sweep.plan().axes.size()};
   for (size_t combination = 0; combination < sweep.combinations(); ++combination) {
@@ -86,10 +96,9 @@ report::Table table_of(const Sweep& sweep) {
     row.push_back(fmt::format("{}/{}", sweep.complete(combination), sweep.seeds()));
     const Metric& metric = headline_of(sweep);
     const Spread spread = sweep.spread(combination, metrics.headline());
-    row.push_back(metric.format(spread.mean));
+    row.push_back(mean_text(sweep, combination, metrics.headline()));
     if (has_range) row.insert(row.end(), {metric.format(spread.min), metric.format(spread.max)});
-    for (const size_t other : others)
-      row.push_back(metrics.all()[other].format(sweep.spread(combination, other).mean));
+    for (const size_t other : others) row.push_back(mean_text(sweep, combination, other));
   }
   return table;
 }

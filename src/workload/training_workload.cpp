@@ -17,7 +17,7 @@ class TrainingWorkload final : public Workload {
   TrainingWorkload(const scenario::Scenario& scenario, size_t index)
       : scenario_(scenario),
         job_(std::get<scenario::Training>(scenario.traffic[index].work)),
-        seed_(mix(mix(scenario.seed) + index)),
+        seed_(mix(mix(scenario.seed) + scenario.traffic[index].position)),
         pace_(scenario.fabric),
         size_(static_cast<uint32_t>(job_.nics.size())),
         per_stage_(size_ / job_.pipeline_parallel),

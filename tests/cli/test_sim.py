@@ -87,6 +87,13 @@ class Results(SimTest):
     def test_real_bytes_and_details_change_nothing(self) -> None:
         self.assertEqual(repeatable(self.result("--bytes", "--out", "out")), repeatable(self.result()))
 
+    def test_a_removed_job_leaves_the_other_as_it_was(self) -> None:
+        job = "pattern='training', ranks=8, placement='scattered', compute='5us', jitter='50%', size='8kB'"
+        jobs = f"--set=traffic=[{{name='a', start='110us', {job}}}, {{name='b', {job}}}]"
+        both, [alone] = (self.result(jobs, *more)["traffic"] for more in ([], ["--set=traffic.a=unset"]))
+        self.assertEqual(alone["name"], "b")
+        self.assertEqual(alone["training"]["steps"][0], both[1]["training"]["steps"][0])
+
     def test_warnings_stay_out_of_the_result(self) -> None:
         outcome = self.sim("--json", "--set", "fault.0.until=2s", "--set", "fault.0.at=1s")
         self.assertIn("mrc sim: warning:", outcome.stderr)
@@ -175,6 +182,18 @@ class Captures(SimTest):
         self.assertGreater(len(busy), 3 * len(quiet))
         self.assertNotIn(False, {frame["icrc_ok"] for frame in quiet})
         self.assertGreater(len({frame["opcode"] for frame in quiet}), 2)
+
+    def test_a_capture_spares_what_an_inherited_descriptor_holds(self) -> None:
+        (self.folder / "log").write_text("old")
+        appending = self.start("sim", "s.toml", "--pcap=/dev/fd/3", under=("sh", "-c", '"$@" 3>>log', "sh"))
+        self.assert_failed("not empty", appending.finish(), status=2)
+        self.assertEqual(self.files()["log"], b"old")
+
+    def test_a_capture_has_standard_output_to_itself(self) -> None:
+        outcome = self.sim("--pcap=/dev/stdout", "--pcap-limit=7")
+        self.assertIn("17 flows delivered", outcome.stderr)
+        self.frames("--pcap-limit=7")
+        self.assertEqual(outcome.stdout, self.files()["x.pcap"])
 
     def test_a_capture_stops_at_its_limit(self) -> None:
         self.assertEqual(len(self.frames("--pcap-limit", "7")), 7)

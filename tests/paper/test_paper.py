@@ -17,6 +17,15 @@ class Paper(CommandTest):
         self.assertRegex(one.stdout.decode(), r"5\.09 us .* calibration\n")
         self.assertIn(b"compressed to milliseconds", one.stdout)
 
+    def test_a_part_says_what_it_is_a_part_of(self) -> None:
+        result = strict_json(self.mrc("paper", "bandwidth", "latency", "--out=o", "--json").stdout)
+        others = {path.stem for path in SCENARIOS.iterdir()} - {"bandwidth", "latency"}
+        self.assertEqual(result["answer"], "Verdicts of 2 of the 25 experiments: agrees 2, calibration 2.")
+        self.assertCountEqual(result["not_run"], others)
+        page = (self.folder / "o/paper.html").read_text()
+        self.assertIn(result["answer"], page)
+        self.assertIn(f"Not run: {', '.join(result['not_run'])}.", page)
+
     def test_mrc_sim_repeats_a_variant(self) -> None:
         experiment, = strict_json(self.mrc("paper", "bandwidth", "--json").stdout)["experiments"]
         overrides = [f"--set={each}" for each in experiment["variants"][1]["set"]]

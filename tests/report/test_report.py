@@ -93,6 +93,31 @@ class Command(ReportTest):
         self.assertIn("training: fast has the better mean step time", steps)
         self.assertRegex(bandwidth, r"all-reduce: fast has the better bus bandwidth, .*% less\.")
 
+    def test_a_job_is_judged_against_itself_and_never_when_dead(self) -> None:
+        self.simulate("both", JOBS)
+        self.simulate("alone", JOBS, "traffic.training=unset")
+        self.simulate("dead", JOBS, "traffic.training.timeout=1us")
+        for other in ("alone", "dead"):
+            verdicts = self.answers(other, "both")[0]
+            self.assertRegex(verdicts, "^all-reduce: .*bus bandwidth")
+            self.assertNotIn("step time", verdicts)
+
+    def test_a_page_says_when_it_shows_only_some_jobs(self) -> None:
+        jobs = ", ".join(["{pattern='all-reduce', size=64, iterations=2}"] * 9)
+        self.simulate("run", JOBS, f"traffic=[{jobs}]")
+        page = self.report("run")
+        for words in ("These are 8 of 9 jobs; none", "The table has 8 of the 9", "The charts are of 4 of the 9"):
+            self.assertIn(words, page)
+
+    def test_an_inherited_descriptor_is_appended_to(self) -> None:
+        self.simulate("a", ONE_FLOW)
+        page = self.report("a")
+        for name, redirection in (("/dev/fd/3", "3>>log"), ("/dev/stdout", ">>log")):
+            (self.folder / "log").write_text("old\n")
+            shell = ("sh", "-c", f'"$@" {redirection}', "sh")
+            self.assert_done(self.start("report", "a", "--out", name, under=shell).finish())
+            self.assertTrue((self.folder / "log").read_text() == "old\n" + page, name)
+
     def test_many_runs_are_all_listed_on_a_small_page(self) -> None:
         self.simulate("run0", FLOWS, "fabric.nics=1024", "fabric.nics_per_leaf=32", "traffic.0.size=20KB",
                       "duration=30us")
@@ -140,6 +165,10 @@ class Damage(ReportTest):
                 ("series.csv", last_line, "", "it has an end at 99 us"),
                 ("series.csv", r"\n5,6,", "\n1,2,", ":7: the rows are not in order of time"),
                 ("series.csv", r"\n5,6,", "\n5,six,", ":7: end_us is 'six'"),
+                ("series.csv", r"\d\n\Z", "", "bytes of traffic 1 where result.json has"),
+                ("paths.csv", last_line, "", "events where series.csv has"),
+                ("paths.csv", r"(?s)\n.*", "\n", "it has 0 events where series.csv has"),
+                ("paths.csv", r"ne3\n", "\n", "'p2.spi' is not a switch"),
                 ("paths.csv", r"event", "what", "there is no column 'event'")):
             with self.subTest(cause):
                 shutil.copytree(self.folder / "good", self.folder / "bad", dirs_exist_ok=True)

@@ -61,8 +61,6 @@ TEST(Reader, WarnsOfWhatWillHaveNoEffect) {
   EXPECT_EQ(changed({"mapper.deny=false"}).warnings.at(0), "[mapper] has no effect without enabled = true");
   EXPECT_EQ(changed({"duration=1ms", "fault.where=p0", "fault.kind=down", "fault.at=1s"}).warnings.at(0),
             "the fault 'p0 down' is due at 1 s, when the run is over");
-  EXPECT_EQ(changed({"flaps.rat=unset"}).warnings.at(0),
-            "--set flaps.rat=unset: the scenario has no such key to remove");
 }
 
 TEST(Reader, FitsTheTimeoutToSlowAndLongLinks) {
@@ -189,6 +187,8 @@ TEST(Overrides, AreNamedInPlaceOfALine) {
        {"traffic.2.size=1", "no [[traffic]] table 2; they count from 0, and traffic.1 would add one"},
        {"traffic.99999999999999999999.size=1", "no [[traffic]] table"},
        {"traffic.0=1", "name a key too"},
+       {"traffic.1=unset", "no [[traffic]] table 1"},
+       {"traffic.0=unset", "every [[traffic]] table has been removed"},
        {"traffic.permutatio.size=1", "did you mean 'permutation'?"}},
       [](const std::string& change) { changed({change}); });
 }
@@ -233,10 +233,10 @@ class Resolved : public testing::Test {
 
 TEST_F(Resolved, HasTheOverridesAndTheDefaults) {
   const std::string file = save({"my run.toml", "\xef\xbb\xbf# note\r\nfabric.nics = 100\r\n" + kTraffic});
-  const Loaded loaded = load({file, "", "", {"traffic.size=2MB", "transport.roce.pfc=false"}});
+  const Loaded loaded = load({file, "", "", {"traffic.size=2MB", "fabric.dscp.control=40"}});
   for (const char* line :
        {"name = \"my run\"\n", "seed = 1\n", "link_rate = \"100Gb/s\"\n", "evs = 128\n",
-        "[transport.roce]\npfc = false\n", "[[traffic]]\npattern = \"permutation\"\nsize = \"2MB\"\n"})
+        "[fabric.dscp]\ncontrol = 40\n", "[[traffic]]\npattern = \"permutation\"\nsize = \"2MB\"\n"})
     EXPECT_NE(loaded.resolved.at(0).content.find(line), std::string::npos) << line;
 
   const std::vector<std::vector<std::string>> changes{

@@ -85,12 +85,41 @@ class Sweeps(StudyTest):
         result = self.json("sweep", "s.toml", f"--set={job}", "--vary=traffic.timeout=1us,1s", status=1)
         self.assertEqual([(run["complete"], run["job_died"]) for run in result["runs"]],
                          [(False, 1), (True, 0)])
+        for metric in ("step_mean_us", "step_p99_us", "gpu_idle_percent", "idle_cost_per_day"):
+            self.assertEqual([run[metric] is None for run in result["runs"]], [True, False], metric)
+
+    def test_a_mean_says_that_it_is_one_and_of_how_many_seeds(self) -> None:
+        times = sorted(run["last_finish_us"] for run in self.json("sweep", "s.toml", "--seeds=1-3")["runs"])
+        outcome = self.mrc("sweep", "s.toml", "--seeds=1-3", "--out=o")
+        answer, _, header, row = outcome.stdout.decode().splitlines()
+        self.assertIn(f"as the mean of 3 seeds: {statistics.mean(times):.3g} us", answer)
+        pause = statistics.mean(float(each["longest_pause_us"]) for each in self.rows("o"))
+        column = re.split("  +", header.strip()).index("longest pause, mean of seeds")
+        self.assertEqual(re.split("  +", row.strip())[column], f"{pause:.3g} us")
+        self.assertIn("longest pause, mean of seeds", (self.folder / "o/sweep.html").read_text())
+
+        cut = self.mrc("sweep", "s.toml", "--seeds=1-3", f"--set=duration={(times[1] + times[2]) * 500:.0f}ns")
+        self.assertIn(f"{statistics.mean(times[:2]):.3g} us (2 of 3 seeds)", cut.stdout.decode())
+
+    def test_a_table_keeps_its_columns_in_the_runs_that_lack_another(self) -> None:
+        ping = ["traffic.1.pattern=pair", "traffic.1.from=0", "traffic.1.to=15", "traffic.1.size=7"]
+        runs = self.json("sweep", "s.toml", "--vary=traffic.0.enabled=false,true",
+                         *(f"--set={setting}" for setting in ping))["runs"]
+        self.assertEqual([(run["traffic0_delivered_bytes"], run["traffic1_delivered_bytes"]) for run in runs],
+                         [(None, 7), (16 * 200_000, 7)])
+
+    def test_a_key_need_only_matter_to_some_runs(self) -> None:
+        result = self.json("sweep", "s.toml", "--vary=transport.kind=mrc,roce", "--vary=traffic.depth=unset,1",
+                           "--set=transport.roce.dcqcn=off")
+        self.assertEqual([run["complete"] for run in result["runs"]], [True] * 4)
 
     def test_bad_input_is_refused_before_anything_runs(self) -> None:
         for cause, options in {"nothing to sweep": [],
                                "--vary fabric.planes=17: ": ["--vary=fabric.planes=1,17"],
                                "did you mean 'planes'": ["--vary=fabric.plains=1,2"],
                                "in the run with fabric.bundle=3": ["--vary=fabric.bundle=1,3"],
+                               "pfc=true: MRC ignores": ["--vary=transport.roce.pfc=true,false"],
+                               "--set flaps=unset: ": ["--seeds=1", "--set=flaps=unset"],
                                "varied twice": ["--vary=name=a", "--vary=name=b"],
                                "10,000 runs": ["--vary=name=a,b", "--seeds=1-5001"],
                                "did you mean 'fct_p99_us'": ["--seeds=1", "--metric=fct_p99"],
@@ -169,8 +198,29 @@ class Comparisons(StudyTest):
                "fault.where=nic3.p1", "fault.kind=down", "fault.at=500us"]
         result = self.json("compare", "s.toml", "--qps=1", "--dcqcn=off",
                            *(f"--set={setting}" for setting in job), status=1)
-        self.assertGreater(result["roce"]["traffic"][0]["collective"]["busbw_gbps"], 0)
+        broken = result["roce"]["traffic"][0]["collective"]
+        self.assertGreater(broken["iterations"], 0)
+        self.assertEqual((broken["busbw_gbps"], broken["time_us"]["mean"]), (None, None))
         self.assertEqual((result["winner"], result["roce_tries"][0]["bus_bandwidth_gbps"]), ("mrc", None))
+
+    def test_a_dead_job_has_no_step_time_and_no_cost_in_any_output(self) -> None:
+        job = "traffic=[{pattern='training', compute='50us', size='64kB', steps=8}]"
+        fault = "fault={where='nic3.p1', kind='down', at='300us'}"
+        result = self.json("compare", "s.toml", "--qps=1", "--dcqcn=off", f"--set={job}", f"--set={fault}",
+                           "--out=o", status=1)
+        dead = result["roce"]["traffic"][0]["training"]
+        self.assertGreater(dead["steps_done"], 0)
+        self.assertEqual({*dead["step_us"].values(), dead["idle_share"], dead["cost"]["day"]}, {None})
+        page = (self.folder / "o/report.html").read_text()
+        rows = [re.findall("<td[^>]*>(.*?)</td>", row) for row in re.findall("<tr>(.*?)</tr>", page)]
+        [figures] = (row[4:] for row in rows if row[:3] == ["roce", "training", "16"])
+        self.assertEqual(figures[:-1], ["-"] * 6)
+        self.assertRegex(figures[-1], "^died at")
+        self.assertEqual([row[0] for row in rows if row[1:2] == ["training"] and len(row) == 7
+                          and not row[2].startswith("nic")], ["mrc"])
+        alone = self.mrc("sim", "o/roce/scenario.toml").stdout.decode()
+        self.assertIn("training: the job would have died at", alone)
+        self.assertNotRegex(alone, "step time|a day|GPUs idle")
 
     def test_all_jobs_count_in_the_choice_of_roces_try(self) -> None:
         """The first job is under one leaf, where more QPs only cost headers."""
@@ -180,6 +230,7 @@ class Comparisons(StudyTest):
         one, many = result["roce_tries"]
         self.assertGreater(one["traffic0_bus_bandwidth_gbps"], many["traffic0_bus_bandwidth_gbps"])
         self.assertTrue(many["reported"])
+        self.assertIn("bus bandwidth (mean of the jobs) is", result["answer"])
         self.assertAlmostEqual(2 * many["bus_bandwidth_gbps"],
                                many["traffic0_bus_bandwidth_gbps"] + many["traffic1_bus_bandwidth_gbps"])
 
@@ -199,6 +250,7 @@ class Comparisons(StudyTest):
         self.assert_failed("did you mean 'hpcc'", self.mrc("compare", "s.toml", "--dcqcn=off,hpc"), status=2)
         self.assert_failed("--qps 0", self.mrc("compare", "s.toml", "--qps=0", "--out=o"), status=2)
         self.assert_failed("name a scenario", self.mrc("compare"), status=2)
+        self.assert_failed("no such key", self.mrc("compare", "s.toml", "--set=fault=unset"), status=2)
         (self.folder / "report.html").write_text("mine")
         self.assert_failed("not from an earlier run", self.mrc("compare", "s.toml", "--out=."), status=2)
         self.assertEqual(set(self.files()), {"s.toml", "report.html"})
