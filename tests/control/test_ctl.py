@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import pty
+import random
 import shutil
 import signal
 import struct
@@ -26,12 +27,13 @@ class Stream:
 
     def __init__(self, test, receiver, start_sender):
         self.test, self.receiver = test, receiver
+        self.random = random.Random(1)
         port = receiver.stderr.readline().split()[-1].rpartition(":")[2]
         self.sender = start_sender(port)
         self.move()
 
     def move(self, size=400_000):
-        text = os.urandom(size // 2).hex()
+        text = self.random.randbytes(size // 2).hex()
         feeder = threading.Thread(target=lambda: (self.sender.stdin.write(text), self.sender.stdin.flush()))
         feeder.start()
         self.test.assertTrue(self.receiver.stdout.read(size) == text)

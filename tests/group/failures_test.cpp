@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "group/protocol.hpp"
 #include "ranks.hpp"
 
@@ -57,34 +55,26 @@ TEST(Failures, AMessageOfTheWrongSizeFailsEveryRank) {
   expect_in_all(ranks.failures(start), "rank 1 sends 3 int32 with tag 7 to rank 2, which expects 1 int32");
 }
 
-// On a busy host a sound rank too can miss a short timeout. The verdict then comes from a long one.
-void expect_blame(const std::string& part,
-                  const std::function<std::vector<std::string>(std::chrono::milliseconds)>& messages_after) {
-  const auto has_part = [&](const std::string& message) { return message.find(part) != std::string::npos; };
-  const std::vector<std::string> messages = messages_after(600ms);
-  if (!std::all_of(messages.begin(), messages.end(), has_part)) expect_in_all(messages_after(15s), part);
-}
+// A rank counts as silent after a quarter of the timeout, up to a second. No longer one would spare a sound
+// rank on a busy host any better.
+constexpr auto kBlamingTimeout = 4s;
 
 TEST(Failures, ARankThatDoesNotCallIsNamedAndToldWhenItDoes) {
-  expect_blame(": rank 1 did not call it", [](std::chrono::milliseconds timeout) {
-    Ranks ranks(3);
-    ranks[2].set_timeout(timeout / 2);
-    std::vector<std::string> messages = ranks.failures([](Group& g, int) { return g.barrier(); }, 1);
-    messages.push_back(failure_of([&] { ranks[1].receive(nullptr, 0, kInt, 0).wait(); }));
-    return messages;
-  });
+  Ranks ranks(3);
+  ranks[2].set_timeout(kBlamingTimeout);
+  std::vector<std::string> messages = ranks.failures([](Group& g, int) { return g.barrier(); }, 1);
+  messages.push_back(failure_of([&] { ranks[1].receive(nullptr, 0, kInt, 0).wait(); }));
+  expect_in_all(messages, ": rank 1 did not call it");
 }
 
 TEST(Failures, ARankCutOffInMidTransferIsNamedThoughOthersWaitForItsNeighbours) {
-  expect_blame("rank 2 does not answer rank 0", [](std::chrono::milliseconds timeout) {
-    std::vector data(4, std::vector(200'000, 1));
-    Ranks ranks(4);
-    const auto start = [&](Group& g, int r) { return g.all_reduce(std::span{data[r]}); };
-    ranks[2].inject_loss(0, 1);  // its announcements still go out
-    ranks[0].set_timeout(timeout);
-    start(ranks[2], 2);
-    return ranks.failures(start, 2);
-  });
+  std::vector data(4, std::vector(200'000, 1));
+  Ranks ranks(4);
+  const auto start = [&](Group& g, int r) { return g.all_reduce(std::span{data[r]}); };
+  ranks[2].inject_loss(0, 1);  // its announcements still go out
+  ranks[0].set_timeout(kBlamingTimeout);
+  start(ranks[2], 2);
+  expect_in_all(ranks.failures(start, 2), "rank 2 does not answer rank 0");
 }
 
 TEST(Failures, LeavingAndAbortingAreToldAtOnce) {

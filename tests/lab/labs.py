@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import random
 import shutil
 import signal
 import subprocess
@@ -118,7 +119,7 @@ class Lab:
 
     def transfer(self, to: str, *options: str, env: Mapping[str, str] = {}) -> Any:
         """Sends a file from nic0 to nic3, checks it and returns the sender's result."""
-        data = os.urandom(3_000_001)
+        data = random.Random(1).randbytes(3_000_001)
         (self.folder / "in").write_bytes(data)
         (self.folder / "in").chmod(0o644)
         unset = ["env", "-u", "MRC_ROUTES"] if "--planes" in options else []

@@ -1,4 +1,4 @@
-mrc_test(paper SOURCES paper_test.cpp USES mrc_paper)
+mrc_test(paper SOURCES assessment_test.cpp paper_test.cpp USES mrc_paper)
 target_compile_definitions(paper_test PRIVATE
   MRC_SCENARIOS="${PROJECT_SOURCE_DIR}/scenarios" MRC_SANITIZED=$<BOOL:${MRC_SANITIZE}>)
 

@@ -78,29 +78,12 @@ TEST(Paper, EveryVariantLoadsAndRoceHasTheWholeRate) {
   }
 }
 
-// Runs of a few microseconds reach every label that an assessment asks for, and leave it figures that do not
-// exist.
-TEST(Paper, TheLongerExperimentsAreAssessedWhateverTheirRunsGive) {
-  for (Experiment experiment : experiments()) {
-    if (experiment.length != Length::normal) continue;
-    for (Variant& variant : experiment.variants) {
-      variant.overrides.emplace_back("duration=1us");
-      variant.seeds = 1;
-    }
-    Reproduction reproduction{{&experiment}, one_job()};
-    reproduction.run();
-    ASSERT_EQ(reproduction.finished().size(), 1U) << experiment.name;
-    EXPECT_FALSE(reproduction.finished().front().findings.charts.empty()) << experiment.name;
-    EXPECT_EQ(summary(reproduction).find("nan"), std::string::npos) << summary(reproduction);
-  }
-}
-
 TEST(Paper, AVerdictFollowsTheRun) {
   Experiment slower = *select({{"bandwidth"}}).front();
   slower.variants.back().overrides.emplace_back("fabric.link_rate=90Gb/s");
   Reproduction reproduction{{&slower}, one_job()};
   reproduction.run();
-  EXPECT_EQ(answer(reproduction), "Verdicts of 1 experiment: agrees 1, differs 1.");
+  EXPECT_EQ(answer(reproduction), "Verdicts of 1 of the 25 experiments: agrees 1, differs 1.");
 }
 
 TEST(Paper, AMissingOrMiscalibratedFigureDiffers) {

@@ -238,10 +238,10 @@ class TwoEnds(Case):
 
 class SecondProcess(Case):
     def test_dies_with_the_first(self) -> None:
-        process = self.start_and_await_progress(*ENDLESS)
+        process = self.start_and_await_progress(*ENDLESS, "--timeout", "1h")  # so it never gives up by itself
         [child] = children_of(process)
         process.kill()
-        deadline = time.monotonic() + 5  # sooner than it would give up on a silent peer
+        deadline = time.monotonic() + PATIENCE_S
         while is_running(child) and time.monotonic() < deadline:
             time.sleep(0.01)
         self.assertFalse(is_running(child))
