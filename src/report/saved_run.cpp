@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/suggest.hpp"
@@ -14,6 +16,8 @@ namespace {
 constexpr uint32_t kMostNodes = 1 << 20;
 constexpr size_t kMostSwitches = 100'000;
 constexpr size_t kMostCells = 8192;
+constexpr std::array<std::string_view, 4> kPathEvents{"ev_retired", "ev_restored", "plane_suspected",
+                                                      "plane_restored"};
 
 Wiring read_wiring(const Fields& fabric) {
   const auto count = [&](std::string_view key, uint32_t least) {
@@ -113,6 +117,8 @@ void read_paths(SavedRun& run) {
   const size_t through = csv.column("through");
   uint64_t rows = 0;
   for (; csv.next_row(); ++rows) {
+    if (std::find(kPathEvents.begin(), kPathEvents.end(), csv.text(event)) == kPathEvents.end())
+      csv.fail(in_quotes(csv.text(event)) + " is not an event; " + suggest(csv.text(event), kPathEvents));
     if (!csv.text(through).empty() && !node_named(csv.text(through), run.wiring))
       csv.fail(in_quotes(csv.text(through)) + " is not a switch in this fabric");
     if (run.evs_retired_through.size() > kMostSwitches)

@@ -68,7 +68,7 @@ std::string answer_of(const Sweep& sweep) {
 
 std::string mean_text(const Sweep& sweep, size_t combination, size_t metric) {
   const Spread spread = sweep.spread(combination, metric);
-  const std::string mean = sweep.metrics().all()[metric].format(spread.mean);
+  std::string mean = sweep.metrics().all()[metric].format(spread.mean);
   if (spread.runs == 0 || spread.runs == sweep.seeds()) return mean;
   return fmt::format("{} ({} of {} seeds)", mean, spread.runs, sweep.seeds());
 }

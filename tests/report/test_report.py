@@ -106,7 +106,8 @@ class Command(ReportTest):
         jobs = ", ".join(["{pattern='all-reduce', size=64, iterations=2}"] * 9)
         self.simulate("run", JOBS, f"traffic=[{jobs}]")
         page = self.report("run")
-        for words in ("These are 8 of 9 jobs; none", "The table has 8 of the 9", "The charts are of 4 of the 9"):
+        for words in ("These are 8 of 9 jobs; none", "The table has 8 of the 9",
+                      "The charts are of 4 of the 9"):
             self.assertIn(words, page)
 
     def test_an_inherited_descriptor_is_appended_to(self) -> None:
@@ -169,6 +170,7 @@ class Damage(ReportTest):
                 ("paths.csv", last_line, "", "events where series.csv has"),
                 ("paths.csv", r"(?s)\n.*", "\n", "it has 0 events where series.csv has"),
                 ("paths.csv", r"ne3\n", "\n", "'p2.spi' is not a switch"),
+                ("paths.csv", r"ev_retired", "ev_retird", "'ev_retird' is not an event"),
                 ("paths.csv", r"event", "what", "there is no column 'event'")):
             with self.subTest(cause):
                 shutil.copytree(self.folder / "good", self.folder / "bad", dirs_exist_ok=True)

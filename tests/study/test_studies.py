@@ -98,7 +98,8 @@ class Sweeps(StudyTest):
         self.assertEqual(re.split("  +", row.strip())[column], f"{pause:.3g} us")
         self.assertIn("longest pause, mean of seeds", (self.folder / "o/sweep.html").read_text())
 
-        cut = self.mrc("sweep", "s.toml", "--seeds=1-3", f"--set=duration={(times[1] + times[2]) * 500:.0f}ns")
+        between_ns = round((times[1] + times[2]) * 500)
+        cut = self.mrc("sweep", "s.toml", "--seeds=1-3", f"--set=duration={between_ns}ns")
         self.assertIn(f"{statistics.mean(times[:2]):.3g} us (2 of 3 seeds)", cut.stdout.decode())
 
     def test_a_table_keeps_its_columns_in_the_runs_that_lack_another(self) -> None:
@@ -109,8 +110,8 @@ class Sweeps(StudyTest):
                          [(None, 7), (16 * 200_000, 7)])
 
     def test_a_key_need_only_matter_to_some_runs(self) -> None:
-        result = self.json("sweep", "s.toml", "--vary=transport.kind=mrc,roce", "--vary=traffic.depth=unset,1",
-                           "--set=transport.roce.dcqcn=off")
+        result = self.json("sweep", "s.toml", "--vary=transport.kind=mrc,roce",
+                           "--vary=traffic.depth=unset,1", "--set=transport.roce.dcqcn=off")
         self.assertEqual([run["complete"] for run in result["runs"]], [True] * 4)
 
     def test_bad_input_is_refused_before_anything_runs(self) -> None:
