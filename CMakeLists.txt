@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(SoftMRC VERSION 0.1.0 DESCRIPTION "Multipath Reliable Connection in software" LANGUAGES CXX)
+project(SoftMRC VERSION 0.2.0 DESCRIPTION "Multipath Reliable Connection in software" LANGUAGES CXX)
 
 option(MRC_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(MRC_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})

@@ -1,8 +1,12 @@
 find_package(benchmark REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
 pkg_check_modules(uring REQUIRED IMPORTED_TARGET liburing>=2.3)
 
 add_executable(udp_ceiling udp_ceiling.cpp)
 target_link_libraries(udp_ceiling PRIVATE mrc_wire PkgConfig::uring Threads::Threads)
+
+add_executable(tls_stream tls_stream.cpp)
+target_link_libraries(tls_stream PRIVATE OpenSSL::SSL Threads::Threads)
 
 add_executable(engine_bench engine_bench.cpp)
 target_link_libraries(engine_bench PRIVATE mrc_transport benchmark::benchmark)

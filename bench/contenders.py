@@ -71,6 +71,10 @@ def udp_ceiling(setup: Setup, burst: int, calls: str = "sockets") -> Sample:
     return Sample({"gbps": float(output)}, burst)
 
 
+def tls_stream(setup: Setup) -> Sample:
+    return Sample({"gbps": float(_alone(setup, setup.program("tls_stream"), str(setup.seconds)))})
+
+
 def ucx_put(setup: Setup, size: int) -> Sample:
     require("ucx_perftest", "ucx-utils")
     count = setup.count(min(120e3, 800 * MIB / size))

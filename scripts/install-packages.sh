@@ -7,16 +7,17 @@ set -efuo pipefail
 declare -A groups=(
   [build]="g++=g++ make=make cmake=cmake ninja-build=ninja pkg-config=pkg-config
            libfmt-dev libcli11-dev nlohmann-json3-dev libibverbs-dev libisal-dev libmnl-dev libpcap-dev libsodium-dev
-           libtomlplusplus-dev libxxhash-dev libcivetweb-dev libjs-chart.js"
+           libgcrypt20-dev libtomlplusplus-dev libxxhash-dev libcivetweb-dev libjs-chart.js"
   [test]="libgtest-dev libgmock-dev librapidcheck-dev python3=python3 iproute2 nftables procps tshark
           iputils-ping tcpdump ibverbs-utils perftest"
   [mpi]="libopenmpi-dev openmpi-bin"
   [sanitize]="clang libclang-rt-dev? llvm"
   [browser]="chromium=chromium"
-  [bench]="libbenchmark-dev liburing-dev python3=python3 iproute2 nftables procps iperf3 perftest ucx-utils libfabric-bin"
+  [bench]="libbenchmark-dev libssl-dev liburing-dev python3=python3 iproute2 nftables procps iperf3
+           perftest ucx-utils libfabric-bin"
   [deb]="dpkg-dev file=file"
   [bare]="debootstrap git=git"
-  [lint]="libbenchmark-dev liburing-dev git=git clang-format clang-tidy clang-tidy-22? shellcheck flake8 mypy"
+  [lint]="libbenchmark-dev libssl-dev liburing-dev git=git clang-format clang-tidy clang-tidy-22? shellcheck flake8 mypy"
 )
 
 say() { echo "$*" >&2; }

@@ -34,6 +34,13 @@ struct StructuredEv {
   uint32_t value = 0;
 };
 
+// Whether a device encrypts and authenticates its packets. A connection fails rather than do without.
+enum class Encryption : uint8_t {
+  automatic,  // on, unless both ends are loopback addresses and neither asks for it
+  on,
+  off  // the standard's exact packets
+};
+
 struct DeviceOptions {
   // This host's address or interface on each plane, in the same order at both ends.
   std::vector<std::string> planes{"127.0.0.1"};
@@ -55,6 +62,9 @@ struct DeviceOptions {
   std::string routes;
   // The same for a NIC of a fabric in this process.
   std::shared_ptr<host::Attachment> attachment;
+
+  // Left automatic, MRC_ENCRYPTION decides if it is set.
+  Encryption encryption = Encryption::automatic;
 
   // The planes that MRC_PLANES lists, else the route file that MRC_ROUTES names, else nothing.
   SOFTMRC_API static std::optional<DeviceOptions> from_environment();
@@ -144,8 +154,8 @@ class SOFTMRC_API Device {
   Region expose(std::span<std::byte> memory);
 
   // Both ends call this at once, as many times as they want connections. It tries every plane and
-  // finds the path MTU. Planes that do not answer start as assumed bad; if none does, or the two
-  // lists of planes do not match, it throws Error at both ends.
+  // finds the path MTU. Planes that do not answer start as assumed bad; if none does, if the two
+  // lists of planes do not match, or if only one end would encrypt, it throws Error at both ends.
   Connection connect(Rendezvous& rendezvous, const ConnectionOptions& options = {});
 
   // Fills the front of `out` with completions and returns how many. Never blocks.

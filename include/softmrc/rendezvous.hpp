@@ -30,6 +30,8 @@ struct RendezvousOptions {
   std::string token = token_from_environment();
   // For each step: reaching the listener, the proof, and every message.
   std::chrono::milliseconds timeout{10'000};
+  // The peer must be a process of this user, on loopback. That always holds without a token.
+  bool same_user = false;
 };
 
 // An authenticated, encrypted channel for a few small messages. Every failure throws Error.
@@ -97,8 +99,8 @@ class SOFTMRC_API Listener {
   // Where it listens, in the form that dial() takes.
   std::string address() const;
 
-  // Waits for a peer. Callers that do not speak this protocol are dropped, and told to `on_stranger`.
-  // One that does, with the wrong token, throws Error at both ends; accept() may be called again.
+  // Waits for a peer. Any other caller is dropped and told to `on_stranger`: one that speaks another
+  // protocol, is another user, or has the wrong token. After a wrong token, the next guess is kept waiting.
   Rendezvous accept(const std::function<void(const std::string&)>& on_stranger = {});
   // The same, but gives nothing if no peer has come in time.
   std::optional<Rendezvous> accept_within(std::chrono::milliseconds timeout,

@@ -36,6 +36,9 @@ struct DeviceStatistics {
   uint64_t trims_reported = 0;  // by peers, of packets that we sent
   uint64_t evs_retired = 0;     // times that one became assumed bad
   uint64_t planes_retired = 0;  // the same for all of a connection's EVs on a plane
+  uint64_t decrypted = 0;       // packets that came encrypted and were accepted
+  uint64_t unauthentic = 0;     // packets for an encrypted connection that were altered, forged or plain
+  uint64_t replayed = 0;        // encrypted packets that had arrived before, or came too late to tell
 };
 
 // How one connection's entropy values (paths) on one plane stand.
@@ -57,6 +60,7 @@ struct ConnectionStatistics {
   std::chrono::nanoseconds round_trip{};
   std::chrono::nanoseconds stall{};    // since an outstanding write last got further; 0 with none
   std::chrono::nanoseconds silence{};  // since the peer was last heard, on any plane
+  bool encrypted = false;
 };
 
 }  // namespace mrc

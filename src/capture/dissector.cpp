@@ -25,6 +25,8 @@ struct Datagram {
   bool whole() const { return captured.size() == size; }
 };
 
+bool is_encrypted(Bytes packet) { return packet.size() >= 2 && (packet[1] & 0xf) == kEncryptedVersion; }
+
 bool has_mrc_opcode(Bytes packet) { return !packet.empty() && packet[0] >> 5 == 0b110; }
 
 // Its UDP length is that of the packet it answers.
@@ -32,7 +34,8 @@ bool is_trim_nack(const Datagram& datagram) {
   constexpr size_t kReasonOffset = kBthSize + 2;
   const Bytes bytes = datagram.captured;
   return !bytes.empty() && Opcode{bytes[0]} == Opcode::nack &&
-         datagram.size == headers_size({.opcode = Opcode::nack}) + kIcrcSize &&
+         kUdpSize + datagram.size ==
+             udp_size({.opcode = Opcode::nack, .encrypted = is_encrypted(bytes)}, 0) &&
          (bytes.size() <= kReasonOffset || is_trim(NackReason{bytes[kReasonOffset]}));
 }
 
@@ -47,16 +50,28 @@ bool segment_icrc_matches(const Encapsulation& headers, Bytes packet) {
   return socket_icrc_matches(headers, kUdpSize + packet.size(), packet);
 }
 
+// With no iCRC to go by, an encrypted packet is known by its seal, which names the QP that its BTH does.
+bool has_seal(Bytes packet) {
+  if (!is_encrypted(packet) || packet.size() < kBthSize + kSealSize + kTagSize) return false;
+  const uint32_t qpn = load32(&packet[4]) & kMask24;
+  const Seal seal = decode_seal(packet);
+  return seal.slot <= 1 && seal.number >> 48 == 0 && (seal.qpn == qpn || qpn == kEndpointQpn);
+}
+
+bool is_one_packet(const Encapsulation& headers, Bytes packet) {
+  return is_encrypted(packet) ? has_seal(packet) : segment_icrc_matches(headers, packet);
+}
+
 // The size of all but the last packet in a joined datagram. No header states it, so this looks for a
-// second BTH with a right iCRC before it, or at the end of its packet in case the first is damaged.
+// second BTH with a right iCRC or a seal before it, or at the end of its packet in case the first is damaged.
 std::optional<size_t> find_segment_size(const Encapsulation& headers, Bytes bytes) {
   if (!has_mrc_opcode(bytes)) return std::nullopt;
   for (size_t size = kBthSize + kIcrcSize; size + 4 <= bytes.size(); size += 4) {
     const Bytes rest = bytes.subspan(size);
     const bool same_partition = load16(&rest[2]) == load16(&bytes[2]);
-    if (!has_mrc_opcode(rest) || (rest[1] & 0xf) != 0 || !same_partition) continue;
-    if (segment_icrc_matches(headers, bytes.first(size)) ||
-        segment_icrc_matches(headers, rest.first(std::min(size, rest.size()))))
+    if (!has_mrc_opcode(rest) || ((rest[1] & 0xf) != 0 && !is_encrypted(rest)) || !same_partition) continue;
+    if (is_one_packet(headers, bytes.first(size)) ||
+        is_one_packet(headers, rest.first(std::min(size, rest.size()))))
       return size;
   }
   return std::nullopt;
@@ -77,6 +92,7 @@ void read_headers(Bytes captured, size_t size, Sighting& out) {
   std::array<uint8_t, kMaxHeadersSize> headers{};
   std::copy_n(captured.data(), std::min(captured.size(), headers.size()), headers.data());
   out.status = decode_trimmed_packet(headers, static_cast<uint16_t>(kUdpSize + size), out.packet);
+  if (captured.size() == size && has_seal(captured)) out.seal = decode_seal(captured);
   out.depth = out.status == DecodeStatus::ok ? depth_of(out.packet.bth, captured.size()) : Depth::bth;
 }
 
@@ -97,7 +113,7 @@ void read_snapped(const Datagram& datagram, Sighting& out) {
   if (!is_oversized(out) || datagram.size % 4 != 0) return;
   out.joined = true;
   if (!is_write(out.packet.bth.opcode))
-    read_headers(datagram.captured, headers_size(out.packet.bth) + kIcrcSize, out);
+    read_headers(datagram.captured, headers_size(out.packet.bth) + trailer_size(out.packet.bth), out);
 }
 
 std::vector<Sighting> read_segments(const Datagram& datagram, size_t segment_size, Sighting common) {
@@ -110,7 +126,8 @@ std::vector<Sighting> read_segments(const Datagram& datagram, size_t segment_siz
     Sighting& packet = packets.emplace_back(common);
     packet.segment = static_cast<uint16_t>(packets.size());
     packet.snapped = captured.size() < size;
-    if (!packet.snapped) packet.icrc_ok = segment_icrc_matches(packet.encapsulation, captured);
+    if (!packet.snapped && !is_encrypted(captured))
+      packet.icrc_ok = segment_icrc_matches(packet.encapsulation, captured);
     read_headers(captured, size, packet);
   }
   return packets;
@@ -129,7 +146,7 @@ std::vector<Sighting> read_datagram(const Datagram& datagram, Sighting sighting)
     return {sighting};
   }
 
-  if (datagram.whole() && datagram.size >= kBthSize + kIcrcSize)
+  if (datagram.whole() && datagram.size >= kBthSize + kIcrcSize && !is_encrypted(datagram.captured))
     sighting.icrc_ok = icrc_matches(icrc_seed(datagram.ip_and_udp_headers), datagram.captured) ||
                        socket_icrc_matches(headers, sighting.udp_length, datagram.captured);
   if (sighting.icrc_ok != true) {
@@ -177,7 +194,8 @@ Dissection Dissector::dissect(const Record& record) {
     return {.undecided = datagram.captured.empty() && !datagram.whole()};
 
   std::vector<Sighting> packets = read_datagram(datagram, sighting);
-  if (std::any_of(packets.begin(), packets.end(), [](const Sighting& seen) { return seen.icrc_ok == true; }))
+  if (std::any_of(packets.begin(), packets.end(),
+                  [](const Sighting& seen) { return seen.icrc_ok == true || seen.seal; }))
     likely_ports_.set(port);
   if (!certain_ports_[port] && !likely_ports_[port]) return {.undecided = !datagram.whole()};
   return {.packets = std::move(packets)};

@@ -32,6 +32,7 @@ struct Sighting {
   Depth depth = Depth::none;
   wire::DecodeStatus status = wire::DecodeStatus::ok;  // of all but the iCRC
   std::optional<bool> icrc_ok;                         // nothing if the capture does not hold it
+  std::optional<wire::Seal> seal;                      // likewise, in an encrypted packet
   wire::Trim trim = wire::Trim::none;
   bool snapped = false;  // the capture ends before the packet does
 
@@ -49,7 +50,7 @@ struct Dissection {
 class Dissector {
  public:
   // MRC is whatever goes to UDP port 4971 or one of `ports`, and a packet with an MRC opcode that goes to
-  // RoCE's port, has a right iCRC, or follows one that had to the same port.
+  // RoCE's port, has a right iCRC or a seal, or follows one that had to the same port.
   explicit Dissector(std::span<const uint16_t> ports = {});
 
   Dissection dissect(const Record& record);

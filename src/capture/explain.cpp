@@ -57,7 +57,9 @@ std::string gist(const Sighting& seen, const Write& write) {
   if (const auto size = data_size(seen)) text += fmt::format(", {} B", *size);
   if (seen.depth != Depth::all) return text;
   text += fmt::format(" to address {:#x}, in a {} B message", write.address, write.message_size);
-  return has_immediate(seen.packet.bth.opcode) ? fmt::format("{}, imm {:#x}", text, write.immediate) : text;
+  const Bth& bth = seen.packet.bth;
+  return has_immediate(bth.opcode) && !bth.encrypted ? fmt::format("{}, imm {:#x}", text, write.immediate)
+                                                     : text;
 }
 
 std::string gist(const Sighting& /*seen*/, const Ack& ack) {
@@ -84,6 +86,7 @@ std::string gist(const Sighting& /*seen*/, const Nack& nack) {
 
 std::string gist(const Sighting& /*seen*/, const EndpointRequest& request) {
   if (request.op == EndpointOp::port_status) return fmt::format(" ports up {:#x}", request.port_mask);
+  if (request.op == EndpointOp::key_exchange) return "";
   return request.filler_size > 0 ? fmt::format(" with {} B of filler", request.filler_size) : "";
 }
 
@@ -107,6 +110,7 @@ std::string remarks(const Sighting& seen) {
   std::vector<std::string> notes;
   if (seen.status != DecodeStatus::ok) notes.push_back(fmt::format("MALFORMED: {}", describe(seen.status)));
   if (seen.icrc_ok == false) notes.emplace_back("BAD iCRC");
+  if (bth.encrypted) notes.emplace_back("encrypted");
   if (seen.trim != Trim::none)
     notes.emplace_back(seen.trim == Trim::last_hop ? "TRIMMED at the last hop" : "TRIMMED");
   if (seen.encapsulation.congested()) notes.emplace_back("CE");

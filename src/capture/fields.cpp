@@ -130,7 +130,8 @@ class Lister {
     }
     if (whole())
       open("RETH", {hex("va", write.address), hex("r_key", write.key), number("dmalen", write.message_size)});
-    if (whole() && has_immediate(seen_.packet.bth.opcode)) open("ImmDt", {hex("immdt", write.immediate)});
+    if (whole() && has_immediate(seen_.packet.bth.opcode) && !seen_.packet.bth.encrypted)
+      open("ImmDt", {hex("immdt", write.immediate)});
     if (const auto size = data_size(seen_))
       open("data", {number("payload_size", *size), number("pad", pad_size(*size))});
   }
@@ -186,7 +187,11 @@ class Lister {
   }
 
   void add_verdict() {
+    if (const std::optional<Seal>& seal = seen_.seal)
+      open("seal", {number("key_slot", seal->slot), number("key_qp", seal->qpn),
+                    number("packet_number", seal->number)});
     open("checks", {seen_.icrc_ok ? Field{"icrc_ok", *seen_.icrc_ok} : Field{"icrc_ok"},
+                    {"encrypted", seen_.packet.bth.encrypted},
                     {"ce", seen_.encapsulation.congested()},
                     {"trimmed", seen_.trim != Trim::none},
                     {"trimmed_last_hop", seen_.trim == Trim::last_hop},

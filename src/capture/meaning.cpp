@@ -43,6 +43,7 @@ std::string_view kind_name(const Sighting& sighting) {
     case Opcode::endpoint_request: {
       const auto op = operation<EndpointRequest>(sighting);
       if (op == EndpointOp::ev_probe) return "EV_PROBE";
+      if (op == EndpointOp::key_exchange) return "KEY_EXCHANGE";
       return op == EndpointOp::port_status ? "PORT_STATUS" : "ENDPOINT_REQUEST";
     }
     case Opcode::endpoint_response: {

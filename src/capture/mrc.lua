@@ -8,7 +8,9 @@
 local mrc = Proto("mrc", "Multipath Reliable Connection")
 
 local MRC_PORT, ROCE_PORT = 4971, 4791
-local UDP_SIZE, BTH_SIZE, ICRC_SIZE, NACK_SIZE = 8, 12, 4, 36
+local UDP_SIZE, BTH_SIZE, ICRC_SIZE, NACK_HEADERS_SIZE = 8, 12, 4, 32
+-- SoftMRC's encrypted packets have this header version, and end in a seal and a tag in place of the iCRC.
+local ENCRYPTED, SEAL_SIZE, TAG_SIZE, ENDPOINT_QP = 8, 12, 16, 2
 local LARGEST_MTU = 4096
 local PSN_SPACE = 0x1000000
 local ECN_CONGESTED = 3
@@ -34,7 +36,7 @@ local nack_reasons = {
   [0x0a] = "no resource", [0x0b] = "PSN out of the window", [0x19] = "unexpected event",
 }
 local marks = { [0] = "none", [1] = "skip once", [2] = "always skip", [3] = "reserved" }
-local operations = { [PORT_STATUS] = "port status update", [EV_PROBE] = "EV probe" }
+local operations = { [PORT_STATUS] = "port status update", [EV_PROBE] = "EV probe", [2] = "key exchange" }
 
 ---- Fields and headers ----
 
@@ -94,6 +96,9 @@ define("probe_id", "uint16", "Probe id", base.DEC)
 define("op", "uint8", "Operation", base.DEC, operations, 0x03)
 define("port_status_mask", "uint32", "Reachable ports", base.HEX)
 define("icrc", "uint32", "iCRC", base.HEX)
+define("key_slot", "uint8", "Which of the QP's keys", base.DEC)
+define("key_qp", "uint24", "QP that has the keys", base.DEC_HEX)
+define("packet_number", "uint64", "Packet number", base.DEC)
 
 -- The EETH has its operation at other bits than the ERTH, under the same filter name.
 fields.eeth_op = ProtoField.uint8("mrc.op", "Operation", base.DEC, operations, 0x0c)
@@ -107,6 +112,7 @@ define("payload_size", "uint16", "Data size", base.DEC)
 define("filler_size", "uint16", "Filler size", base.DEC)
 define("segment", "uint16", "Place in a datagram joined by offload", base.DEC)
 flag("icrc_ok", "iCRC is right")
+flag("encrypted", "Encrypted")
 flag("trimmed", "Trimmed")
 flag("ce", "Congestion experienced")
 
@@ -123,6 +129,8 @@ local TSETH = header("Timestamp header (TSETH)", 4, {
   { "tx_timestamp", 0, 2 }, { "tsr", 2, 1 }, { "ftype", 3, 1 } })
 local RETH = header("RDMA header (RETH)", 16, { { "va", 0, 8 }, { "r_key", 8, 4 }, { "dmalen", 12, 4 } })
 local IMMDT = header("Immediate data (ImmDt)", 4, { { "immdt", 0, 4 } })
+local ENCRYPTED_IMMDT = header("Immediate data (ImmDt), encrypted", 4, {})
+local SEAL = header("Seal", SEAL_SIZE, { { "key_slot", 0, 1 }, { "key_qp", 1, 3 }, { "packet_number", 4, 8 } })
 local AETH = header("ACK header (AETH)", 4, { { "syndrome", 0, 1 }, { "msn", 1, 3 } })
 local SETH = header("SACK header (SETH)", 28, {
   { "m", 1, 1 }, { "pr", 1, 1 }, { "ack_psn_offset", 2, 2 }, { "entropy", 4, 4 }, { "spdcid", 8, 2 },
@@ -154,7 +162,9 @@ local function is_mrc_opcode(opcode) return opcode >= 0xc0 and opcode <= 0xdf en
 local function headers_after(bth)
   if not is_write(bth.opcode) then return control_headers[bth.opcode] or {} end
   local list = bth.ts == 1 and { METH, TSETH, RETH } or { METH, RETH }
-  if bth.opcode == WRITE_LAST_IMM or bth.opcode == WRITE_ONLY_IMM then list[#list + 1] = IMMDT end
+  if bth.opcode == WRITE_LAST_IMM or bth.opcode == WRITE_ONLY_IMM then
+    list[#list + 1] = bth.tver == ENCRYPTED and ENCRYPTED_IMMDT or IMMDT
+  end
   return list
 end
 
@@ -224,6 +234,22 @@ end
 
 ---- Finding the packets in a datagram ----
 
+local function is_encrypted(packet) return (packet:byte(2) or 0) % 16 == ENCRYPTED end
+local function trailer_size(encrypted) return encrypted and SEAL_SIZE + TAG_SIZE or ICRC_SIZE end
+
+-- With no iCRC to go by, an encrypted packet is known by its seal, which names the QP that its BTH does.
+local function has_seal(packet)
+  if not is_encrypted(packet) or #packet < BTH_SIZE + trailer_size(true) then return false end
+  local seal, qp = packet:sub(-trailer_size(true)), packet:sub(6, 8)
+  return seal:byte(1) <= 1 and seal:sub(5, 6) == be16(0) and
+    (seal:sub(2, 4) == qp or qp == string.char(0, 0, ENDPOINT_QP))
+end
+
+local function is_one_packet(datagram, packet)
+  if is_encrypted(packet) then return has_seal(packet) end
+  return socket_icrc_matches(datagram, packet)
+end
+
 local udp_length_field = Field.new("udp.length")
 local ip_start_fields = { Field.new("ip.hdr_len"), Field.new("ipv6.version") }
 
@@ -262,19 +288,21 @@ end
 -- Its UDP length is that of the packet it answers.
 local function is_trim_nack(datagram)
   local reason = datagram.bytes:byte(BTH_SIZE + 3) or 1
-  return datagram.bytes:byte(1) == NACK and datagram.size == NACK_SIZE and (reason == 1 or reason == 2)
+  return datagram.bytes:byte(1) == NACK and (reason == 1 or reason == 2) and
+    datagram.size == NACK_HEADERS_SIZE + trailer_size(is_encrypted(datagram.bytes))
 end
 
 -- Offload joins packets of one size, and no header states it. This looks for a second BTH with a right
--- iCRC before it, or at the end of its packet in case the first is damaged.
+-- iCRC or a seal before it, or at the end of its packet in case the first is damaged.
 local function find_segment_size(datagram)
   local bytes = datagram.bytes
   local tries = 16  -- data that mimics headers must not cost a CRC for each word
   for size = BTH_SIZE + ICRC_SIZE, #bytes - 4, 4 do
     local opcode, flags = bytes:byte(size + 1, size + 2)
-    if is_mrc_opcode(opcode) and flags % 16 == 0 and bytes:sub(size + 3, size + 4) == bytes:sub(3, 4) then
-      if socket_icrc_matches(datagram, bytes:sub(1, size)) or
-        socket_icrc_matches(datagram, bytes:sub(size + 1, 2 * size)) then return size end
+    local is_known = is_mrc_opcode(opcode) and (flags % 16 == 0 or flags % 16 == ENCRYPTED)
+    if is_known and bytes:sub(size + 3, size + 4) == bytes:sub(3, 4) then
+      if is_one_packet(datagram, bytes:sub(1, size)) or
+        is_one_packet(datagram, bytes:sub(size + 1, 2 * size)) then return size end
       tries = tries - 1
       if tries == 0 then return nil end
     end
@@ -288,7 +316,9 @@ local function find_packets(datagram)
     return { { at = 0, size = datagram.stated_size, cut = true, snapped = #bytes < size } }
   end
   local single = { at = 0, size = size, snapped = #bytes < size }
-  if #bytes == size and size >= BTH_SIZE + ICRC_SIZE then
+  if is_encrypted(bytes) then
+    single.sealed = #bytes == size and has_seal(bytes)
+  elseif #bytes == size and size >= BTH_SIZE + ICRC_SIZE then
     single.icrc_ok = icrc_matches(masked_headers(datagram), bytes) or socket_icrc_matches(datagram, bytes)
   end
   local step = not single.icrc_ok and find_segment_size(datagram)
@@ -298,8 +328,11 @@ local function find_packets(datagram)
   for at = 0, #bytes - 1, step do
     local packet = { at = at, size = math.min(step, size - at), segment = #packets + 1 }
     packet.snapped = at + packet.size > #bytes
-    if not packet.snapped then
-      packet.icrc_ok = socket_icrc_matches(datagram, bytes:sub(at + 1, at + packet.size))
+    local own = bytes:sub(at + 1, at + packet.size)
+    if is_encrypted(own) then
+      packet.sealed = not packet.snapped and has_seal(own)
+    elseif not packet.snapped then
+      packet.icrc_ok = socket_icrc_matches(datagram, own)
     end
     packets[#packets + 1] = packet
   end
@@ -400,7 +433,7 @@ local function show_body(tvb, packet, limit, values, tree, info)
     show_header(tvb, at, limit, layout, tree, values)
     at = at + layout.size
   end
-  local rest = packet.at + packet.size - ICRC_SIZE - at
+  local rest = packet.at + packet.size - trailer_size(values.tver == ENCRYPTED) - at
   local perhaps_joined = packet.snapped and not packet.cut and not packet.segment
   if values.msn then info("MSN=%d", values.msn) end
   explain_control(values, tree, info)
@@ -457,7 +490,7 @@ local function show_packet(tvb, datagram, packet, root)
   if values.psn then
     local name = opcodes[values.opcode] or string.format("Opcode 0x%02x", values.opcode)
     info("%s QP=%d PSN=%d", name, values.dqp, values.psn)
-    complaint = values.tver ~= 0 and "Unknown header version" or
+    complaint = values.tver ~= 0 and values.tver ~= ENCRYPTED and "Unknown header version" or
       show_body(tvb, packet, limit, values, tree, info)
     if values.rtx == 1 and is_write(values.opcode) then remark(notes.retransmission, "Retransmission") end
   end
@@ -465,6 +498,9 @@ local function show_packet(tvb, datagram, packet, root)
     tree:add_proto_expert_info(notes.malformed, complaint)
     info("[Malformed]")
   end
+  if packet.sealed then show_header(tvb, limit - trailer_size(true), limit, SEAL, tree, values) end
+  derive(tree, "encrypted", values.tver == ENCRYPTED)
+  if values.tver == ENCRYPTED then remark(nil, "Encrypted") end
   show_verdict(tvb, datagram, packet, tree, remark)
 
   local summary = table.concat(words, " ")
@@ -484,7 +520,7 @@ end
 local udp_ports = DissectorTable.get("udp.port")
 local roce = udp_ports:get_dissector(ROCE_PORT)
 
--- The first frame on each port that had a right iCRC, so that a second pass decides as the first did.
+-- The first frame on each port that had a right iCRC or a seal, so that a second pass decides as the first did.
 local first_seen = {}
 function mrc.init() first_seen = {} end
 
@@ -509,7 +545,9 @@ local function recognise(tvb, pinfo, root)
   if not datagram then return false end
   local packets, port = find_packets(datagram), pinfo.dst_port
   for _, packet in ipairs(packets) do
-    if packet.icrc_ok then first_seen[port] = math.min(first_seen[port] or pinfo.number, pinfo.number) end
+    if packet.icrc_ok or packet.sealed then
+      first_seen[port] = math.min(first_seen[port] or pinfo.number, pinfo.number)
+    end
   end
   if not first_seen[port] or pinfo.number < first_seen[port] then return false end
   show(tvb, pinfo, root, datagram, packets)

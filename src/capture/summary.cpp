@@ -36,6 +36,7 @@ void Summary::add(const Sighting& sighting) {
   bad_icrc_ += sighting.icrc_ok == false;
   malformed_ += sighting.status != wire::DecodeStatus::ok;
   snapped_ += sighting.snapped;
+  encrypted_ += sighting.packet.bth.encrypted;
 }
 
 std::string Summary::text() const {
@@ -53,6 +54,7 @@ std::string Summary::text() const {
   }
   text += fmt::format("\n  {} retransmitted, {} trimmed, {} marked CE, {} with a bad iCRC, {} malformed",
                       retransmitted_, trimmed_, congested_, bad_icrc_, malformed_);
+  if (encrypted_ > 0) text += fmt::format(", {} encrypted", encrypted_);
   if (snapped_ > 0) text += fmt::format(", {} cut by the snap length", snapped_);
   return text + '\n';
 }

@@ -38,6 +38,7 @@ class Summary {
   uint64_t congested_ = 0;
   uint64_t bad_icrc_ = 0;
   uint64_t malformed_ = 0;
+  uint64_t encrypted_ = 0;
   uint64_t snapped_ = 0;
 };
 

@@ -92,6 +92,7 @@ class CollectiveReport {
                                       {"root", root_},
                                       {"iterations", plan_.iterations},
                                       {"intact", wrong_ == 0},
+                                      {"encrypted", result_.device.decrypted != 0},
                                       {"mean_busbw_gbytes_per_s", mean_bus_rate_ / 1e9},
                                       {"sizes", rows},
                                       {"planes", planes}});

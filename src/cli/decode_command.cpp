@@ -45,7 +45,8 @@ class DecodeCommand : public Command {
     options.add("--port", "N,...", "Take all traffic to these UDP ports as MRC, like 4971",
                 [this](const std::string& list) { parse_ports(list); });
     options.footer(
-        "MRC on any other port is recognised by its iCRC. With --json each packet is one object on a\n"
+        "MRC on any other port is recognised by its iCRC or seal. With --json each packet is one object on "
+        "a\n"
         "line, and the summary goes to standard error.\n\n"
         "Example: tcpdump -i eth1 -U -w - udp | mrc decode -");
   }

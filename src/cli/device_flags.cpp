@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/units.hpp"
+#include "host/encryption/choice.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -37,6 +38,10 @@ void DeviceFlags::declare(Options& options) {
                "This node's route file: send whole frames, with SRv6 and trims, on the ports that it names\n"
                "(default: MRC_ROUTES, unless --planes is given)",
                device.routes);
+  options.add("--encryption", "on|off",
+              "Off gives the standard's exact packets, which anyone on the way can read and forge\n"
+              "(default: MRC_ENCRYPTION, else on unless both ends are loopback addresses)",
+              [this](const std::string& text) { device.encryption = host::parse_encryption(text); });
   options.number("--udp-port", "UDP port for MRC (default: 4971, or any port if that is taken)",
                  device.udp_port, 0, UINT16_MAX);
   options.add("--mtu", "SIZE", "Largest payload to try: 256, 512, 1024, 2048 or 4096 (default)",
@@ -64,6 +69,7 @@ std::optional<DeviceOptions> DeviceFlags::named_device() const {
 }
 
 void try_device(DeviceOptions options) {
+  options.encryption = host::encryption_of(options);
   if (!options.planes.empty() || !options.routes.empty()) {
     const Device trial(options);
     return;

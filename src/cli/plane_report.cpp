@@ -50,6 +50,8 @@ std::string mishaps(const DeviceStatistics& device) {
     if (count > 0) line += fmt::format("{}{} {}", line.empty() ? "datagrams: " : ", ", count, what);
   };
   add(device.malformed, "malformed");
+  add(device.unauthentic, "altered or forged");
+  add(device.replayed, "replayed");
   add(device.stray, "stray");
   add(total(device, &PlaneStatistics::trimmed) + device.trims_reported, "trimmed");
   add(total(device, &PlaneStatistics::receive_overflows), "dropped by a full socket");
@@ -95,8 +97,9 @@ std::string plane_table(const DeviceStatistics& device, const ConnectionStatisti
                     std::to_string(plane.retransmitted)});
   }
   return format_table(rows, 3) +
-         fmt::format("MTU {}, burst {}, {}, round trip {}\n", connection.mtu, connection.burst,
-                     offloads(device), format_duration(connection.round_trip)) +
+         fmt::format("MTU {}, burst {}, {}, round trip {}, {}\n", connection.mtu, connection.burst,
+                     offloads(device), format_duration(connection.round_trip),
+                     connection.encrypted ? "encrypted" : "not encrypted") +
          mishaps(device);
 }
 
@@ -112,10 +115,13 @@ Json plane_json(const DeviceStatistics& device, const ConnectionStatistics& conn
                                      {"duplicates", device.duplicates},
                                      {"malformed", device.malformed},
                                      {"stray", device.stray},
+                                     {"unauthentic", device.unauthentic},
+                                     {"replayed", device.replayed},
                                      {"probes", device.probes},
                                      {"timeouts", device.timeouts},
                                      {"trims_reported", device.trims_reported}});
-  return Json::object({{"mtu", connection.mtu},
+  return Json::object({{"encrypted", connection.encrypted},
+                       {"mtu", connection.mtu},
                        {"burst", connection.burst},
                        {"round_trip_us", to_seconds(connection.round_trip) * 1e6},
                        {"packets", packets},

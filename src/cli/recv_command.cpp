@@ -17,7 +17,7 @@ class RecvCommand : public Command {
     transfer_.declare(options);
     options.footer(
         "FILE appears only once it is complete and verified. Anywhere but on loopback the sender must\n"
-        "know MRC_TOKEN; if that is unset, a token is made up and printed. MRC does not encrypt the data.\n\n"
+        "know MRC_TOKEN; if that is unset, a token is made up and printed.\n\n"
         "Example: mrc recv - --listen 0.0.0.0 --planes eth1,eth2 | tar x");
   }
 

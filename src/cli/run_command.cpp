@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "cli/commands.hpp"
+#include "host/encryption/choice.hpp"
 #include "host/peer_addresses.hpp"
 
 namespace mrc::cli {
@@ -44,6 +45,13 @@ class RunCommand : public Command {
     options.path("--peers", "FILE",
                  "Hosts whose addresses are not as far from ours on every plane (default: MRC_PEERS)",
                  peers_);
+    options.add("--encryption", "on|off",
+                "Encrypt, with keys agreed from MRC_TOKEN\n"
+                "(default: MRC_ENCRYPTION, else on if MRC_TOKEN is set and the planes are not loopback)",
+                [](const std::string& text) {
+                  host::parse_encryption(text);
+                  setenv("MRC_ENCRYPTION", text.c_str(), 1);
+                });
     options.flag("--preload", "For a program whose RPATH names another libibverbs", preload_);
     options.program(command_);
     options.footer(
@@ -82,8 +90,10 @@ class RunCommand : public Command {
     if (!routes_.empty()) setenv("MRC_ROUTES", fs::absolute(routes_).c_str(), 1);
     if (!peers_.empty()) setenv("MRC_PEERS", fs::absolute(peers_).c_str(), 1);
     // A mistake is reported here, rather than by a program that only sees no device.
-    host::PeerAddresses::from_environment(
-        host::planes_of(DeviceOptions::from_environment().value_or(DeviceOptions{})));
+    const DeviceOptions device = DeviceOptions::from_environment().value_or(DeviceOptions{});
+    const std::vector<host::LocalPlane> planes = host::planes_of(device);
+    host::encrypts_without_rendezvous(device, planes);
+    host::PeerAddresses::from_environment(planes);
   }
 
   std::vector<std::string> planes_;

@@ -14,7 +14,7 @@ class SendCommand : public Command {
     options.text("--to", "HOST[:PORT]", "Where 'mrc recv' listens (default port: 4971)", to_).required = true;
     transfer_.declare(options);
     options.footer(
-        "MRC_TOKEN must hold the receiver's token, if it has one. MRC does not encrypt the data.\n\n"
+        "MRC_TOKEN must hold the receiver's token, if it has one.\n\n"
         "Example: tar c photos | MRC_TOKEN=... mrc send - --to node2 --planes eth1,eth2");
   }
 

@@ -30,10 +30,14 @@ constexpr std::array<Figure<PlaneStatistics>, 10> kPlaneCounters{{
     {"send_errors", &PlaneStatistics::send_errors, "Packets that this host could not send"},
 }};
 
-constexpr std::array<Figure<DeviceStatistics>, 8> kProcessCounters{{
+constexpr std::array<Figure<DeviceStatistics>, 11> kProcessCounters{{
     {"malformed_packets", &DeviceStatistics::malformed, "Packets that were not MRC or failed the iCRC"},
     {"stray_packets", &DeviceStatistics::stray,
      "Packets for no QP, from the wrong host or outside the window"},
+    {"decrypted_packets", &DeviceStatistics::decrypted, "Packets that came encrypted and were accepted"},
+    {"unauthentic_packets", &DeviceStatistics::unauthentic,
+     "Packets for an encrypted QP that were altered, forged or plain"},
+    {"replayed_packets", &DeviceStatistics::replayed, "Encrypted packets that had arrived before"},
     {"duplicate_packets", &DeviceStatistics::duplicates, "Write packets that had arrived before"},
     {"probes", &DeviceStatistics::probes, "Reliability probes sent"},
     {"timeouts", &DeviceStatistics::timeouts, "Times that a QP's retry timer ran out"},

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "base/file_descriptor.hpp"
+#include "host/encryption/choice.hpp"
 #include "host/interface.hpp"
 #include "host/peer_addresses.hpp"
 #include "host/udp_socket.hpp"
@@ -72,14 +73,14 @@ Finding check_carrier(const std::string& name, const host::LocalPlane& plane) {
           fmt::format("sudo ip link set {} up, and check its cable", plane.interface)};
 }
 
-Finding check_mtu(const std::string& name, const host::LocalPlane& plane, bool whole_frames,
+Finding check_mtu(const std::string& name, const host::LocalPlane& plane, host::Overhead overhead,
                   uint32_t wanted) {
-  const uint32_t payload = std::min(host::Interfaces().largest_payload(plane, whole_frames), wanted);
+  const uint32_t payload = std::min(host::Interfaces().largest_payload(plane, overhead), wanted);
   const std::string detail = fmt::format("packets carry {} bytes", payload);
   if (payload == wanted) return {name + " MTU", ok, detail};
   return {name + " MTU", advice, fmt::format("{} of {}", detail, wanted),
           fmt::format("sudo ip link set {} mtu {}, if the switches and the peers take that too",
-                      plane.interface, host::mtu_needed(plane, whole_frames, wanted))};
+                      plane.interface, host::mtu_needed(plane, overhead, wanted))};
 }
 
 Finding check_offloads(const DeviceStatistics& device) {
@@ -106,7 +107,9 @@ std::vector<Finding> examine(const DeviceOptions& options, uint32_t mtu) {
   for (size_t number = 0; number < planes.size(); ++number) {
     const std::string name = fmt::format("p{}", number);
     findings.push_back(check_carrier(name, planes[number]));
-    findings.push_back(check_mtu(name, planes[number], whole_frames, mtu));
+    const bool encrypted =
+        host::wants_encryption(host::encryption_of(options), is_loopback(planes[number].ip));
+    findings.push_back(check_mtu(name, planes[number], {whole_frames, encrypted}, mtu));
   }
   try {
     const DeviceStatistics device = Device(options).statistics();

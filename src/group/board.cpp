@@ -62,13 +62,12 @@ class CallBoard : public Board {
     if (!is_local && options.token.empty())
       throw BadInput(
           fmt::format("meeting at {} needs a secret: set MRC_TOKEN on every rank", options.meeting_place));
-    const std::string token = options.token + options.job;
+    const RendezvousOptions meeting{options.token + options.job, time_until(deadline), options.token.empty()};
     if (options.rank != 0) {
       // Rank 0 knows who is missing, so it gets the time to say so.
-      lines_.emplace(0, call_rank(0, {&options.meeting_place, 1}, token, options, deadline + 1s));
+      lines_.emplace(0, call_rank(0, {&options.meeting_place, 1}, meeting, options, deadline + 1s));
       return;
     }
-    const RendezvousOptions meeting{token, time_until(deadline)};
     Listener listener =
         is_local ? Listener(options.meeting_place, meeting) : listen_everywhere(place.port, meeting);
     telling_all([&] {
@@ -158,7 +157,8 @@ void accept_ranks(Listener& listener, uint32_t first, const GroupOptions& option
     std::optional<Rendezvous> line;
     Introduction theirs;
     try {
-      line = listener.accept_within(time_until(deadline));
+      line = listener.accept_within(time_until(deadline),
+                                    [&](const std::string& what) { remark = fmt::format(" ({})", what); });
       if (!line) continue;
       theirs = line->exchange(own);
     } catch (const Error& error) {
@@ -180,10 +180,11 @@ void accept_ranks(Listener& listener, uint32_t first, const GroupOptions& option
   }
 }
 
-Rendezvous call_rank(uint32_t rank, std::span<const std::string> addresses, const std::string& token,
+Rendezvous call_rank(uint32_t rank, std::span<const std::string> addresses, RendezvousOptions meeting,
                      const GroupOptions& options, Time deadline) {
   try {
-    Rendezvous line = Rendezvous::dial_any(addresses, {token, time_until(deadline)});
+    meeting.timeout = time_until(deadline);
+    Rendezvous line = Rendezvous::dial_any(addresses, meeting);
     line.exchange(Introduction{static_cast<uint32_t>(options.rank), static_cast<uint32_t>(options.size)});
     return line;
   } catch (const BadInput&) {

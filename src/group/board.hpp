@@ -24,7 +24,7 @@ std::chrono::milliseconds time_until(Time deadline);
 // Waits for every rank from `first` on to call and say which it is, and hands each over as it does.
 void accept_ranks(Listener& listener, uint32_t first, const GroupOptions& options, Time deadline,
                   const std::function<void(uint32_t, Rendezvous)>& on_rank);
-Rendezvous call_rank(uint32_t rank, std::span<const std::string> addresses, const std::string& token,
+Rendezvous call_rank(uint32_t rank, std::span<const std::string> addresses, RendezvousOptions meeting,
                      const GroupOptions& options, Time deadline);
 
 }  // namespace mrc::group

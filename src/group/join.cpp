@@ -19,7 +19,7 @@
 namespace mrc::group {
 namespace {
 
-constexpr std::string_view kVersion = "softmrc-group-1";
+constexpr std::string_view kVersion = "softmrc-group-2";
 constexpr char kComplaintMark = '!';
 
 std::vector<std::string> words_of(const std::string& line) {
@@ -81,7 +81,8 @@ class Joiner {
     for (const std::string& line : lines) {
       const std::vector<std::string> words = words_of(line);
       const std::string name = name_of(sites_.size());
-      if (words.size() < 5 || words[0] != kVersion) throw Error(name + " runs another version of SoftMRC");
+      if (words.size() < 5 || words[0] != kVersion)
+        throw Error(name + " runs another version of SoftMRC; upgrade every rank");
       if (words[1] != std::to_string(options_.size)) {
         throw Error(fmt::format("{} was told of {} ranks, and {} of {}", name, host::printable(words[1]),
                                 name_of(rank_), options_.size));
@@ -97,18 +98,22 @@ class Joiner {
     const std::optional<wire::IpAddress> ip = wire::parse_ip_address(planes.front().address);
     std::string card = ip && is_loopback(*ip) ? "loopback" : "network";
     if (options_.size == 1) return card + " -";
-    const RendezvousOptions meeting{token_, time_until(deadline_)};
-    if (is_one_site(sites_)) return card + " " + listener_.emplace("127.0.0.1:0", meeting).address();
+    if (is_one_site(sites_)) return card + " " + listener_.emplace("127.0.0.1:0", meeting()).address();
 
     // Any plane will do for the call, since one may be dead.
     const uint16_t port =
-        host::parse_endpoint(listener_.emplace(listen_everywhere(0, meeting)).address()).port;
+        host::parse_endpoint(listener_.emplace(listen_everywhere(0, meeting())).address()).port;
     std::vector<std::string> addresses;
     for (const PlaneStatistics& plane : planes)
       if (sites_[rank_].has(plane.address)) addresses.push_back(plane.address);
     if (addresses.empty()) addresses.push_back(choose_address(sites_, rank_));
     for (const std::string& address : addresses) card += fmt::format(" [{}]:{}", address, port);
     return card;
+  }
+
+  // Other users may be able to read the ranks' own secret from the store.
+  RendezvousOptions meeting() const {
+    return {token_, time_until(deadline_), options_.token.empty() && is_one_site(sites_)};
   }
 
   bool names_device() const {
@@ -145,7 +150,7 @@ class Joiner {
       contacts.emplace(rank, contact(rank, std::move(line), area));
     };
     for (uint32_t rank = 0; rank < rank_; ++rank)
-      add(rank, call_rank(rank, doors_[rank], token_, options_, deadline_));
+      add(rank, call_rank(rank, doors_[rank], meeting(), options_, deadline_));
     if (listener_) accept_ranks(*listener_, rank_ + 1, options_, deadline_, add);
     roster.peers.reserve(contacts.size());
     for (auto& [rank, made] : contacts)

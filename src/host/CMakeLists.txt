@@ -6,5 +6,6 @@ mrc_layer(host
     udp_socket.cpp
     agent.cpp denial.cpp endpoint_calls.cpp guests.cpp observer.cpp path_policy.cpp profile_lease.cpp
   USES mrc_control mrc_transport PkgConfig::mnl PkgConfig::sodium Threads::Threads)
+add_subdirectory(encryption)
 add_subdirectory(frames)
 add_subdirectory(rendezvous)

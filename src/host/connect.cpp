@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "host/encryption/choice.hpp"
 #include "host/interface.hpp"
 #include "host/offer.hpp"
 #include "host/secret.hpp"
@@ -27,8 +28,20 @@ class Connector {
     const Offer theirs = decode_offer(exchange(encode(ours_)));
     const PeerLease peer(progress_, theirs.identity, addresses_of(theirs));
     config.peer = peer.id();
+    config.encrypted = agree_on_encryption(theirs);
+    try {
+      if (config.encrypted) install_keys(peer.id(), theirs);
+      open(config, theirs);
+    } catch (const Error&) {
+      Progress::Lock { progress_ } -> keyring().remove(id_);  // while their peer is still held
+      throw;
+    }
+  }
+
+ private:
+  void open(transport::QpConfig& config, const Offer& theirs) {
     find_paths(config);
-    const Survey survey = agree_on_paths(peer.id());
+    const Survey survey = agree_on_paths(config.peer);
 
     config.peer_qpn = theirs.qpn;
     config.first_received_psn = wire::Psn{theirs.first_psn};
@@ -40,7 +53,32 @@ class Connector {
     exchange("open");  // so that no packet arrives before its QP exists
   }
 
- private:
+  bool agree_on_encryption(const Offer& theirs) const {
+    const auto is_on_loopback = [](const Offer& offer) {
+      return std::ranges::all_of(offer.planes,
+                                 [](const Offer::Plane& plane) { return is_loopback(plane.ip); });
+    };
+    const bool on_loopback = is_on_loopback(ours_) && is_on_loopback(theirs);
+    if (!wants_encryption(ours_.encryption, on_loopback) && !wants_encryption(theirs.encryption, on_loopback))
+      return false;
+    if (ours_.encryption != Encryption::off && theirs.encryption != Encryption::off) return true;
+    const Offer& plain = ours_.encryption == Encryption::off ? ours_ : theirs;
+    throw Error(
+        fmt::format("the ends disagree about encryption: it is off at {} and on at the other; give both the "
+                    "same --encryption or MRC_ENCRYPTION",
+                    to_string(plain.planes.front().ip)));
+  }
+
+  // The secrets came over the rendezvous, and each connection has its own.
+  void install_keys(transport::PeerId peer, const Offer& theirs) {
+    slot_ = ours_.secret.bytes < theirs.secret.bytes ? Keyring::Slot::called : Keyring::Slot::answered;
+    const Progress::Lock datapath(progress_);
+    datapath->peers()[peer].encrypted = true;
+    datapath->keyring().install(id_, *slot_,
+                                {peer, theirs.qpn, derive(ours_.secret, theirs.secret.text()),
+                                 derive(theirs.secret, ours_.secret.text())});
+  }
+
   static transport::Capabilities capabilities(const Offer& offer) {
     return {.mpr = offer.mpr, .max_immediates = offer.max_immediates, .trim_nacks = offer.trim_nacks != 0};
   }
@@ -62,7 +100,9 @@ class Connector {
         .mtu = static_cast<uint16_t>(options_.mtu),
         .mpr = static_cast<uint8_t>(std::clamp<uint64_t>(room.packets / transport::kPsnsPerMpr, 1, kMaxMpr)),
         .max_immediates = kMaxImmediates,
-        .trim_nacks = datapath->link().carries_trims()};
+        .trim_nacks = datapath->link().carries_trims(),
+        .encryption = datapath->encryption(),
+        .secret = random_secret()};
     for (unsigned plane = 0; plane < planes_.size(); ++plane)
       ours_.planes.push_back({planes_[plane].ip, datapath->link().udp_port(plane)});
   }
@@ -131,9 +171,13 @@ class Connector {
 
   Survey agree_on_paths(transport::PeerId peer) {
     const std::optional<Survey> known = Progress::Lock(progress_)->peers()[peer].survey;
-    // This also keeps our probes from arriving before the peer knows us.
+    // This also keeps our probes from arriving before the peer knows us and our keys.
     const std::string recalled = recollection(known);
-    if (exchange(recalled) == recalled && known) return *known;
+    const bool is_shared = exchange(recalled) == recalled;
+    if (slot_) Progress::Lock {
+        progress_
+        } -> keyring().confirm(id_, *slot_);
+    if (is_shared && known) return *known;
 
     Survey survey = survey_paths(progress_, peer);
     const Findings theirs =
@@ -175,6 +219,7 @@ class Connector {
   uint32_t id_;
   std::vector<LocalPlane> planes_;
   Offer ours_;
+  std::optional<Keyring::Slot> slot_;  // if it is encrypted
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <bit>
 #include <numeric>
 
+#include "host/encryption/choice.hpp"
 #include "host/frame_link.hpp"
 #include "host/secret.hpp"
 #include "host/udp_link.hpp"
@@ -34,13 +35,14 @@ const DeviceOptions& checked(const DeviceOptions& options) {
   return options;
 }
 
-std::unique_ptr<Link> open_link(const DeviceOptions& options, const Peers& peers, Intake& intake,
-                                DeviceStatistics& statistics) {
+std::unique_ptr<Link> open_link(const DeviceOptions& options, const Peers& peers, Keyring& keyring,
+                                Intake& intake, DeviceStatistics& statistics) {
   std::shared_ptr<Attachment> attachment = options.attachment;
   if (!attachment && !options.routes.empty())
     attachment = attach(read_node_routes(options.routes), options.udp_port);
-  if (attachment) return std::make_unique<FrameLink>(std::move(attachment), peers, intake, statistics);
-  return std::make_unique<UdpLink>(options, peers, intake, statistics);
+  if (attachment)
+    return std::make_unique<FrameLink>(std::move(attachment), peers, keyring, intake, statistics);
+  return std::make_unique<UdpLink>(options, peers, keyring, intake, statistics);
 }
 
 transport::NicConfig nic_config(const DeviceOptions& options, const Link& link) {
@@ -56,11 +58,20 @@ transport::NicConfig nic_config(const DeviceOptions& options, const Link& link) 
 }  // namespace
 
 Datapath::Datapath(const DeviceOptions& options)
-    : link_(open_link(checked(options), peers_, intake_, statistics_)),
+    : encryption_(encryption_of(options)),
+      link_(open_link(checked(options), peers_, keyring_, intake_, statistics_)),
       nic_(nic_config(options, *link_)),
       interfaces_up_(transport::first_ports(nic_.config().ports)),
       ports_up_(interfaces_up_) {
   intake_.set_doorman(std::bind_front(&Guests::admit, &guests_));
+}
+
+void Datapath::start_key_agreement(std::string token, std::function<void(const std::string&)> complain) {
+  key_agreement_ = std::make_unique<KeyAgreement>(
+      nic_, peers_, keyring_, statistics_,
+      KeyAgreement::Surroundings{std::move(token), planes().front().ip,
+                                 std::bind_front(&PathPolicy::allowed_ev, &policy_), std::move(complain)});
+  intake_.set_key_agreement(*key_agreement_);
 }
 
 unsigned Datapath::receive(Time now) {
@@ -68,6 +79,7 @@ unsigned Datapath::receive(Time now) {
   follow_carrier(now);
   const unsigned packets = link_->receive(now, nic_);
   if (now >= nic_.deadline()) nic_.on_deadline(now);
+  if (key_agreement_) key_agreement_->on_deadline(now);
   if (nic_.has_path_events()) observer_.collect_events();
   return packets;
 }

@@ -28,12 +28,20 @@ class Datapath {
   }
 
   // After both have found nothing to do, nothing happens until one of these, or the link's descriptor.
-  Time deadline() const { return std::min(nic_.deadline(), link_->deadline()); }
+  Time deadline() const {
+    return std::min(
+        {nic_.deadline(), link_->deadline(), key_agreement_ ? key_agreement_->deadline() : kNever});
+  }
   int carrier_descriptor() const { return carrier_watch_.descriptor(); }
   void on_carrier_news() { next_chores_ = {}; }
 
   transport::Nic& nic() { return nic_; }
   Peers& peers() { return peers_; }
+  Encryption encryption() const { return encryption_; }
+  Keyring& keyring() { return keyring_; }
+  // For a device whose QPs have no rendezvous.
+  void start_key_agreement(std::string token, std::function<void(const std::string&)> complain);
+  KeyAgreement& key_agreement() { return *key_agreement_; }
   Intake& intake() { return intake_; }
   PathPolicy& policy() { return policy_; }
   Observer& observer() { return observer_; }
@@ -47,12 +55,15 @@ class Datapath {
 
   DeviceStatistics statistics_;  // the part that the engine does not count
   Peers peers_;
-  Intake intake_{peers_, statistics_};
+  Encryption encryption_;
+  Keyring keyring_{peers_, statistics_};
+  Intake intake_{peers_, keyring_, statistics_};
   std::unique_ptr<Link> link_;
   transport::Nic nic_;
   PathPolicy policy_{nic_, *link_, peers_, intake_};
   Guests guests_{*link_, peers_, policy_};
   Observer observer_{nic_, peers_, policy_};
+  std::unique_ptr<KeyAgreement> key_agreement_;
   CarrierWatch carrier_watch_;
   SackThreshold sack_threshold_;
   Time next_chores_{};

@@ -54,6 +54,7 @@ void Driver::close(uint32_t id) {
   const transport::Qp* qp = datapath->nic().find_qp(id);
   if (qp == nullptr) return;
   datapath->send(monotonic_now());  // the peer may be waiting for one last acknowledgement
+  datapath->keyring().remove(id);
   datapath->peers().release(qp->config().peer);
   datapath->nic().destroy_qp(id);
 }
@@ -135,7 +136,8 @@ ConnectionStatistics Driver::statistics(uint32_t id) {
                                   .acknowledged_bytes = engine.completed_bytes,
                                   .round_trip = engine.rtt,
                                   .stall = now - std::min(engine.stalled_since, now),
-                                  .silence = now - engine.last_heard};
+                                  .silence = now - engine.last_heard,
+                                  .encrypted = qp.config().encrypted};
   for (const SocketAddress& address : datapath->peers()[qp.config().peer].addresses) {
     const auto count = [&, plane = static_cast<unsigned>(statistics.planes.size())](EvState state) {
       return engine.count(plane, state);

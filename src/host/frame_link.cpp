@@ -30,11 +30,12 @@ void set_dscp(wire::Encapsulation& headers, uint8_t dscp) {
 
 }  // namespace
 
-FrameLink::FrameLink(std::shared_ptr<Attachment> attachment, const Peers& peers, Intake& intake,
-                     DeviceStatistics& statistics)
+FrameLink::FrameLink(std::shared_ptr<Attachment> attachment, const Peers& peers, Keyring& keyring,
+                     Intake& intake, DeviceStatistics& statistics)
     : attachment_(std::move(attachment)),
       routes_(attachment_->routes),
       peers_(peers),
+      keyring_(keyring),
       intake_(intake),
       statistics_(statistics),
       planes_(planes_of(routes_)),
@@ -165,7 +166,8 @@ void FrameLink::on_frame(Time now, transport::Nic& nic, unsigned plane, std::spa
   in_.port = static_cast<uint8_t>(plane);
   in_.congested = headers.congested();
   in_.trim = arrived_.trim;
-  intake_.deliver(now, nic, in_, headers.ip.source, arrived_.payload.data());
+  const size_t size = in_.trim == wire::Trim::none ? wire::udp_size(in_.packet) - wire::kUdpSize : 0;
+  intake_.deliver(now, nic, in_, headers.ip.source, bytes.subspan(headers.bth_offset(), size));
 }
 
 bool FrameLink::send(Time now, transport::Nic& nic, Order /*order: all leave in one flush*/) {
@@ -203,7 +205,8 @@ void FrameLink::put_on_route(const Peer& peer, const transport::Outgoing& out,
       wire::RoutingHeader{.segments = entry, .segments_left = is_copy ? uint8_t{0} : uint8_t{1}};
 }
 
-void FrameLink::transmit(const transport::Outgoing& out) {
+void FrameLink::transmit(transport::Outgoing& out) {
+  if (!keyring_.prepare(out)) return;
   const Peer& peer = peers_[out.peer];
   wire::Frame& frame = outgoing_[out.port];
   wire::Encapsulation& headers = frame.encapsulation;
@@ -217,9 +220,7 @@ void FrameLink::transmit(const transport::Outgoing& out) {
   }
   if (peer.dscp) set_dscp(headers, *peer.dscp);
   frame.packet = out.packet;
-  frame.payload = {};
-  if (wire::is_write(out.packet.bth.opcode))
-    frame.payload = {reinterpret_cast<const uint8_t*>(out.source), wire::payload_size(out.packet)};
+  frame.payload = {payload_of(out), wire::payload_size(out.packet)};
 
   FramePort& egress = port(out.port);
   const std::span<uint8_t> room = egress.reserve();
@@ -227,7 +228,13 @@ void FrameLink::transmit(const transport::Outgoing& out) {
     ++statistics_.planes[out.port].send_errors;
     return;
   }
-  egress.commit(wire::encode_frame(frame, room));
+  if (out.packet.bth.encrypted) {
+    wire::encode_encapsulation(frame, room.data());
+    keyring_.seal(out.packet, frame.payload.data(), &room[headers.bth_offset()]);
+  } else {
+    wire::encode_frame(frame, room);
+  }
+  egress.commit(wire::frame_size(frame));
   count_sent(out, statistics_);
   unflushed_ |= port_bit(out.port);
   if (egress.reserve().empty()) full_ |= port_bit(out.port);

@@ -15,7 +15,7 @@ namespace mrc::host {
 // another path for every packet.
 class FrameLink final : public Link {
  public:
-  FrameLink(std::shared_ptr<Attachment> attachment, const Peers& peers, Intake& intake,
+  FrameLink(std::shared_ptr<Attachment> attachment, const Peers& peers, Keyring& keyring, Intake& intake,
             DeviceStatistics& statistics);
 
   const std::vector<LocalPlane>& planes() const override { return planes_; }
@@ -42,11 +42,12 @@ class FrameLink final : public Link {
   void on_frame(Time now, transport::Nic& nic, unsigned plane, std::span<const uint8_t> bytes);
   void note_overflows(Time now, unsigned plane);
   void put_on_route(const Peer& peer, const transport::Outgoing& out, wire::Encapsulation& headers) const;
-  void transmit(const transport::Outgoing& out);
+  void transmit(transport::Outgoing& out);
 
   std::shared_ptr<Attachment> attachment_;
   const NodeRoutes& routes_;
   const Peers& peers_;
+  Keyring& keyring_;
   Intake& intake_;
   DeviceStatistics& statistics_;
   std::vector<LocalPlane> planes_;

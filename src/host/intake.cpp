@@ -5,13 +5,16 @@
 namespace mrc::host {
 
 void Intake::deliver(Time now, transport::Nic& nic, transport::Incoming& in, const wire::IpAddress& source,
-                     const uint8_t* payload) {
-  if (in.packet.bth.dqp == wire::kEndpointQpn) return deliver_to_endpoint(now, nic, in, source);
+                     std::span<const uint8_t> bytes) {
+  if (in.packet.bth.dqp == wire::kEndpointQpn) return deliver_to_endpoint(now, nic, in, source, bytes);
   const transport::Qp* qp = nic.find_qp(in.packet.bth.dqp);
   if (qp == nullptr || !peers_[qp->config().peer].plane_of(source, in.port)) {
     ++statistics_.stray;
     return;
   }
+  const std::optional<const uint8_t*> authentic = authenticate(now, *qp, in, bytes);
+  if (!authentic) return;
+  const uint8_t* const payload = *authentic;
   in.peer = qp->config().peer;
   const transport::Placement placement = nic.on_packet(now, in);
   if (placement.size != 0)
@@ -23,31 +26,72 @@ void Intake::deliver(Time now, transport::Nic& nic, transport::Incoming& in, con
   plane.congestion_marks += in.congested ? 1 : 0;
 }
 
-// These name no QP, and devices on one host share its addresses, so each of those is taken for the
-// sender. They share its ports as well, and an answer that nobody asked for is ignored.
+std::optional<const uint8_t*> Intake::authenticate(Time now, const transport::Qp& qp, transport::Incoming& in,
+                                                   std::span<const uint8_t> bytes) {
+  const wire::Bth& bth = in.packet.bth;
+  const bool is_trimmed = in.trim != wire::Trim::none;
+  if (bth.encrypted != qp.config().encrypted) {
+    ++statistics_.unauthentic;
+    if (key_agreement_ != nullptr && !bth.encrypted) key_agreement_->on_disagreement(now, qp, in.port);
+    return std::nullopt;
+  }
+  if (!bth.encrypted) return is_trimmed ? nullptr : bytes.data() + wire::headers_size(bth);
+  if (is_trimmed) {
+    // Its tag is gone, so all that it may do is ask again for a packet that is indeed missing.
+    if (qp.config().local.trim_nacks && wire::is_write(bth.opcode) && qp.responder().awaits(bth.psn))
+      return nullptr;
+    ++statistics_.stray;
+    return std::nullopt;
+  }
+  const uint8_t* const payload = keyring_.open(bytes, in.packet).payload;
+  return payload != nullptr ? std::optional(payload) : std::nullopt;
+}
+
 void Intake::deliver_to_endpoint(Time now, transport::Nic& nic, transport::Incoming& in,
-                                 const wire::IpAddress& source) {
+                                 const wire::IpAddress& source, std::span<const uint8_t> bytes) {
   const auto* const request = std::get_if<wire::EndpointRequest>(&in.packet.body);
-  if (request != nullptr && request->vendor_info != 0 && doorman_)
-    return deliver_from_controller(now, nic, in, source, *request);
   bool known = false;
-  for (in.peer = 0; in.peer < peers_.size(); ++in.peer) {
-    Peer& peer = peers_[in.peer];
-    const bool is_heard = peer.identity != 0 || (peer.role == Peer::Role::probed && request == nullptr);
-    const std::optional<unsigned> plane =
-        peer.users != 0 && is_heard ? peer.plane_of(source, in.port) : std::nullopt;
-    if (!plane) continue;
-    known = true;
-    if (*plane == in.port) {
-      nic.on_packet(now, in);
-    } else {
-      peer.crossing_seen = {static_cast<uint8_t>(*plane), in.port};
+  if (in.trim != wire::Trim::none) {
+    // Nobody resends these, so there is nothing to learn from it.
+  } else if (in.packet.bth.encrypted) {
+    const Keyring::Opened opened = keyring_.open(bytes, in.packet);
+    if (opened.payload == nullptr) return;
+    in.peer = opened.peer;
+    known = deliver_from_peer(now, nic, in, source);
+  } else if (wire::is_key_exchange(in.packet)) {
+    const auto* const filler = reinterpret_cast<const char*>(&bytes[wire::headers_size(in.packet.bth)]);
+    known = key_agreement_ != nullptr &&
+            key_agreement_->on_message(now, source, in.port, {filler, wire::payload_size(in.packet)});
+  } else if (request != nullptr && request->vendor_info != 0 && doorman_) {
+    return deliver_from_controller(now, nic, in, source, *request);
+  } else {
+    // A plain one names no QP, and devices on one host share its addresses, so each of those is taken for the
+    // sender. They share its ports as well, and an answer that nobody asked for is ignored.
+    for (in.peer = 0; in.peer < peers_.size(); ++in.peer) {
+      const Peer& peer = peers_[in.peer];
+      const bool is_heard = peer.identity != 0 || (peer.role == Peer::Role::probed && request == nullptr);
+      if (peer.users != 0 && is_heard && !peer.encrypted && deliver_from_peer(now, nic, in, source))
+        known = true;
     }
   }
   if (!known) ++statistics_.stray;
 }
 
+bool Intake::deliver_from_peer(Time now, transport::Nic& nic, const transport::Incoming& in,
+                               const wire::IpAddress& source) {
+  Peer& peer = peers_[in.peer];
+  const std::optional<unsigned> plane = peer.plane_of(source, in.port);
+  if (!plane) return false;
+  if (*plane == in.port) {
+    nic.on_packet(now, in);
+  } else {
+    peer.crossing_seen = {static_cast<uint8_t>(*plane), in.port};
+  }
+  return true;
+}
+
 // A controller is another process than the partners at its address, so its requests name its slot.
+// It has no keys, so it gets its answers but does not steer an encrypted connection.
 void Intake::deliver_from_controller(Time now, transport::Nic& nic, transport::Incoming& in,
                                      const wire::IpAddress& source, const wire::EndpointRequest& request) {
   const std::optional<transport::PeerId> guest = doorman_(now, source, in.port, request.vendor_info - 1U);
@@ -57,10 +101,10 @@ void Intake::deliver_from_controller(Time now, transport::Nic& nic, transport::I
   }
   in.peer = *guest;
   nic.on_packet(now, in);
-  if (request.op != wire::EndpointOp::port_status || in.trim != wire::Trim::none) return;
+  if (request.op != wire::EndpointOp::port_status) return;
   for (transport::PeerId id = 0; id < peers_.size(); ++id) {
     const Peer& peer = peers_[id];
-    if (peer.users != 0 && peer.identity != 0 && peer.ips[in.port] == source)
+    if (peer.users != 0 && peer.identity != 0 && !peer.encrypted && peer.ips[in.port] == source)
       nic.set_peer_ports(now, id, request.port_mask);
   }
 }

@@ -4,6 +4,8 @@
 #include <functional>
 
 #include "base/random.hpp"
+#include "host/encryption/key_agreement.hpp"
+#include "host/encryption/keyring.hpp"
 #include "host/peers.hpp"
 #include "softmrc/statistics.hpp"
 #include "transport/nic.hpp"
@@ -14,7 +16,8 @@ namespace mrc::host {
 // places its payload. When the link falls behind it slows the senders down, as a congested switch would.
 class Intake {
  public:
-  Intake(Peers& peers, DeviceStatistics& statistics) : peers_(peers), statistics_(statistics) {}
+  Intake(Peers& peers, Keyring& keyring, DeviceStatistics& statistics)
+      : peers_(peers), keyring_(keyring), statistics_(statistics) {}
 
   void inject_loss(unsigned plane, double share) { injected_loss_[plane] = share; }
   // A port that the controller has closed is deaf, or its answers would bring the peers' data back to it.
@@ -29,9 +32,11 @@ class Intake {
                                                                  unsigned plane, unsigned slot)>;
   void set_doorman(Doorman doorman) { doorman_ = std::move(doorman); }
 
-  // Sets `in.peer`.
+  void set_key_agreement(KeyAgreement& agreement) { key_agreement_ = &agreement; }
+
+  // `bytes` run from the BTH to the end, unless the packet was trimmed. Sets `in.peer`.
   void deliver(Time now, transport::Nic& nic, transport::Incoming& in, const wire::IpAddress& source,
-               const uint8_t* payload);
+               std::span<const uint8_t> bytes);
 
   void on_overload(Time now) { overloaded_until_ = now + kPenaltyTime; }
   void end_batch(Time now, transport::Nic& nic) const {
@@ -43,12 +48,20 @@ class Intake {
   static constexpr uint8_t kPenalty = 32;
   static constexpr Duration kPenaltyTime = 500us;
 
+  // The payload in the clear, or nothing for a packet that the QP must not see.
+  std::optional<const uint8_t*> authenticate(Time now, const transport::Qp& qp, transport::Incoming& in,
+                                             std::span<const uint8_t> bytes);
   void deliver_to_endpoint(Time now, transport::Nic& nic, transport::Incoming& in,
-                           const wire::IpAddress& source);
+                           const wire::IpAddress& source, std::span<const uint8_t> bytes);
+  // Returns false if the source is not the peer's.
+  bool deliver_from_peer(Time now, transport::Nic& nic, const transport::Incoming& in,
+                         const wire::IpAddress& source);
   void deliver_from_controller(Time now, transport::Nic& nic, transport::Incoming& in,
                                const wire::IpAddress& source, const wire::EndpointRequest& request);
 
   Peers& peers_;
+  Keyring& keyring_;
+  KeyAgreement* key_agreement_ = nullptr;
   DeviceStatistics& statistics_;
   std::array<double, transport::kMaxPlanes> injected_loss_{};
   transport::PortMask closed_ = 0;

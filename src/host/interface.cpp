@@ -33,17 +33,18 @@ bool Interfaces::has_carrier(const LocalPlane& plane) const {
   return answer && (answer->ifr_flags & IFF_RUNNING) != 0;
 }
 
-uint32_t mtu_needed(const LocalPlane& plane, bool whole_frames, uint32_t payload) {
+uint32_t mtu_needed(const LocalPlane& plane, Overhead overhead, uint32_t payload) {
   const uint32_t envelope =
-      whole_frames ? wire::kIpv6Size + wire::kSegmentListOffset + wire::kSegmentSize : 0;
-  return envelope + wire::ip_header_size(plane.ip.version) + wire::kMaxWriteOverhead + payload;
+      overhead.whole_frames ? wire::kIpv6Size + wire::kSegmentListOffset + wire::kSegmentSize : 0;
+  return envelope + wire::ip_header_size(plane.ip.version) + wire::kMaxWriteOverhead +
+         (overhead.encrypted ? wire::kEncryptionOverhead : 0) + payload;
 }
 
-uint32_t Interfaces::largest_payload(const LocalPlane& plane, bool whole_frames) const {
+uint32_t Interfaces::largest_payload(const LocalPlane& plane, Overhead overhead) const {
   const std::optional<ifreq> answer = ask_interface(socket_, plane, SIOCGIFMTU);
   const uint32_t mtu = answer ? static_cast<uint32_t>(answer->ifr_mtu) : UINT32_MAX;
   uint32_t payload = kLargestPayload;
-  while (payload > kSmallestPayload && mtu_needed(plane, whole_frames, payload) > mtu) payload /= 2;
+  while (payload > kSmallestPayload && mtu_needed(plane, overhead, payload) > mtu) payload /= 2;
   return payload;
 }
 

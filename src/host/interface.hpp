@@ -12,8 +12,13 @@ namespace mrc::host {
 constexpr uint32_t kSmallestPayload = 256;
 constexpr uint32_t kLargestPayload = 4096;
 
-// Whole frames are taken to have an SRv6 envelope with a routing header.
-uint32_t mtu_needed(const LocalPlane& plane, bool whole_frames, uint32_t payload);
+// What may surround a payload besides MRC's own headers.
+struct Overhead {
+  bool whole_frames = false;  // taken to have an SRv6 envelope with a routing header
+  bool encrypted = false;
+};
+
+uint32_t mtu_needed(const LocalPlane& plane, Overhead overhead, uint32_t payload);
 
 // It keeps one socket, so that it still gets answers when the process has run out of descriptors.
 class Interfaces {
@@ -22,7 +27,7 @@ class Interfaces {
   Interfaces();
 
   bool has_carrier(const LocalPlane& plane) const;
-  uint32_t largest_payload(const LocalPlane& plane, bool whole_frames) const;
+  uint32_t largest_payload(const LocalPlane& plane, Overhead overhead) const;
 
  private:
   FileDescriptor socket_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 #include <vector>
@@ -59,6 +60,11 @@ class Link {
   // Returns a descriptor that is readable when there is something to receive, or nothing if there already is.
   virtual std::optional<int> prepare_to_sleep() = 0;
 };
+
+inline const uint8_t* payload_of(const transport::Outgoing& out) {
+  static constexpr std::array<uint8_t, 4200> kZeros{};
+  return out.source != 0 ? reinterpret_cast<const uint8_t*>(out.source) : kZeros.data();
+}
 
 inline void count_sent(const transport::Outgoing& out, DeviceStatistics& statistics) {
   if (!wire::is_write(out.packet.bth.opcode)) return;

@@ -9,7 +9,7 @@
 namespace mrc::host {
 namespace {
 
-constexpr std::string_view kOfferTag = "softmrc connect 1\n";
+constexpr std::string_view kOfferTag = "softmrc connect 2\n";
 
 class Writer {
  public:
@@ -54,7 +54,8 @@ class Reader {
 // One list of fields serves for writing and for reading.
 void offer_fields(auto& visit, auto& offer) {
   visit(offer.identity, offer.qpn, offer.first_psn, offer.window_bytes, offer.mtu, offer.mpr,
-        offer.max_immediates, offer.trim_nacks);
+        offer.max_immediates, offer.trim_nacks, offer.encryption);
+  for (auto& byte : offer.secret.bytes) visit(byte);
 }
 
 void plane_fields(auto& visit, auto& plane) {
@@ -89,7 +90,7 @@ Offer decode_offer(std::string_view message) {
   require(offer.identity != 0 && offer.qpn > wire::kEndpointQpn &&
           std::max(offer.qpn, offer.first_psn) <= wire::kMask24);
   require(offer.window_bytes > 0 && offer.window_bytes <= INT32_MAX && offer.mpr > 0 &&
-          !offer.planes.empty() && is_mtu(offer.mtu));
+          offer.encryption <= Encryption::off && !offer.planes.empty() && is_mtu(offer.mtu));
   return offer;
 }
 

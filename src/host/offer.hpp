@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "host/secret.hpp"
+#include "softmrc/device.hpp"
 #include "wire/address.hpp"
 
 namespace mrc::host {
@@ -26,6 +28,8 @@ struct Offer {
   uint8_t mpr = 0;
   uint8_t max_immediates = 0;
   uint8_t trim_nacks = 0;
+  Encryption encryption{};
+  Secret secret;  // half of what the connection's keys come from
   std::vector<Plane> planes;
 };
 

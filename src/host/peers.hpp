@@ -40,6 +40,8 @@ struct Peer {
   std::vector<transport::EndpointAnswer> answers;  // to a survey under way
   uint32_t users = 0;
   Role role = Role::partner;
+  bool encrypted = false;       // then plain endpoint operations from it count for nothing
+  uint32_t keys_of = 0;         // the QP whose keys seal those that we send it
   std::optional<uint8_t> dscp;  // for all that we send it
   transport::PortMask allowed_planes = ~transport::PortMask{0};
   std::vector<transport::EvProfile::Pointer> profiles;  // that packets to it take their EVs from

@@ -15,9 +15,8 @@ void SendBatch::start(const Flow& flow, bool segmentation) {
   seeded_size_ = 0;
 }
 
-void SendBatch::add(const wire::Packet& packet, const uint8_t* payload) {
-  const uint32_t udp_size = wire::udp_size(packet);
-  const uint32_t size = udp_size - wire::kUdpSize;
+void SendBatch::extend_run(const wire::Packet& packet, const uint8_t* payload) {
+  const uint32_t size = wire::udp_size(packet) - wire::kUdpSize;
   if (run_count_ == 0 || run_closed_ || size > runs_[run_count_ - 1].segment_size ||
       runs_[run_count_ - 1].bytes + size > kMaxRunBytes) {
     runs_[run_count_++] = {.pieces = {&pieces_[piece_count_], 0}, .segment_size = size};
@@ -26,7 +25,23 @@ void SendBatch::add(const wire::Packet& packet, const uint8_t* payload) {
   run.bytes += size;
   run_closed_ = !segmentation_ || size < run.segment_size;
   ++packets_;
+  // The processor does not read ahead across pages, and the CRC or the cipher would wait for each one in
+  // turn.
+  if (wire::is_write(packet.bth.opcode) && !wire::ends_message(packet.bth.opcode))
+    prefetch(payload + wire::payload_size(packet), wire::payload_size(packet));
+}
 
+void SendBatch::add(const wire::Packet& packet, const uint8_t* payload, Keyring& keyring) {
+  extend_run(packet, payload);
+  const uint32_t size = wire::udp_size(packet) - wire::kUdpSize;
+  keyring.seal(packet, payload, &own_bytes_[used_]);
+  append(&own_bytes_[used_], size);
+  used_ += size;
+}
+
+void SendBatch::add(const wire::Packet& packet, const uint8_t* payload) {
+  extend_run(packet, payload);
+  const uint32_t udp_size = wire::udp_size(packet);
   if (std::exchange(seeded_size_, udp_size) != udp_size) {
     seed_ = wire::icrc_seed(flow_.source, flow_.destination, flow_.source_port, flow_.destination_port,
                             static_cast<uint16_t>(udp_size));
@@ -41,9 +56,6 @@ void SendBatch::add(const wire::Packet& packet, const uint8_t* payload) {
     std::copy(body.begin(), body.end(), headers + headers_size);
     front_size += static_cast<uint32_t>(body.size());
   }
-  // The processor does not read ahead across pages, and the CRC would wait for each one in turn.
-  if (wire::is_write(packet.bth.opcode) && !wire::ends_message(packet.bth.opcode))
-    prefetch(payload + body.size(), body.size());
   uint8_t* const trailer = headers + front_size;
   const uint32_t trailer_size = wire::write_trailer(seed_, {headers, headers_size}, body, trailer);
   used_ += front_size + trailer_size;

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <span>
 
+#include "host/encryption/keyring.hpp"
+#include "host/interface.hpp"
 #include "host/socket_address.hpp"
 #include "wire/icrc.hpp"
 #include "wire/packet.hpp"
@@ -13,7 +15,7 @@
 namespace mrc::host {
 
 // Packets on their way to one socket and one destination, laid out for the kernel to gather: headers
-// and trailers from here, payloads straight from user memory.
+// and trailers from here, payloads straight from user memory unless they are encrypted.
 class SendBatch {
  public:
   static constexpr uint32_t kMaxPackets = 64;  // also the most that every kernel will segment
@@ -37,6 +39,8 @@ class SendBatch {
   void start(const Flow& flow, bool segmentation);
   // `payload` must stay readable until the batch is sent.
   void add(const wire::Packet& packet, const uint8_t* payload);
+  // The same for the encrypted packet that the keyring has prepared.
+  void add(const wire::Packet& packet, const uint8_t* payload, Keyring& keyring);
 
   bool empty() const { return packets_ == 0; }
   bool full() const { return packets_ == kMaxPackets; }
@@ -46,8 +50,10 @@ class SendBatch {
  private:
   // Copying this much costs less than another piece for the kernel to walk.
   static constexpr uint32_t kMaxCopied = 256;
-  static constexpr uint32_t kMaxOwnBytes = wire::kMaxHeadersSize + kMaxCopied + 8;
+  static constexpr uint32_t kMaxOwnBytes =
+      kLargestPayload + wire::kMaxWriteOverhead + wire::kEncryptionOverhead;
 
+  void extend_run(const wire::Packet& packet, const uint8_t* payload);
   void append(const uint8_t* bytes, size_t size);
 
   Flow flow_;

@@ -20,8 +20,8 @@ constexpr Duration kPatienceForStragglers = 250ms;  // for some planes, once oth
 constexpr Duration kPatienceInSilence = 3s;
 constexpr Duration kMaxRoundTime = 50ms;
 
-uint32_t full_udp_size(uint32_t mtu) {
-  return wire::udp_size({.opcode = wire::Opcode::write_only_immediate}, mtu);
+uint32_t full_udp_size(uint32_t mtu, bool encrypted = false) {
+  return wire::udp_size({.opcode = wire::Opcode::write_only_immediate, .encrypted = encrypted}, mtu);
 }
 
 class Surveyor {
@@ -63,9 +63,11 @@ class Surveyor {
   void apply_route_mtus() {
     const Progress::Lock datapath(progress_);
     for (unsigned plane = 0; plane < findings_.size(); ++plane) {
-      const uint32_t limit = datapath->link().udp_size_limit(datapath->peers()[peer_], plane);
+      const Peer& peer = datapath->peers()[peer_];
+      const uint32_t limit = datapath->link().udp_size_limit(peer, plane);
       Finding& finding = findings_[plane];
-      while (finding.limit > kSmallestPayload && full_udp_size(finding.limit) > limit) finding.limit /= 2;
+      while (finding.limit > kSmallestPayload && full_udp_size(finding.limit, peer.encrypted) > limit)
+        finding.limit /= 2;
       finding.mtu = std::min(finding.mtu, finding.limit);
     }
   }
@@ -165,6 +167,8 @@ void probe_across(Progress& progress, PeerId peer, transport::PortMask planes, D
     std::rotate(addresses.begin(), addresses.begin() + 1, addresses.end());
     const PeerLease shifted(progress, 0, addresses);
     Progress::Lock datapath(progress);
+    datapath->peers()[shifted.id()].encrypted = datapath->peers()[peer].encrypted;
+    datapath->peers()[shifted.id()].keys_of = datapath->peers()[peer].keys_of;
     for (unsigned plane = 0; plane < count; ++plane) {
       if ((planes & port_bit(plane)) == 0 || (planes & port_bit((plane + shift) % count)) == 0) continue;
       if (addresses[plane].is_ipv6() != datapath->planes()[plane].is_ipv6()) continue;

@@ -14,11 +14,11 @@ constexpr uint32_t kSmallDatagramCharge = 1024;
 
 }  // namespace
 
-UdpLink::UdpLink(const DeviceOptions& options, const Peers& peers, Intake& intake,
+UdpLink::UdpLink(const DeviceOptions& options, const Peers& peers, Keyring& keyring, Intake& intake,
                  DeviceStatistics& statistics)
     : planes_(find_planes(options.planes)),
       receiver_(planes_, options, intake, statistics),
-      sender_(planes_, options, peers, statistics) {}
+      sender_(planes_, options, peers, keyring, statistics) {}
 
 // The kernel charges about twice a full packet's size. Half of the planes may fail, and the rest
 // still hold a window.

@@ -9,7 +9,8 @@ namespace mrc::host {
 // MRC over the kernel's UDP sockets, on any IP network and without privilege.
 class UdpLink final : public Link {
  public:
-  UdpLink(const DeviceOptions& options, const Peers& peers, Intake& intake, DeviceStatistics& statistics);
+  UdpLink(const DeviceOptions& options, const Peers& peers, Keyring& keyring, Intake& intake,
+          DeviceStatistics& statistics);
 
   const std::vector<LocalPlane>& planes() const override { return planes_; }
   uint16_t udp_port(unsigned plane) const override { return receiver_.port(plane); }

@@ -128,21 +128,24 @@ void UdpReceiver::on_datagram(Time now, transport::Nic& nic, unsigned number,
 
   wire::IcrcSeed seed{};
   size_t seeded_size = SIZE_MAX;
+  const auto icrc_matches = [&](std::span<const uint8_t> bytes) {
+    if (std::exchange(seeded_size, bytes.size()) != bytes.size()) {
+      seed = wire::icrc_seed(source, plane.ip, source_port, plane.socket.port(),
+                             static_cast<uint16_t>(wire::kUdpSize + bytes.size()));
+    }
+    return wire::icrc_matches(seed, bytes);
+  };
   std::span<const uint8_t> rest = datagram.bytes;
   do {
     const std::span<const uint8_t> bytes = rest.first(std::min(datagram.segment_size, rest.size()));
     rest = rest.subspan(bytes.size());
     ++packets_;
     if (intake_.loses_next(number)) continue;
-    if (std::exchange(seeded_size, bytes.size()) != bytes.size()) {
-      seed = wire::icrc_seed(source, plane.ip, source_port, plane.socket.port(),
-                             static_cast<uint16_t>(wire::kUdpSize + bytes.size()));
-    }
-    if (!wire::icrc_matches(seed, bytes) ||
-        wire::decode_packet(bytes, in_.packet) != wire::DecodeStatus::ok) {
-      ++statistics_.malformed;
+    const bool is_well_formed = wire::decode_packet(bytes, in_.packet) == wire::DecodeStatus::ok;
+    if (is_well_formed && (in_.packet.bth.encrypted || icrc_matches(bytes))) {
+      intake_.deliver(now, nic, in_, source, bytes);
     } else {
-      intake_.deliver(now, nic, in_, source, bytes.data() + wire::headers_size(in_.packet.bth));
+      ++statistics_.malformed;
     }
   } while (!rest.empty());
 }

@@ -17,8 +17,6 @@ using transport::port_bit;
 // Then it is time to look at what has arrived.
 constexpr unsigned kSendsPerCall = 8;
 
-constexpr std::array<uint8_t, 4200> kFiller{};
-
 int traffic_class_byte(uint8_t dscp, wire::TrafficClass traffic_class) {
   return dscp << 2 | static_cast<int>(wire::ecn_of(traffic_class));
 }
@@ -61,8 +59,9 @@ std::vector<StructuredEv> sorted_evs(std::vector<StructuredEv> evs, size_t plane
 }  // namespace
 
 UdpSender::UdpSender(const std::vector<LocalPlane>& planes, const DeviceOptions& options, const Peers& peers,
-                     DeviceStatistics& statistics)
+                     Keyring& keyring, DeviceStatistics& statistics)
     : peers_(peers),
+      keyring_(keyring),
       statistics_(statistics),
       data_class_(traffic_class_byte(options.data_dscp, wire::TrafficClass::no_trim)),
       control_class_(traffic_class_byte(options.control_dscp, wire::TrafficClass::control)) {
@@ -146,9 +145,9 @@ bool UdpSender::send(Time now, transport::Nic& nic, Link::Order order) {
   return sends_ != 0;
 }
 
-void UdpSender::add(Time now, const transport::Outgoing& out) {
+void UdpSender::add(Time now, transport::Outgoing& out) {
+  if (!keyring_.prepare(out)) return;
   const Key key{out.peer, out.entropy, out.port, out.traffic_class == wire::TrafficClass::control};
-  const bool is_write = wire::is_write(out.packet.bth.opcode);
   // An EV probe may be testing the MTU, which would pass for a refused offload.
   const bool goes_alone = out.packet.bth.opcode == wire::Opcode::endpoint_request;
   if (key != key_ || goes_alone) flush(now);
@@ -160,7 +159,11 @@ void UdpSender::add(Time now, const transport::Outgoing& out) {
         {plane.ip, peer.ips[out.port], static_cast<uint16_t>(out.entropy), peer.addresses[out.port].port()},
         plane.port.segmentation());
   }
-  batch_.add(out.packet, is_write ? reinterpret_cast<const uint8_t*>(out.source) : kFiller.data());
+  if (out.packet.bth.encrypted) {
+    batch_.add(out.packet, payload_of(out), keyring_);
+  } else {
+    batch_.add(out.packet, payload_of(out));
+  }
   count_sent(out, statistics_);
   if (batch_.full() || (!key.control && !out.burst_continues)) flush(now);
 }

@@ -16,7 +16,7 @@ namespace mrc::host {
 class UdpSender {
  public:
   UdpSender(const std::vector<LocalPlane>& planes, const DeviceOptions& options, const Peers& peers,
-            DeviceStatistics& statistics);
+            Keyring& keyring, DeviceStatistics& statistics);
 
   const transport::EvProfile::Pointer& profile() const { return profile_; }
 
@@ -47,11 +47,12 @@ class UdpSender {
   };
 
   void open_paths(const std::vector<LocalPlane>& planes, const DeviceOptions& options);
-  void add(Time now, const transport::Outgoing& out);
+  void add(Time now, transport::Outgoing& out);
   void flush(Time now);
   void on_port_used(unsigned plane);
 
   const Peers& peers_;
+  Keyring& keyring_;
   DeviceStatistics& statistics_;
   std::vector<Plane> planes_;
   std::unordered_map<uint32_t, UdpSocket> sockets_;         // by plane and source port

@@ -97,6 +97,7 @@ struct QpConfig {
   RetryConfig retry;
   bool timestamps = false;   // send a TSETH with every Write
   bool flow_control = true;  // pass the NIC's back-pressure on to the peer
+  bool encrypted = false;    // by the driver; the engine only marks the packets and counts their size
   PathConfig paths;
   CongestionConfig congestion;
 
@@ -106,7 +107,11 @@ struct QpConfig {
 
   // The BTH of a packet to the peer.
   wire::Bth bth(wire::Opcode opcode, wire::Psn psn = {}) const {
-    return {.opcode = opcode, .partition_key = partition_key, .dqp = peer_qpn, .psn = psn};
+    return {.opcode = opcode,
+            .encrypted = encrypted,
+            .partition_key = partition_key,
+            .dqp = peer_qpn,
+            .psn = psn};
   }
 };
 

@@ -97,6 +97,7 @@ void Endpoint::fill(Time now, const Message& message, Outgoing& out) {
   call.profile->direct(call.ev, out);
   out.peer = call.peer;
   out.qpn = wire::kEndpointQpn;
+  out.source = call.filler;
   out.traffic_class = call.traffic_class;
   out.packet.bth = {
       .opcode = wire::Opcode::endpoint_request, .dqp = wire::kEndpointQpn, .psn = wire::Psn{message.id}};

@@ -19,6 +19,7 @@ struct EndpointCall {
   bool report_answer = true;
   uint8_t vendor_info = 0;
   std::optional<PortMask> ports_up;  // for an update to state, in place of the truth
+  uint64_t filler = 0;               // where its bytes are, until it has been sent; 0 for zeros
 };
 
 struct EndpointAnswer {

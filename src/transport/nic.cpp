@@ -59,6 +59,13 @@ void Nic::fail_qp(uint32_t qpn, Status status) {
   if (Qp* qp = qps_.find(qpn)) qp->fail(status == Status::success ? Status::flushed : status);
 }
 
+void Nic::hold_writes(Time now, uint32_t qpn, bool held) {
+  Qp* qp = qps_.find(qpn);
+  if (qp == nullptr) return;
+  qp->is_held = held;
+  settle(now, *qp);
+}
+
 PostResult Nic::post(Time now, uint32_t qpn, const WorkRequest& request) {
   Qp* qp = qps_.find(qpn);
   if (qp == nullptr) return PostResult::no_such_qp;
@@ -126,7 +133,7 @@ void Nic::prefetch(unsigned depth) const {
 [[gnu::noinline]] void Nic::settle(Time now, Qp& qp) {
   qp.check_failure();
   Requester* requester = qp.requester();
-  if (requester == nullptr) return;
+  if (requester == nullptr || qp.is_held) return;
   if (!qp.is_ready && requester->wants_to_send(now)) scheduler_.make_ready(qp);
   scheduler_.wake_by(qp, requester->deadline(now));
 }

@@ -34,6 +34,8 @@ class Nic {
   void fail_qp(uint32_t qpn, Status status);
 
   // On a failed QP, requests are accepted and flushed.
+  // A new QP can be held, so that it takes writes and sends none, until its driver has the keys.
+  void hold_writes(Time now, uint32_t qpn, bool held);
   PostResult post(Time now, uint32_t qpn, const WorkRequest& request);
   PostResult post_receive(uint32_t qpn, uint64_t id);
 

@@ -71,6 +71,7 @@ class Qp {
   Qp* next_ready = nullptr;
   Time armed = kNever;
   bool is_ready = false;
+  bool is_held = false;
 
  private:
   Placement on_request(Time now, const Incoming& in);

@@ -32,6 +32,11 @@ class Responder {
   Status failure() const { return failure_; }
   void flush();
 
+  // Whether the packet is in the window and has yet to arrive.
+  bool awaits(wire::Psn packet) const {
+    const int32_t ahead = wire::distance(psn(arrivals_.expected()), packet);
+    return ahead < window() && !arrivals_.has(arrivals_.expected() + ahead);
+  }
   const Arrivals& arrivals() const { return arrivals_; }
   uint64_t payload_bytes() const { return payload_bytes_; }
   size_t heap_bytes() const {

@@ -58,7 +58,7 @@ struct WorkRequest {
 
 enum class PostResult : uint8_t { accepted, no_such_qp, queue_full, too_long, immediates_unsupported };
 
-// A packet that passed the driver's iCRC check, or that a switch trimmed.
+// A packet that passed the driver's check of its iCRC or tag, or that a switch trimmed.
 struct Incoming {
   wire::Packet packet;
   wire::Entropy entropy = 0;
@@ -78,7 +78,7 @@ struct Placement {
 
 struct Outgoing {
   wire::Packet packet;
-  uint64_t source = 0;  // of a Write's payload
+  uint64_t source = 0;  // of a Write's payload, or an endpoint request's filler
   const EvProfile* profile = nullptr;
   wire::Entropy entropy = 0;
   PeerId peer = 0;

@@ -76,6 +76,9 @@ host::Progress& Adapter::start() {
     slot_ = slot;
     try {
       progress_ = std::make_unique<host::Progress>(options, [this](host::Datapath& path) { deliver(path); });
+      host::Progress::Lock {
+        *progress_
+        } -> start_key_agreement(token_from_environment(), std::bind_front(explain, "encrypting"));
       started_in_ = {};
       started_ = true;
     } catch (const host::PortTaken&) {

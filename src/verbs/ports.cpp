@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "base/random.hpp"
+#include "host/encryption/choice.hpp"
 #include "host/peer_addresses.hpp"
 #include "verbs/refusal.hpp"
 
@@ -28,7 +29,8 @@ wire::IpAddress address_of(const ibv_gid& gid) {
 Ports::Ports()
     : options_(DeviceOptions::from_environment().value_or(DeviceOptions{})),
       planes_(host::planes_of(options_)),
-      description_(host::describe_device(options_)) {}
+      description_(host::describe_device(options_)),
+      encrypts_(host::encrypts_without_rendezvous(options_, planes_)) {}
 
 unsigned Ports::plane_of(uint32_t port) const {
   if (port == 0 || port > planes_.size())
@@ -55,7 +57,7 @@ __be64 Ports::guid() const {
 ibv_mtu Ports::mtu() const {
   uint32_t payload = host::kLargestPayload;
   for (const host::LocalPlane& plane : planes_)
-    payload = std::min(payload, interfaces_.largest_payload(plane, !options_.routes.empty()));
+    payload = std::min(payload, interfaces_.largest_payload(plane, {!options_.routes.empty(), encrypts_}));
   return static_cast<ibv_mtu>(IBV_MTU_256 + std::countr_zero(payload / host::kSmallestPayload));
 }
 

@@ -25,6 +25,7 @@ class SOFTMRC_API Ports {
   // Throws Refusal if there is no such port.
   unsigned plane_of(uint32_t port) const;
 
+  bool encrypts() const { return encrypts_; }
   ibv_gid gid() const;
   __be64 guid() const;
   // The largest payload that every plane carries.
@@ -38,6 +39,7 @@ class SOFTMRC_API Ports {
   DeviceOptions options_;
   std::vector<host::LocalPlane> planes_;
   host::DeviceDescription description_;
+  bool encrypts_;
 };
 
 }  // namespace mrc::verbs

@@ -2,25 +2,19 @@
 
 #include <pthread.h>
 
+#include "base/forks.hpp"
 #include "verbs/refusal.hpp"
 
 namespace mrc::verbs {
 namespace {
 
-// Unlike getpid(), this costs no system call. Only a child changes it, while it has one thread.
-unsigned forks_above = 0;
 thread_local unsigned uninterrupted_depth = 0;
-
-unsigned count_forks() {
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks_above; });
-  return forks_above;
-}
 
 }  // namespace
 
-Origin::Origin() : forks_(count_forks()) {}
+Origin::Origin() : forks_(fork_depth()) {}
 
-bool Origin::is_this_process() const { return forks_ == forks_above; }
+bool Origin::is_this_process() const { return forks_ == fork_depth(); }
 
 void Origin::require_this_process() const {
   if (!is_this_process())

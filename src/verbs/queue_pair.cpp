@@ -144,6 +144,7 @@ void QueuePair::connect(Adapter::Lock& lock, const QpAttributes& next) {
       .domain = next.takes_remote_writes() ? setup_.domain.number() : 0,  // no region is in domain 0
       .send_queue = setup_.capacity.max_send_wr,
       .receive_queue = setup_.capacity.max_recv_wr,
+      .encrypted = adapter_.ports().encrypts(),
       .congestion = {.base_rtt = kFirstRoundTrip, .max_window = static_cast<uint32_t>(window)}};
   next.configure(config);
   try {
@@ -153,6 +154,7 @@ void QueuePair::connect(Adapter::Lock& lock, const QpAttributes& next) {
     lock->peers().release(config.peer);
     throw;
   }
+  if (config.encrypted) lock->key_agreement().add(host::monotonic_now(), number_);
   for (uint32_t at = 0; at < receives_.size(); ++at) lock->nic().post_receive(number_, receives_[at]);
 }
 
@@ -160,6 +162,7 @@ void QueuePair::reset(Adapter::Lock& lock) {
   if (const transport::Qp* qp = lock->nic().find_qp(number_)) {
     lock.send_all();
     lock.deliver();
+    lock->key_agreement().remove(number_);
     lock->peers().release(qp->config().peer);
     lock->nic().destroy_qp(number_);
   }

@@ -114,6 +114,8 @@ void QueuePair::start_writes(host::Datapath& datapath, Time now) {
     const Write& next = writes_[unfinished];
     if (next.fault != IBV_WC_SUCCESS || (next.fenced && unfinished != 0)) return;
     datapath.nic().post(now, number_, next.request);
+    if (adapter_.ports().encrypts() && datapath.nic().find_qp(number_)->is_held)
+      datapath.key_agreement().on_write_posted(now, number_);
   }
 }
 

@@ -35,21 +35,6 @@ uint8_t* encode_envelope(const Envelope& envelope, IpVersion inner, uint32_t inn
   return envelope.routing ? encode_routing_header(*envelope.routing, next, out) : out;
 }
 
-void encode_encapsulation(const Frame& frame, uint32_t size, uint8_t* out) {
-  const Encapsulation& headers = frame.encapsulation;
-  out = encode_ethernet_header(headers.ethernet, headers.outermost().version(), out);
-  if (headers.envelope)
-    out = encode_envelope(*headers.envelope, headers.ip.version(), size - headers.ip_offset(), out);
-
-  // Trimming shortens only the outermost length.
-  const uint32_t udp_bytes = headers.envelope ? udp_size(frame.packet) : size - headers.udp_offset();
-  out = encode_ip_header(headers.ip, {IpProtocol::udp, static_cast<uint16_t>(udp_bytes)}, out);
-  store16(out, headers.source_port);
-  store16(out + 2, headers.destination_port);
-  store16(out + 4, udp_length_field(frame.packet));
-  store16(out + 6, 0);  // no checksum, over IPv6 too
-}
-
 IcrcSeed seed_of(const Encapsulation& headers, std::span<const uint8_t> frame) {
   return icrc_seed(frame.subspan(headers.ip_offset(), headers.bth_offset() - headers.ip_offset()));
 }
@@ -82,6 +67,7 @@ DecodeStatus decode_whole(std::span<const uint8_t> bytes, const StatedLengths& l
     return DecodeStatus::bad_length;
 
   out.payload = packet.subspan(headers_size(out.packet.bth), payload_size(out.packet));
+  if (out.packet.bth.encrypted) return DecodeStatus::ok;
   return icrc_matches(seed_of(out.encapsulation, bytes), packet) ? DecodeStatus::ok : DecodeStatus::bad_icrc;
 }
 
@@ -97,6 +83,22 @@ DecodeStatus decode_trimmed(std::span<const uint8_t> bytes, const StatedLengths&
 
 uint32_t frame_size(const Frame& frame) { return frame.encapsulation.bth_offset() + carried_size(frame); }
 
+void encode_encapsulation(const Frame& frame, uint8_t* out) {
+  const Encapsulation& headers = frame.encapsulation;
+  const uint32_t size = frame_size(frame);
+  out = encode_ethernet_header(headers.ethernet, headers.outermost().version(), out);
+  if (headers.envelope)
+    out = encode_envelope(*headers.envelope, headers.ip.version(), size - headers.ip_offset(), out);
+
+  // Trimming shortens only the outermost length.
+  const uint32_t udp_bytes = headers.envelope ? udp_size(frame.packet) : size - headers.udp_offset();
+  out = encode_ip_header(headers.ip, {IpProtocol::udp, static_cast<uint16_t>(udp_bytes)}, out);
+  store16(out, headers.source_port);
+  store16(out + 2, headers.destination_port);
+  store16(out + 4, udp_length_field(frame.packet));
+  store16(out + 6, 0);  // no checksum, over IPv6 too
+}
+
 uint32_t encode_frame(const Frame& frame, std::span<uint8_t> out) {
   const Encapsulation& encapsulation = frame.encapsulation;
   const uint32_t size = frame_size(frame);
@@ -104,7 +106,7 @@ uint32_t encode_frame(const Frame& frame, std::span<uint8_t> out) {
   MRC_CHECK(size <= out.size() &&
             size - encapsulation.ethernet.size() <= std::numeric_limits<uint16_t>::max());
   MRC_CHECK(frame.payload.empty() || frame.payload.size() == payload_bytes);
-  encode_encapsulation(frame, size, out.data());
+  encode_encapsulation(frame, out.data());
 
   // A control packet can be shorter than the room that encode_headers asks for.
   std::array<uint8_t, kMaxHeadersSize> headers{};
@@ -118,7 +120,10 @@ uint32_t encode_frame(const Frame& frame, std::span<uint8_t> out) {
   uint8_t* payload = std::copy_n(headers.data(), header_bytes, bth);
   uint8_t* trailer = frame.payload.empty() ? std::fill_n(payload, payload_bytes, 0)
                                            : std::copy_n(frame.payload.data(), payload_bytes, payload);
-  write_trailer(seed_of(encapsulation, out), {bth, payload}, {payload, trailer}, trailer);
+  if (frame.packet.bth.encrypted)
+    std::fill(trailer, out.data() + size, 0);
+  else
+    write_trailer(seed_of(encapsulation, out), {bth, payload}, {payload, trailer}, trailer);
   return size;
 }
 

@@ -15,8 +15,12 @@ namespace mrc::wire {
 uint32_t frame_size(const Frame& frame);
 
 // Writes frame_size(frame) bytes, which `out` has room for, and returns that size. An empty payload
-// stands for zeros. A trimmed frame is written as a switch leaves it, with the DSCP that it states.
+// stands for zeros. A trimmed frame is written as a switch leaves it, with the DSCP that it states,
+// and an encrypted one with a blank trailer.
 uint32_t encode_frame(const Frame& frame, std::span<uint8_t> out);
+
+// The same up to the BTH, for a sender that encrypts the rest into place.
+void encode_encapsulation(const Frame& frame, uint8_t* out);
 
 struct ReceiveSettings {
   DscpMap dscps;
@@ -24,7 +28,7 @@ struct ReceiveSettings {
 };
 
 // `out` points into `bytes` afterwards. It is complete after bad_icrc too, for tools that show such frames.
-// No iCRC vouches for a trimmed frame. Addresses and Segments Left are the caller's to judge.
+// No iCRC vouches for a trimmed or an encrypted frame. Addresses and Segments Left are the caller's to judge.
 DecodeStatus decode_frame(std::span<const uint8_t> bytes, const ReceiveSettings& settings, Frame& out);
 
 // The length fields of a frame as they arrived. Trimming can leave each of them beyond the frame's end.

@@ -12,6 +12,8 @@ namespace mrc::wire {
 constexpr uint16_t kDefaultUdpPort = 4971;
 constexpr uint16_t kDefaultPartitionKey = 0xffff;
 constexpr uint32_t kEndpointQpn = 2;
+// The BTH's version in an encrypted packet. The standard's is 0, so a receiver that cannot decrypt drops it.
+constexpr uint32_t kEncryptedVersion = 8;
 
 // Any other value is possible too, and comes with the body Unsupported.
 enum class Opcode : uint8_t {
@@ -47,6 +49,7 @@ struct Bth {
   bool ack_request = false;
   bool retransmit = false;
   bool has_tseth = false;
+  bool encrypted = false;  // not in the standard: a Seal takes the iCRC's place
   uint16_t partition_key = kDefaultPartitionKey;
   uint32_t dqp = 0;
   Psn psn{};
@@ -156,7 +159,8 @@ struct Probe {
   bool operator==(const Probe&) const = default;
 };
 
-enum class EndpointOp : uint8_t { port_status = 0, ev_probe = 1 };
+// The last is not in the standard. Its message travels as the request's filler.
+enum class EndpointOp : uint8_t { port_status = 0, ev_probe = 1, key_exchange = 2 };
 
 // ERTH. The request's id is the low 16 bits of BTH.psn.
 struct EndpointRequest {
@@ -179,6 +183,14 @@ struct Unsupported {
   bool operator==(const Unsupported&) const = default;
 };
 
+// What ends an encrypted packet, but for the tag that follows it.
+struct Seal {
+  uint64_t number = 0;  // counts the packets sent under these keys, so a retransmission has its own
+  uint32_t qpn = 0;     // the receiver's QP that has the keys, since an endpoint operation names none
+  uint8_t slot = 0;     // which of that QP's keys
+  bool operator==(const Seal&) const = default;
+};
+
 struct Packet {
   Bth bth;
   std::variant<Unsupported, Write, Ack, Sack, Nack, Probe, EndpointRequest, EndpointResponse> body;
@@ -188,6 +200,9 @@ struct Packet {
 constexpr uint32_t kUdpSize = 8;
 constexpr uint32_t kBthSize = 12;
 constexpr uint32_t kIcrcSize = 4;
+constexpr uint32_t kSealSize = 12;
+constexpr uint32_t kTagSize = 16;
+constexpr uint32_t kEncryptionOverhead = kSealSize + kTagSize - kIcrcSize;
 constexpr uint32_t kMaxHeadersSize = 48;
 constexpr uint32_t kMaxWriteOverhead = 52;   // UDP to iCRC, with TSETH and ImmDt
 constexpr uint32_t kTrimmedPacketSize = 20;  // what a switch should keep: BTH, METH and TSETH
@@ -215,9 +230,17 @@ constexpr uint32_t payload_size(const Packet& packet) {
   return 0;
 }
 
-// The true size of the whole packet, from the UDP header through the iCRC.
+constexpr bool is_key_exchange(const Packet& packet) {
+  const auto* request = std::get_if<EndpointRequest>(&packet.body);
+  return request != nullptr && request->op == EndpointOp::key_exchange;
+}
+
+// What follows the pad.
+constexpr uint32_t trailer_size(const Bth& bth) { return bth.encrypted ? kSealSize + kTagSize : kIcrcSize; }
+
+// The true size of the whole packet, from the UDP header through the trailer.
 constexpr uint32_t udp_size(const Bth& bth, uint32_t payload_size) {
-  return kUdpSize + headers_size(bth) + payload_size + pad_size(payload_size) + kIcrcSize;
+  return kUdpSize + headers_size(bth) + payload_size + pad_size(payload_size) + trailer_size(bth);
 }
 constexpr uint32_t udp_size(const Packet& packet) { return udp_size(packet.bth, payload_size(packet)); }
 

@@ -76,7 +76,8 @@ void write_bth(const Packet& packet, WordWriter& out) {
   const Bth& bth = packet.bth;
   const bool data = is_write(bth.opcode);
   out.word(High8::put(bth.opcode) | BthSolicited::put(data && bth.solicited) |
-           BthPad::put(data ? pad_size(payload_size(packet)) : 0) | bth.partition_key);
+           BthPad::put(data ? pad_size(payload_size(packet)) : 0) |
+           BthVersion::put(bth.encrypted ? kEncryptedVersion : 0) | bth.partition_key);
   out.word(Low24::put(bth.dqp));
   out.word(BthAckRequest::put(bth.ack_request) | BthRetransmit::put(bth.retransmit) |
            BthHasTseth::put(data && bth.has_tseth) | Low24::put(bth.psn));
@@ -91,6 +92,7 @@ Bth read_bth(const uint8_t* at) {
           .ack_request = BthAckRequest::get<bool>(last),
           .retransmit = BthRetransmit::get<bool>(last),
           .has_tseth = is_write(opcode) && BthHasTseth::get(last),
+          .encrypted = BthVersion::get(first) == kEncryptedVersion,
           .partition_key = Low16::get<uint16_t>(first),
           .dqp = Low24::get(load32(at + 4)),
           .psn = Low24::get<Psn>(last)};
@@ -219,8 +221,8 @@ EndpointResponse read_eeth(const uint8_t* at) {
 
 // Decodes what follows the BTH in a packet of `size` bytes, reading no further than its headers.
 DecodeStatus read_body(const uint8_t* packet, size_t size, Packet& out) {
-  if (BthVersion::get(load32(packet)) != 0) return DecodeStatus::bad_header_version;
-  const size_t overhead = headers_size(out.bth) + kIcrcSize;
+  if (BthVersion::get(load32(packet)) != 0 && !out.bth.encrypted) return DecodeStatus::bad_header_version;
+  const size_t overhead = headers_size(out.bth) + trailer_size(out.bth);
   if (size < overhead) return DecodeStatus::truncated;
   if (size % 4 != 0 || size > std::numeric_limits<uint16_t>::max() - kUdpSize)
     return DecodeStatus::bad_length;
@@ -262,6 +264,17 @@ uint32_t encode_headers(const Packet& packet, std::span<uint8_t, kMaxHeadersSize
     default: break;
   }
   return headers_size(packet.bth);
+}
+
+void encode_seal(const Seal& seal, std::span<uint8_t, kSealSize> out) {
+  WordWriter writer{out.data()};
+  writer.word(High8::put(seal.slot) | Low24::put(seal.qpn));
+  writer.double_word(seal.number);
+}
+
+Seal decode_seal(std::span<const uint8_t> packet) {
+  const uint8_t* at = packet.last<kSealSize + kTagSize>().data();
+  return {.number = load64(at + 4), .qpn = Low24::get(load32(at)), .slot = at[0]};
 }
 
 const char* describe(DecodeStatus status) {

@@ -13,6 +13,10 @@ namespace mrc::wire {
 // The body has to be the opcode's.
 uint32_t encode_headers(const Packet& packet, std::span<uint8_t, kMaxHeadersSize> out);
 
+void encode_seal(const Seal& seal, std::span<uint8_t, kSealSize> out);
+// `packet` is a whole encrypted one.
+Seal decode_seal(std::span<const uint8_t> packet);
+
 enum class DecodeStatus : uint8_t {
   ok,
   truncated,
@@ -27,7 +31,7 @@ enum class DecodeStatus : uint8_t {
 
 const char* describe(DecodeStatus status);
 
-// `bytes` runs from the BTH through the iCRC, which is not checked here. On success the payload
+// `bytes` runs from the BTH through the trailer, which is not checked here. On success the payload
 // is payload_size(out) bytes at headers_size(out.bth). An unknown opcode, or a Write whose size
 // contradicts its opcode or message, is a success: the responder owes it a NAK.
 DecodeStatus decode_packet(std::span<const uint8_t> bytes, Packet& out);

@@ -30,6 +30,7 @@ class Sampler {
       for (const Packet& packet : every_packet()) add_variants({encapsulation(carrier), packet});
     }
     for (const Carrier carrier : {Carrier::ipv4, Carrier::ipv6}) add_socket_traffic(encapsulation(carrier));
+    add_encrypted();
     const FabricPath path;
     for (size_t hop = 0; hop < 4; ++hop) add(encode(path.at(hop, true), middle_packet(1)));
     writer_.finish();
@@ -41,9 +42,15 @@ class Sampler {
 
   Bth bth(Opcode opcode) {
     const bool data = is_write(opcode);
-    return {
-        opcode, data && random_.chance(0.5), any(1), any(1), data && random_.chance(0.5), any(16), any(24),
-        any(24)};
+    return {opcode,
+            data && random_.chance(0.5),
+            any(1),
+            any(1),
+            data && random_.chance(0.5),
+            false,
+            any(16),
+            any(24),
+            any(24)};
   }
 
   Packet write(Opcode opcode) {
@@ -115,6 +122,15 @@ class Sampler {
     joined[headers.bth_offset() + 100] ^= 1;
     add(joined);
     add(join(headers, std::vector<Packet>(2, sack())));
+  }
+
+  void add_encrypted() {
+    Encapsulation headers = encapsulation(Carrier::ipv6);
+    for (const Packet& packet : every_packet()) add(encode(headers, encrypted(packet)));
+    add(join(headers, {encrypted(middle_packet(1)), encrypted(write(Opcode::write_last_immediate))}));
+    add(encode({.encapsulation = headers, .packet = encrypted(middle_packet(2)), .trim = Trim::in_fabric}));
+    add(encode(headers, {bth(Opcode::endpoint_request),
+                         EndpointRequest{.filler_size = 76, .op = EndpointOp::key_exchange}}));
   }
 
   void add(const Bytes& frame) { writer_.write(kStart + 1001ns * writer_.frames(), frame); }

@@ -15,7 +15,18 @@ using namespace wire::samples;
 using wire::samples::encode;
 
 inline Bytes encode(const Encapsulation& headers, const Packet& packet) {
-  return encode({.encapsulation = headers, .packet = packet});
+  Bytes bytes = encode({.encapsulation = headers, .packet = packet});
+  if (packet.bth.encrypted) {
+    encode_seal({.number = value(packet.bth.psn), .qpn = packet.bth.dqp, .slot = 1},
+                std::span(bytes).last<kSealSize + kTagSize>().first<kSealSize>());
+  }
+  return bytes;
+}
+
+// Only in form: a capture's reader has no keys.
+inline Packet encrypted(Packet packet) {
+  packet.bth.encrypted = true;
+  return packet;
 }
 
 inline Packet middle_packet(uint32_t psn, uint16_t size = 256) {

@@ -197,11 +197,25 @@ class Failures(CommandTest):
                 os.pwrite(source.fileno(), b"new", offset)
         self.assert_failed("'in': it changed while it was being sent", receiver.finish(), sender.finish())
 
-    def test_wrong_and_missing_tokens(self) -> None:
+    def test_wrong_and_missing_tokens_are_refused_and_the_receiver_waits_on(self) -> None:
+        receiver = self.recv("out", token="right")
+        send = ("send", "-", "--to", receiver.address())
         for token in ("wrong", None):
-            receiver = self.recv("out", token="right")
-            self.assert_failed("token", self.send(receiver, "-", token=token).finish(), receiver.finish())
-        self.assertEqual(self.files(), {})
+            self.assert_failed("token", self.start(*send, token=token).finish())
+        self.assert_done(self.start(*send, token="right").finish(b"hello"))
+        self.assert_failed("wrong token", receiver.finish(), status=0)
+        self.assertEqual(self.files(), {"out": b"hello"})
+
+    def test_encryption_is_reported_and_never_dropped_in_silence(self) -> None:
+        for flags, encrypted in ((), False), (("--encryption", "on"), True):
+            receiver = self.recv("out", "--json", *flags)
+            for end in self.send(receiver, "-", "--json").finish(b"hello"), receiver.finish():
+                self.assertIs(strict_json(end.stdout)["encrypted"], encrypted)
+        receiver = self.recv("out", under=("env", "MRC_ENCRYPTION=on"))
+        sender = self.send(receiver, "-", "--encryption", "off")
+        self.assert_failed("disagree about encryption", sender.finish(), receiver.finish())
+        self.assert_failed("MRC_ENCRYPTION: 'yes' is neither on nor off",
+                           self.recv("out", under=("env", "MRC_ENCRYPTION=yes")).finish(), status=2)
 
     def test_mismatched_planes(self) -> None:
         receiver = self.recv("out", "--planes", RECEIVERS_PLANES)

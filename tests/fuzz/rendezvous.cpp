@@ -9,7 +9,7 @@
 
 #include "host/offer.hpp"
 #include "host/rendezvous/endpoint.hpp"
-#include "host/rendezvous/key_exchange.hpp"
+#include "host/rendezvous/handshake.hpp"
 #include "host/rendezvous/printable.hpp"
 #include "host/rendezvous/tcp.hpp"
 #include "target.hpp"
@@ -59,13 +59,14 @@ class OtherEnd {
 
  private:
   host::Cipher shake_hands(TcpStream& stream) const {
-    KeyExchange keys(calls() ? KeyExchange::Role::caller : KeyExchange::Role::listener, kOptions.token);
-    stream.write(keys.hello(), kNoDeadline);
-    KeyExchange::check_preamble(stream.read(KeyExchange::kPreambleSize, kNoDeadline));
-    keys.take_key(stream.read(KeyExchange::kKeySize, kNoDeadline));
+    KeyExchange keys = host::start_handshake(
+        calls() ? KeyExchange::Role::caller : KeyExchange::Role::listener, kOptions.token);
+    stream.write(hello_of(keys), kNoDeadline);
+    host::check_preamble(stream.read(host::kPreamble.size(), kNoDeadline));
+    take_share(keys, stream.read(KeyExchange::kShareSize, kNoDeadline));
     stream.write(keys.proof(), kNoDeadline);
     MRC_CHECK(keys.is_peers_proof(stream.read(KeyExchange::kProofSize, kNoDeadline)));
-    return keys.outbound();
+    return host::Cipher(keys.outbound());
   }
 
   std::string records(host::Cipher cipher) {
@@ -90,10 +91,10 @@ class OtherEnd {
 };
 
 std::optional<Rendezvous> answer(OtherEnd& other) {
-  static Listener listener("127.0.0.1:0", kOptions);
-  static const auto address = host::resolve(host::parse_endpoint(listener.address()));
+  Listener listener("127.0.0.1:0", kOptions);  // a new one, which no wrong guess has slowed
+  const auto address = host::resolve(host::parse_endpoint(listener.address()));
   const std::jthread thread([&] { other.play(TcpStream::connect(address, kNoDeadline)); });
-  return accepted<Error>([] { return listener.accept([](const std::string& why) { throw Error(why); }); });
+  return accepted<Error>([&] { return listener.accept([](const std::string& why) { throw Error(why); }); });
 }
 
 std::optional<Rendezvous> call(OtherEnd& other) {
@@ -142,7 +143,8 @@ Seeds seeds() {
   const std::string offer = encode(host::Offer{
       .identity = 1, .qpn = 3, .window_bytes = 9, .mtu = 4096, .mpr = 8, .planes = {plane, plane}});
   const std::string findings = encode(host::Findings{.reachable = 3, .mtu = 1024});
-  const std::string hello = KeyExchange(KeyExchange::Role::caller, "other").hello() + std::string(32, 'p');
+  const std::string hello =
+      hello_of(host::start_handshake(KeyExchange::Role::caller, "other")) + std::string(32, 'p');
   const std::string talk = sealed(0, offer) + sealed(0, findings) + sealed(1, "no room for 2 µs");
   return {first(Mode::stranger_calls) + hello, first(Mode::stranger_answers) + hello,
           first(Mode::peer_calls) + talk,      first(Mode::peer_answers) + talk,

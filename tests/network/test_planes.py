@@ -1,14 +1,20 @@
 """Real streams over veth planes through the kernel's router. They assert bytes and counters, never timing."""
 
+import json
+import os
+import subprocess
 import sys
 import unittest
-from typing import Sequence
+from pathlib import Path
+from typing import Callable, Sequence
+from unittest.mock import patch
 
-from namespaces import Unavailable
-from topology import Topology
-from transfer import MIB, End, Transfer
+from namespaces import Failure, Unavailable
+from topology import PORT, Topology
+from transfer import BLOCK, MIB, MRC, End, Transfer
 
 PLANES = 4
+SNIFFER = str(Path(__file__).with_name("sniffer.py"))
 SKIPPED = 77  # for ctest
 
 
@@ -74,6 +80,41 @@ class Healthy(Case):
                 network = self.build(ipv4=ipv4)
                 transfer = self.start(network.sender.interfaces(), network.receiver.interfaces())
                 self.check_every_plane_carries_its_own_traffic(transfer)
+
+
+class Encryption(Case):
+    def captured(self, work: Callable[[], object]) -> bytes:
+        """The UDP and TCP that reach the router meanwhile, as a pcap file."""
+        sniffer = self.network.router.start([sys.executable, "-B", SNIFFER], limit_s=60, stdin=subprocess.PIPE)
+        assert sniffer.stdout
+        self.assertEqual(sniffer.stdout.readline(), b"ready\n")
+        work()
+        return sniffer.communicate()[0]
+
+    def check_capture(self, capture: bytes, sample: bytes, encrypted: bool) -> None:
+        self.assertEqual(sample in capture, not encrypted)
+        decoded = subprocess.run([MRC, "decode", "-", "--json"], input=capture, capture_output=True, check=True)
+        packets = [json.loads(line) for line in decoded.stdout.splitlines()]
+        self.assertLessEqual({"WRITE_MIDDLE", "SACK"}, {packet["kind"] for packet in packets})
+        self.assertEqual({(packet["encrypted"], packet["icrc_ok"], "malformed" in packet) for packet in packets},
+                         {(True, None, False) if encrypted else (False, True, False)})
+
+    def test_a_capture_shows_the_file_only_with_encryption_off(self) -> None:
+        self.build()
+        for setting, encrypted in ("", True), ("off", False):
+            ends: list[End] = []
+            with patch.dict(os.environ, MRC_ENCRYPTION=setting):
+                capture = self.captured(lambda: ends.extend(self.complete(self.start(), mib=1)))
+            self.assertEqual([end.result["encrypted"] for end in ends], [encrypted] * 2)
+            self.check_capture(capture, BLOCK[100:132], encrypted)
+
+    def test_a_sender_without_a_token_trusts_no_other_host(self) -> None:
+        network = self.build()
+        where = network.receiver.endpoint()
+        listener = network.receiver.namespace.start([MRC, "recv", "-", "--listen", where], limit_s=60)
+        network.receiver.namespace.await_listener(listener, PORT)
+        with self.assertRaisesRegex(Failure, "needs a token"):
+            network.sender.namespace.run(MRC, "send", "-", "--to", where, env={"MRC_TOKEN": ""})
 
 
 class SmallMtu(Case):

@@ -2,12 +2,13 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sys/fsuid.h>
 
 #include <vector>
 
 #include "base/time.hpp"
 #include "host/rendezvous/endpoint.hpp"
-#include "host/rendezvous/key_exchange.hpp"
+#include "host/rendezvous/handshake.hpp"
 #include "host/rendezvous/printable.hpp"
 #include "host/rendezvous/tcp.hpp"
 #include "rendezvous/meeting.hpp"
@@ -23,6 +24,8 @@ using Role = KeyExchange::Role;
 
 const RendezvousOptions kOptions{.token = "open sesame"};
 
+constexpr int kNobody = 65534;
+
 Deadline soon() { return deadline_after(30s); }
 
 std::vector<SocketAddress> addresses_of(const std::string& text) { return resolve(parse_endpoint(text)); }
@@ -34,8 +37,6 @@ std::string port_of(const Listener& listener) {
 TcpStream call(const Listener& listener) {
   return TcpStream::connect(addresses_of(listener.address()), soon());
 }
-
-std::string key_of(const KeyExchange& keys) { return keys.hello().substr(KeyExchange::kPreambleSize); }
 
 bool has_ipv6() {
   int error = 0;
@@ -52,16 +53,6 @@ struct ReservedPort {
   void listen() const { EXPECT_EQ(::listen(socket.get(), 1), 0); }
 
   FileDescriptor socket{::socket(AF_INET, SOCK_STREAM, 0)};
-};
-
-struct Exchanged {
-  Exchanged(std::string_view callers_token, std::string_view listeners_token)
-      : caller(Role::caller, callers_token), listener(Role::listener, listeners_token) {
-    caller.take_key(key_of(listener));
-    listener.take_key(key_of(caller));
-  }
-  KeyExchange caller;
-  KeyExchange listener;
 };
 
 TEST(Endpoint, ParsesEveryForm) {
@@ -96,44 +87,14 @@ TEST(Printable, KeepsTextAndReplacesControls) {
   EXPECT_EQ(printable("\xc2\x9b|\x9b|\xc0\x9b|\xe2\x82"), "\?\?|?|\?\?|\?\?");
 }
 
-TEST(KeyExchange, ProofsHoldOnlyWithTheSameToken) {
-  const Exchanged same("one", "one");
-  EXPECT_TRUE(same.listener.is_peers_proof(same.caller.proof()));
-  EXPECT_TRUE(same.caller.is_peers_proof(same.listener.proof()));
-  for (const char* other : {"two", "one ", ""}) {
-    const Exchanged different("one", other);
-    EXPECT_FALSE(different.listener.is_peers_proof(different.caller.proof()));
-    EXPECT_FALSE(different.caller.is_peers_proof(different.listener.proof()));
-  }
-}
-
-TEST(KeyExchange, AReflectedProofFails) {
-  KeyExchange caller(Role::caller, "one");
-  caller.take_key(key_of(caller));
-  EXPECT_FALSE(caller.is_peers_proof(caller.proof()));
-}
-
-TEST(KeyExchange, AReplayedProofFails) {
-  const Exchanged recorded("one", "one");
-  KeyExchange listener(Role::listener, "one");
-  listener.take_key(key_of(recorded.caller));
-  EXPECT_FALSE(listener.is_peers_proof(recorded.caller.proof()));
-}
-
-TEST(KeyExchange, RefusesTheIdentityAndKeysOffTheCurve) {
-  KeyExchange listener(Role::listener, "one");
-  EXPECT_THROW(listener.take_key(std::string(KeyExchange::kKeySize, '\0')), Error);
-  EXPECT_THROW(listener.take_key(std::string(KeyExchange::kKeySize, '\xff')), Error);
-}
-
 TEST(Cipher, OpensEachMessageOnceInOrderAndUnaltered) {
-  const Exchanged ends("one", "one");
-  Cipher outbound = ends.caller.outbound();
-  Cipher inbound = ends.listener.inbound();
+  const Secret key = random_secret();
+  Cipher outbound(key);
+  Cipher inbound(key);
   const std::string first = outbound.seal("first");
   const std::string second = outbound.seal("second");
   EXPECT_THAT(first, testing::Not(HasSubstr("first")));
-  EXPECT_FALSE(ends.caller.inbound().open(first));
+  EXPECT_FALSE(Cipher(random_secret()).open(first));
   EXPECT_FALSE(inbound.open(second));
   for (size_t index = 0; index < first.size(); ++index) {
     std::string altered = first;
@@ -190,10 +151,10 @@ TEST(Rendezvous, RefusesAnOverlongRecordUnread) {
   Listener listener("127.0.0.1:0", kOptions);
   auto accepted = std::async(std::launch::async, [&] { return listener.accept(); });
   TcpStream stream = call(listener);
-  KeyExchange keys(Role::caller, kOptions.token);
-  stream.write(keys.hello(), soon());
-  stream.read(KeyExchange::kPreambleSize, soon());
-  keys.take_key(stream.read(KeyExchange::kKeySize, soon()));
+  KeyExchange keys = start_handshake(Role::caller, kOptions.token);
+  stream.write(hello_of(keys), soon());
+  stream.read(kPreamble.size(), soon());
+  take_share(keys, stream.read(KeyExchange::kShareSize, soon()));
   stream.write(keys.proof() + "\xff\xff\xff\xff", soon());
   EXPECT_THAT(failure_of([&] { accepted.get().receive(); }), HasSubstr("too long"));
 }
@@ -253,13 +214,78 @@ TEST(Listener, SaysWhenItsPortIsTaken) {
   EXPECT_THAT(failure_of([&] { Listener(first.address(), kOptions); }), HasSubstr("in use"));
 }
 
-TEST(Listener, AWrongTokenFailsBothEndsAndTheRightOneThenWorks) {
+TEST(Listener, GoesOnWaitingAfterWrongTokensAndJudgesThemApart) {
   Listener listener("127.0.0.1:0", kOptions);
-  auto accepted = std::async(std::launch::async, [&] { return listener.accept(); });
-  EXPECT_THAT(failure_of([&] { Rendezvous::dial(listener.address(), {.token = "guess"}); }),
-              HasSubstr("wrong token"));
-  EXPECT_THAT(failure_of([&] { accepted.get(); }), HasSubstr("wrong token"));
-  EXPECT_NO_THROW(meet(listener, listener.address(), kOptions));
+  const Deadline start = Deadline::clock::now();
+  std::vector<std::string> told;
+  auto accepted = std::async(std::launch::async, [&] {
+    return listener.accept([&told](const std::string& what) { told.push_back(what); });
+  });
+  const auto guess = [&] {
+    return failure_of([&] { Rendezvous::dial(listener.address(), {"guess", 60s}); });
+  };
+  auto at_once = std::async(std::launch::async, guess);
+  EXPECT_THAT(guess(), HasSubstr("wrong token"));
+  EXPECT_THAT(at_once.get(), HasSubstr("wrong token"));
+  Rendezvous::dial(listener.address(), kOptions);
+  accepted.get();
+  EXPECT_THAT(told, ElementsAre(HasSubstr("wrong token"), HasSubstr("wrong token")));
+  EXPECT_GE(Deadline::clock::now() - start, 2s);  // a slow machine only adds to it
+}
+
+// A socket belongs to whoever its thread's file system user is.
+template <class Action>
+auto as_another_user(Action action) {
+  return std::async(std::launch::async, [action] {
+    setfsuid(kNobody);
+    return action();
+  });
+}
+
+bool can_be_another_user() {
+  return as_another_user([] { return setfsuid(kNobody) == kNobody; }).get() && geteuid() != kNobody;
+}
+
+TEST(Listener, WithoutATokenAdmitsOnlyItsOwnUser) {
+  if (!can_be_another_user()) GTEST_SKIP() << "needs root";
+  for (const RendezvousOptions& options :
+       {RendezvousOptions{.token = ""}, {.token = "known", .same_user = true}}) {
+    for (const char* address : {"127.0.0.1:0", has_ipv6() ? "[::1]:0" : "127.0.0.2:0"}) {
+      Listener listener(address, options);
+      std::string told;
+      auto accepted = std::async(std::launch::async, [&] {
+        return listener.accept([&told](const std::string& what) { told += what; });
+      });
+      const auto dial = [&] { Rendezvous::dial(listener.address(), {options.token}); };
+      EXPECT_THAT(as_another_user([&] { return failure_of(dial); }).get(), HasSubstr("another user's"));
+      dial();
+      accepted.get();
+      EXPECT_THAT(told, HasSubstr("another user's"));
+    }
+  }
+  Listener with_token("127.0.0.1:0", kOptions);
+  auto calling = as_another_user([&] { return Rendezvous::dial(with_token.address(), kOptions); });
+  with_token.accept();
+  EXPECT_NO_THROW(calling.get());
+}
+
+TEST(Dial, WithoutATokenTrustsNoOtherUsersListener) {
+  if (!can_be_another_user()) GTEST_SKIP() << "needs root";
+  const ReservedPort port;
+  port.listen();
+  auto impostor = as_another_user([&port] {
+    pollfd watched{.fd = port.socket.get(), .events = POLLIN};
+    poll_until({&watched, 1}, soon());
+    TcpStream stream = TcpStream::accept(port.socket).value();
+    KeyExchange keys = start_handshake(Role::listener, "");
+    stream.read(kPreamble.size(), soon());
+    take_share(keys, stream.read(KeyExchange::kShareSize, soon()));
+    stream.write(hello_of(keys) + keys.proof(), soon());
+    return keys.is_peers_proof(stream.read(KeyExchange::kProofSize, soon()));
+  });
+  EXPECT_THAT(failure_of([&] { Rendezvous::dial(port.address().text(), {.token = ""}); }),
+              HasSubstr("another user's"));
+  EXPECT_FALSE(impostor.get());
 }
 
 TEST(Listener, CanBePolledWithoutWaiting) {
@@ -285,14 +311,14 @@ TEST(Listener, DropsStrangersAndSaysWhy) {
   auto accepted = std::async(std::launch::async, [&] {
     return listener.accept([&told](const std::string& what) { told.push_back(what); });
   });
-  for (const std::string_view opening : {"GET / HTTP/1.1\r\n\r\n", "SoftMRC\x02", ""}) {
+  for (const std::string_view opening : {"GET / HTTP/1.1\r\n\r\n", "SoftMRC\x01", ""}) {
     TcpStream stranger = call(listener);
     stranger.write(opening, soon());
     EXPECT_THAT(failure_of([&] { stranger.read(1000, soon()); }), HasSubstr("closed the connection"));
   }
   Rendezvous::dial(listener.address(), kOptions);
   accepted.get();
-  EXPECT_THAT(told, ElementsAre(HasSubstr("not SoftMRC"), HasSubstr("version 2"), HasSubstr("in time")));
+  EXPECT_THAT(told, ElementsAre(HasSubstr("not SoftMRC"), HasSubstr("older SoftMRC"), HasSubstr("in time")));
 }
 
 }  // namespace

@@ -113,6 +113,16 @@ class Loopback(Programs):
                                            server_options=["--planes", "127.0.0.9,127.0.1.9", *more]))
                 self.assertEqual(table[0][:2], [100, 200])
 
+    def test_programs_encrypt_with_a_token_and_say_why_they_cannot(self):
+        on = ["--encryption", "on"]
+        with patch.dict(os.environ, MRC_TOKEN="sesame"):
+            table = rows(self.pair("ib_write_bw", "--iters=50", "--qp=20", "-b", server_options=on, client_options=on))
+            self.assertEqual(table[0][:2], [65536, 1000])
+            report = self.pair("ib_write_bw", "--iters=5", client_options=on, status=1)
+            self.assertIn("this end encrypts and that one does not", report)
+        with patch.dict(os.environ, MRC_TOKEN=""):
+            self.assertIn("needs the same MRC_TOKEN", self.finish(self.start("true", options=on), 2))
+
     def test_sends_are_refused_with_the_reason(self):
         self.assertIn("Send is not supported: MRC has only RDMA Write", self.pair("ib_send_bw", status=17))
 

@@ -1,8 +1,9 @@
 target_sources(mrc_host PRIVATE
   channel.cpp
   endpoint.cpp
-  key_exchange.cpp
+  handshake.cpp
   listener.cpp
   printable.cpp
   rendezvous.cpp
+  socket_owner.cpp
   tcp.cpp)

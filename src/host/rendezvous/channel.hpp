@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "host/rendezvous/key_exchange.hpp"
+#include "host/rendezvous/handshake.hpp"
 #include "host/rendezvous/tcp.hpp"
 #include "softmrc/rendezvous.hpp"
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <list>
+#include <map>
 #include <utility>
 
 #include "host/rendezvous/channel.hpp"
@@ -19,47 +20,91 @@ using StrangerHandler = std::function<void(const std::string&)>;
 // Past this many unfinished handshakes, the oldest is dropped.
 constexpr size_t kMaxCallers = 64;
 
+// After a wrong token, before the next guess from that address is judged, and before the next from any.
+constexpr auto kPauseForAddress = std::chrono::milliseconds(1000);
+constexpr auto kPauseForAll = std::chrono::milliseconds(100);
+
+// Slows guesses at the token, without letting one host's keep the others out.
+class GuessLimit {
+ public:
+  host::Deadline next_guess(const wire::IpAddress& from) const {
+    const auto found = pauses_.find(from.bytes);
+    return found != pauses_.end() ? std::max(found->second, next_guess_) : next_guess_;
+  }
+
+  void on_wrong_guess(const wire::IpAddress& from) {
+    std::erase_if(pauses_, [](const auto& pause) { return pause.second < host::Deadline::clock::now(); });
+    pauses_[from.bytes] = host::deadline_after(kPauseForAddress);
+    next_guess_ = host::deadline_after(kPauseForAll);
+  }
+
+ private:
+  std::map<wire::Ipv6Bytes, host::Deadline> pauses_;
+  host::Deadline next_guess_;
+};
+
 // One handshake under way. They advance side by side, so that a silent caller delays no other.
 struct Caller {
-  enum class Stage : uint8_t { preamble, key, proof, proven, wrong_token };
+  enum class Stage : uint8_t { preamble, share, proof, verdict };
 
-  // Goes as far as what has arrived allows. Throws Error for a stranger.
-  void advance() {
-    while (stage <= Stage::proof) {
+  // Goes as far as what has arrived allows, and returns whether this is the peer. Throws Error for a
+  // stranger.
+  bool advance(const RendezvousOptions& options, GuessLimit& guesses) {
+    while (stage != Stage::verdict) {
       const std::optional<std::string> bytes = stream.try_read(expected_size());
       if (!bytes) break;
-      stage = take(*bytes);
+      stage = take(*bytes, options);
     }
-    if (stage <= Stage::proof && host::Deadline::clock::now() >= deadline) {
-      throw Error("it did not answer in time");
+    const host::Deadline now = host::Deadline::clock::now();
+    if (stage == Stage::verdict && now >= due(guesses)) {
+      if (now < guesses.next_guess(stream.peer().ip())) throw Error("wrong tokens kept it waiting too long");
+      judge(guesses);
+      return true;
     }
+    if (now >= deadline) throw Error("it did not answer in time");
+    return false;
+  }
+
+  host::Deadline due(const GuessLimit& guesses) const {
+    return stage == Stage::verdict ? std::min(deadline, guesses.next_guess(stream.peer().ip())) : deadline;
   }
 
   size_t expected_size() const {
-    if (stage == Stage::preamble) return KeyExchange::kPreambleSize;
-    return stage == Stage::key ? KeyExchange::kKeySize : KeyExchange::kProofSize;
+    if (stage == Stage::preamble) return host::kPreamble.size();
+    return stage == Stage::share ? KeyExchange::kShareSize : KeyExchange::kProofSize;
   }
 
   // The replies fit any socket buffer, so writing them never waits.
-  Stage take(const std::string& bytes) {
+  Stage take(const std::string& bytes, const RendezvousOptions& options) {
     if (stage == Stage::preamble) {
       // Another version is answered too, so that it can tell its user why it failed.
-      if (bytes.starts_with(KeyExchange::kMagic)) stream.write(keys.hello(), deadline);
-      KeyExchange::check_preamble(bytes);
-      return Stage::key;
+      if (bytes.starts_with(host::kMagic)) stream.write(hello_of(keys), deadline);
+      host::check_preamble(bytes);
+      return Stage::share;
     }
-    if (stage == Stage::key) {
-      keys.take_key(bytes);
+    if (stage == Stage::share) {
+      take_share(keys, bytes);
       return Stage::proof;
     }
-    const bool proven = keys.is_peers_proof(bytes);
-    stream.write(proven ? keys.proof() : std::string(KeyExchange::kProofSize, '\0'), deadline);
-    return proven ? Stage::proven : Stage::wrong_token;
+    if (bytes == in_place_of_proof(host::Refusal::another_user) || is_another_user(stream, options)) {
+      stream.write(in_place_of_proof(host::Refusal::another_user), deadline);
+      throw Error("it is another user's; to connect two users, set MRC_TOKEN at both ends");
+    }
+    proof = bytes;
+    return Stage::verdict;
+  }
+
+  void judge(GuessLimit& guesses) {
+    if (keys.is_peers_proof(proof)) return stream.write(keys.proof(), deadline);
+    guesses.on_wrong_guess(stream.peer().ip());
+    stream.write(in_place_of_proof(host::Refusal::wrong_token), deadline);
+    throw Error("wrong token; MRC_TOKEN must be the same at both ends");
   }
 
   host::TcpStream stream;
   KeyExchange keys;
   host::Deadline deadline;
+  std::string proof{};
   Stage stage = Stage::preamble;
 };
 
@@ -104,19 +149,16 @@ class Listener::State {
   host::SocketAddress address() const { return host::SocketAddress::local_of(sockets_.front().get()); }
   const RendezvousOptions& options() const { return options_; }
 
-  // Waits until a caller's proof has come, right or wrong.
-  std::optional<Caller> next_finished(host::Deadline deadline, const StrangerHandler& on_stranger) {
+  std::optional<Caller> next_peer(host::Deadline deadline, const StrangerHandler& on_stranger) {
     for (;; sleep(deadline)) {
       admit(on_stranger);
       for (auto caller = callers_.begin(); caller != callers_.end();) {
         try {
-          caller->advance();
+          if (caller->advance(options_, guesses_)) return remove(caller);
+          ++caller;
         } catch (const Error& error) {
           drop(caller++, error.what(), on_stranger);
-          continue;
         }
-        if (caller->stage > Caller::Stage::proof) return remove(caller);
-        ++caller;
       }
       if (host::Deadline::clock::now() >= deadline) return std::nullopt;
     }
@@ -129,8 +171,11 @@ class Listener::State {
     std::vector<pollfd> watched;
     watched.reserve(sockets_.size() + callers_.size());
     for (const FileDescriptor& socket : sockets_) watched.push_back({socket.get(), POLLIN});
-    for (const Caller& caller : callers_) watched.push_back({caller.stream.descriptor(), POLLIN});
-    host::poll_until(watched, callers_.empty() ? deadline : std::min(deadline, callers_.front().deadline));
+    for (const Caller& caller : callers_) {
+      if (caller.stage != Caller::Stage::verdict) watched.push_back({caller.stream.descriptor(), POLLIN});
+      deadline = std::min(deadline, caller.due(guesses_));
+    }
+    host::poll_until(watched, deadline);
   }
 
   void admit(const StrangerHandler& on_stranger) {
@@ -138,7 +183,8 @@ class Listener::State {
       std::optional<host::TcpStream> stream = host::TcpStream::accept(socket);
       if (!stream) continue;
       if (callers_.size() == kMaxCallers) drop(callers_.begin(), "too many are waiting", on_stranger);
-      callers_.push_back({std::move(*stream), KeyExchange(KeyExchange::Role::listener, options_.token),
+      callers_.push_back({std::move(*stream),
+                          host::start_handshake(KeyExchange::Role::listener, options_.token),
                           host::deadline_after(options_.timeout)});
     }
   }
@@ -157,6 +203,7 @@ class Listener::State {
   std::vector<FileDescriptor> sockets_;
   RendezvousOptions options_;
   std::list<Caller> callers_;  // oldest first
+  GuessLimit guesses_;
 };
 
 Listener::Listener(std::string_view address, const RendezvousOptions& options) {
@@ -185,15 +232,10 @@ Rendezvous Listener::accept(const StrangerHandler& on_stranger) {
 
 std::optional<Rendezvous> Listener::accept_within(std::chrono::milliseconds timeout,
                                                   const StrangerHandler& on_stranger) {
-  std::optional<Caller> finished = state_->next_finished(host::deadline_after(timeout), on_stranger);
-  if (!finished) return std::nullopt;
-  Caller& caller = *finished;
-  if (caller.stage == Caller::Stage::wrong_token) {
-    throw Error(fmt::format("{} called with the wrong token; MRC_TOKEN must be the same at both ends",
-                            host::host_text(caller.stream.peer())));
-  }
+  std::optional<Caller> peer = state_->next_peer(host::deadline_after(timeout), on_stranger);
+  if (!peer) return std::nullopt;
   return Rendezvous(
-      std::make_unique<Rendezvous::State>(std::move(caller.stream), caller.keys, state_->options().timeout));
+      std::make_unique<Rendezvous::State>(std::move(peer->stream), peer->keys, state_->options().timeout));
 }
 
 }  // namespace mrc

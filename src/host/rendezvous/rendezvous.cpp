@@ -1,6 +1,6 @@
 #include "softmrc/rendezvous.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 #include <utility>
@@ -14,17 +14,24 @@ using host::KeyExchange;
 
 namespace {
 
+constexpr const char* kNeedsToken = "it needs a token; set MRC_TOKEN to the one that it uses";
+
 KeyExchange shake_hands(host::TcpStream& stream, const RendezvousOptions& options) {
   const host::Deadline deadline = host::deadline_after(options.timeout);
-  KeyExchange keys(KeyExchange::Role::caller, options.token);
-  stream.write(keys.hello(), deadline);
-  KeyExchange::check_preamble(stream.read(KeyExchange::kPreambleSize, deadline));
-  keys.take_key(stream.read(KeyExchange::kKeySize, deadline));
-  stream.write(keys.proof(), deadline);
-  if (!keys.is_peers_proof(stream.read(KeyExchange::kProofSize, deadline))) {
-    throw Error(options.token.empty() ? "it needs a token; set MRC_TOKEN to the one that it uses"
-                                      : "wrong token; MRC_TOKEN must be the same at both ends");
-  }
+  // Whoever answered there would be believed.
+  if (options.token.empty() && !is_loopback(stream.peer().ip())) throw Error(kNeedsToken);
+  KeyExchange keys = host::start_handshake(KeyExchange::Role::caller, options.token);
+  stream.write(hello_of(keys), deadline);
+  host::check_preamble(stream.read(host::kPreamble.size(), deadline));
+  take_share(keys, stream.read(KeyExchange::kShareSize, deadline));
+  const bool is_foreign = is_another_user(stream, options);
+  // The listener may hang up once it has the proof, and then nobody owns its socket.
+  stream.write(is_foreign ? in_place_of_proof(host::Refusal::another_user) : keys.proof(), deadline);
+  const std::string proof = stream.read(KeyExchange::kProofSize, deadline);
+  if (is_foreign || proof == in_place_of_proof(host::Refusal::another_user))
+    throw Error("it is another user's; to connect two users, set MRC_TOKEN at both ends");
+  if (!keys.is_peers_proof(proof))
+    throw Error(options.token.empty() ? kNeedsToken : "wrong token; MRC_TOKEN must be the same at both ends");
   return keys;
 }
 
@@ -35,7 +42,9 @@ std::string token_from_environment() {
   return token != nullptr ? token : "";
 }
 
-std::string make_token() { return host::random_hex(16); }
+std::string make_token() {
+  return fmt::format("{:02x}", fmt::join(host::secret_number<std::array<uint8_t, 16>>(), ""));
+}
 
 Rendezvous Rendezvous::dial(std::string_view address, const RendezvousOptions& options) {
   const std::string only(address);

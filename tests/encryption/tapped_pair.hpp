@@ -1,0 +1,118 @@
+#pragma once
+
+// Two datapaths in virtual time, with QPs made as verbs programs make them, and a test in place of the
+// cables.
+
+#include <gtest/gtest.h>
+
+#include "frames/frames.hpp"
+#include "host/datapath.hpp"
+#include "host/frames/attachment.hpp"
+#include "host/frames/memory_port.hpp"
+
+namespace mrc::test {
+
+struct TappedEnd {
+  static constexpr unsigned kPlanes = 2;
+  static constexpr uint32_t kKey = 77;
+
+  static wire::IpAddress address_of(unsigned host, unsigned plane) {
+    return wire::parse_ip_address("fd00:" + std::to_string(plane) + "::" + std::to_string(host)).value();
+  }
+
+  DeviceOptions plug_in() {
+    auto attachment = std::make_shared<host::Attachment>();
+    attachment->routes.forwarding = transport::EvFormat::ecmp;
+    attachment->udp_port = wire::kDefaultUdpPort;
+    for (unsigned plane = 0; plane < kPlanes; ++plane) {
+      const auto cable = host::MemoryCable::make(4400);
+      attachment->routes.ports.push_back({.address = address_of(number, plane)});
+      attachment->ports.push_back(std::make_unique<host::MemoryPort>(cable, host::MemoryCable::nic_end));
+      cables.push_back(std::make_unique<host::MemoryPort>(cable, host::MemoryCable::switch_end));
+    }
+    return {.attachment = attachment};
+  }
+
+  // With no token it is plain.
+  TappedEnd(unsigned host, const std::string& token) : number(host), datapath(plug_in()) {
+    datapath.start_key_agreement(token, [this](const std::string& what) { complaints += what + "\n"; });
+    std::vector<host::SocketAddress> addresses(kPlanes);
+    for (unsigned plane = 0; plane < kPlanes; ++plane)
+      addresses[plane] = {address_of(3 - host, plane), wire::kDefaultUdpPort};
+    transport::QpConfig config{
+        .qpn = qpn(),
+        .peer_qpn = 300 - qpn(),
+        .peer = datapath.peers().acquire(1, addresses),
+        .retry = {.exponential = transport::RetryConfig::kForever, .patience_ms = 5000},
+        .encrypted = !token.empty()};
+    datapath.policy().configure({}, config);
+    datapath.nic().create_qp({}, config);
+    if (config.encrypted) datapath.key_agreement().add({}, qpn());
+    datapath.nic().regions().add(
+        {.size = memory.size(), .destination = reinterpret_cast<uintptr_t>(memory.data()), .key = kKey});
+  }
+
+  uint32_t qpn() const { return 100 * number; }
+  const transport::Qp& qp() { return *datapath.nic().find_qp(qpn()); }
+
+  void write(Time now, const Bytes& data) {
+    datapath.nic().post(now, qpn(),
+                        {.source = reinterpret_cast<uintptr_t>(data.data()),
+                         .key = kKey,
+                         .size = static_cast<uint32_t>(data.size())});
+    if (qp().is_held) datapath.key_agreement().on_write_posted(now, qpn());
+  }
+
+  bool holds(const Bytes& data) const { return std::equal(data.begin(), data.end(), memory.begin()); }
+
+  unsigned number;
+  std::vector<std::unique_ptr<host::MemoryPort>> cables;
+  host::Datapath datapath;
+  Bytes memory = Bytes(1 << 16);
+  std::string complaints;
+};
+
+struct TappedPair {
+  explicit TappedPair(const std::string& first_token = "sesame", const std::string& second_token = "sesame")
+      : a(1, first_token), b(2, second_token) {}
+
+  void inject(TappedEnd& to, const Bytes& frame, unsigned plane) const {
+    ASSERT_TRUE(put(*to.cables[plane], frame));
+    to.cables[plane]->flush();
+    to.datapath.receive(now);
+  }
+
+  void step() {
+    for (TappedEnd* from : {&a, &b}) {
+      from->datapath.receive(now);
+      from->datapath.send(now);
+      for (unsigned plane = 0; plane < TappedEnd::kPlanes; ++plane) {
+        for (Bytes& frame : take_all(*from->cables[plane])) {
+          TappedEnd& to = from == &a ? b : a;
+          if (!tap || tap(to, frame, plane)) inject(to, frame, plane);
+        }
+      }
+    }
+    const bool is_busy = a.datapath.nic().may_have_packets() || b.datapath.nic().may_have_packets();
+    now = std::clamp(std::min(a.datapath.deadline(), b.datapath.deadline()), now + 1us,
+                     now + (is_busy ? 1us : 10ms));
+  }
+
+  Status next_status(TappedEnd& end) {
+    for (int steps = 0; steps < 100'000 && !end.datapath.nic().has_completions(); ++steps) step();
+    return end.datapath.nic().poll_completion().value().status;
+  }
+
+  Status write(const Bytes& data) {
+    a.write(now, data);
+    return next_status(a);
+  }
+
+  TappedEnd a;
+  TappedEnd b;
+  Time now{};
+  // Sees each frame on its way, may change it, and says whether it arrives.
+  std::function<bool(TappedEnd& to, Bytes& frame, unsigned plane)> tap;
+};
+
+}  // namespace mrc::test
