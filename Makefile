@@ -67,6 +67,8 @@ seeds:
 	$(BUILD) --target fault_harness
 	build/release/bin/fault_harness --seeds $(SEEDS)
 	build/release/bin/fault_harness --hostile --seeds $(SEEDS)
+	build/release/bin/fault_harness --rc --seeds $(SEEDS)
+	build/release/bin/fault_harness --rc --hostile --seeds $(SEEDS)
 
 # Some reports come from processes whose status no test sees. Clang 14's runtime needs fixed addresses on newer kernels.
 tsan:

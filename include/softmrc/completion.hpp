@@ -19,6 +19,7 @@ enum class Status : uint8_t {
   remote_operation_error,
   retry_exceeded,
   completion_overflow,
+  rnr_retry_exceeded,  // only on QPs of libibverbs
 };
 
 // The status's name and its likely cause.

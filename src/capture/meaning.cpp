@@ -62,7 +62,7 @@ std::string_view name_of(Syndrome syndrome) {
     case Syndrome::remote_access: return "remote access error";
     case Syndrome::remote_operation: return "remote operational error";
   }
-  return "unknown syndrome";
+  return static_cast<uint8_t>(syndrome) >> 5 == 1 ? "receiver not ready" : "unknown syndrome";
 }
 
 std::string_view name_of(NackReason reason) {

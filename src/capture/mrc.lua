@@ -31,6 +31,7 @@ local syndromes = {
   [SYNDROME_ACK] = "ACK", [0x61] = "NAK: invalid request", [0x62] = "NAK: remote access error",
   [0x63] = "NAK: remote operational error",
 }
+for timer = 0, 31 do syndromes[0x20 + timer] = "NAK: receiver not ready" end
 local nack_reasons = {
   [0x01] = "trimmed", [0x02] = "trimmed at the last hop", [0x06] = "no bitmap", [0x07] = "no packet buffer",
   [0x0a] = "no resource", [0x0b] = "PSN out of the window", [0x19] = "unexpected event",

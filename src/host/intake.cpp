@@ -1,7 +1,5 @@
 #include "host/intake.hpp"
 
-#include <cstring>
-
 namespace mrc::host {
 
 void Intake::deliver(Time now, transport::Nic& nic, transport::Incoming& in, const wire::IpAddress& source,
@@ -17,8 +15,7 @@ void Intake::deliver(Time now, transport::Nic& nic, transport::Incoming& in, con
   const uint8_t* const payload = *authentic;
   in.peer = qp->config().peer;
   const transport::Placement placement = nic.on_packet(now, in);
-  if (placement.size != 0)
-    std::memcpy(reinterpret_cast<void*>(placement.destination), payload, placement.size);
+  placer_.place(nic, placement, payload);
   if (!wire::is_write(in.packet.bth.opcode)) return;
   PlaneStatistics& plane = statistics_.planes[in.port];
   ++(in.trim == wire::Trim::none ? plane.received_packets : plane.trimmed);

@@ -7,6 +7,7 @@
 #include "host/encryption/key_agreement.hpp"
 #include "host/encryption/keyring.hpp"
 #include "host/peers.hpp"
+#include "host/placer.hpp"
 #include "softmrc/statistics.hpp"
 #include "transport/nic.hpp"
 
@@ -66,6 +67,7 @@ class Intake {
   std::array<double, transport::kMaxPlanes> injected_loss_{};
   transport::PortMask closed_ = 0;
   Doorman doorman_;
+  Placer placer_;
   Random random_{1};
   Time overloaded_until_{};
 };

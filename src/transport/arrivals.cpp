@@ -20,12 +20,12 @@ void Arrivals::advance(int count) {
   }
 }
 
-Arrivals::Run Arrivals::take_run() {
+Arrivals::Run Arrivals::take_run(int most_packets) {
   Word& first = words_.front();
   const int shift = static_cast<int>(expected_ & 63);
   const int contiguous = std::countr_one(first.arrived >> shift);
   const int to_message_end = std::countr_zero(first.ends_message >> shift) + 1;
-  const int count = std::min(contiguous, to_message_end);
+  const int count = std::min({contiguous, to_message_end, most_packets});
   const uint64_t taken = low_bits(count) << shift;
   const Run run{.ends_message = count == to_message_end, .asked = (first.asked & taken) != 0};
   first.unreported &= ~taken;

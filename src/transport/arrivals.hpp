@@ -31,9 +31,9 @@ class Arrivals {
 
   // Records the expected packet. Then take_run() while has(expected()).
   void accept_next() { advance(1); }
-  Run take_run();
+  Run take_run(int most_packets);
 
-  // Records a packet beyond the expected one.
+  // Records a packet that the in-order point cannot pass yet.
   void hold(Seq seq, bool ends_message, bool asked);
 
   // Notes that a SACK names this packet as its trigger.

@@ -37,7 +37,7 @@ QpConfig checked(QpConfig config, const NicConfig& nic) {
   require_range("the peer's first PSN", value(config.first_received_psn), 0, wire::kMask24);
   require_range("the send queue's size", config.send_queue, 0, kMaxQueue);
   require_range("the receive queue's size", config.receive_queue, 0, kMaxQueue);
-  if (!std::has_single_bit(config.mtu) || config.mtu < 256 || config.mtu > 4096) {
+  if (!std::has_single_bit(config.mtu) || config.mtu < 256 || config.mtu > kMaxMtu) {
     throw BadInput(fmt::format("the MTU is {}, but must be 256, 512, 1024, 2048 or 4096", config.mtu));
   }
   require_range("the MPR", config.local.mpr, 1, 255);
@@ -45,6 +45,8 @@ QpConfig checked(QpConfig config, const NicConfig& nic) {
   require_range("the ACK timeout", config.retry.timeout, 0, 24);
   require_range("the linear retry count", config.retry.linear, 0, 7);
   require_range("the exponential retry count", config.retry.exponential, 0, RetryConfig::kForever);
+  require_range("the RNR timer", config.rc.min_rnr_timer, 0, 31);
+  require_range("the RNR retry count", config.rc.rnr_retry, 0, RcConfig::kRetryForever);
 
   if (!config.paths.profile) config.paths.profile = nic.profile;
   require_ports(config.profile(), nic.ports);

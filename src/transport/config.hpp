@@ -34,6 +34,7 @@ struct NicConfig {
   uint32_t max_message_size = kMaxMessageSize;
   uint32_t max_qps_with_gaps = std::numeric_limits<uint32_t>::max();  // beyond it, NO_BITMAP
   uint32_t max_completions = std::numeric_limits<uint32_t>::max();    // unpolled; beyond it, the QP fails
+  uint32_t max_staged = 1 << 16;  // early packets of RC QPs; more are dropped
 
   bool service_time = true;  // in endpoint responses; a QP has its own setting
   bool nack_out_of_window = false;
@@ -60,6 +61,15 @@ struct RetryConfig {
   // Not in the standard: fail after this long without progress, whatever the counts. 0 for never.
   // Counts cannot say that, because quick repairs use them up as well.
   uint32_t patience_ms = 0;
+};
+
+// Not in the standard: what InfiniBand's RC promises besides. Writes become visible and fail in order, and an
+// immediate that finds no receive is tried again.
+struct RcConfig {
+  static constexpr uint8_t kRetryForever = 7;
+  bool enabled = false;
+  uint8_t min_rnr_timer = 12;  // InfiniBand's code for how long the peer waits to try again
+  uint8_t rnr_retry = kRetryForever;
 };
 
 struct PathConfig {
@@ -98,6 +108,7 @@ struct QpConfig {
   bool timestamps = false;   // send a TSETH with every Write
   bool flow_control = true;  // pass the NIC's back-pressure on to the peer
   bool encrypted = false;    // by the driver; the engine only marks the packets and counts their size
+  RcConfig rc;
   PathConfig paths;
   CongestionConfig congestion;
 

@@ -18,8 +18,9 @@ enum class Drop : uint8_t {
   unknown_operation,
   trimmed,  // and could not be answered
   reply_backlog,
+  staging_full,
 };
-constexpr size_t kDropReasons = 9;
+constexpr size_t kDropReasons = 10;
 
 struct Counters {
   uint64_t data_sent = 0;  // first transmissions
@@ -48,6 +49,7 @@ struct Counters {
   uint64_t acks_sent = 0;
   uint64_t naks_sent = 0;
   uint64_t nacks_sent = 0;
+  uint64_t rnr_naks_sent = 0;
 
   std::array<uint64_t, kMaxPlanes> lost_by_plane{};
   std::array<uint64_t, kDropReasons> drops{};

@@ -44,6 +44,10 @@ void Nic::configure_sending(const QpConfig& config) {
   qp->configure_sending(checked(config, state_.config));
 }
 
+void Nic::set_min_rnr_timer(uint32_t qpn, uint8_t timer) {
+  if (Qp* qp = qps_.find(qpn)) qp->set_min_rnr_timer(timer);
+}
+
 void Nic::destroy_qp(uint32_t qpn) {
   Qp* qp = qps_.find(qpn);
   if (qp == nullptr) return;
@@ -64,6 +68,13 @@ void Nic::hold_writes(Time now, uint32_t qpn, bool held) {
   if (qp == nullptr) return;
   qp->is_held = held;
   settle(now, *qp);
+}
+
+void Nic::withdraw_source(uint32_t qpn, uint32_t index) {
+  Qp* qp = qps_.find(qpn);
+  if (qp == nullptr || qp->requester() == nullptr) return;
+  qp->requester()->withdraw_source(index);
+  qp->check_failure();
 }
 
 PostResult Nic::post(Time now, uint32_t qpn, const WorkRequest& request) {

@@ -28,18 +28,25 @@ class Nic {
   // Before a QP's first post, takes over what only sending needs: the first PSN, the retry settings, and
   // the peer's MPR and room for immediates. Verbs programs give these when the QP already receives.
   void configure_sending(const QpConfig& config);
+  void set_min_rnr_timer(uint32_t qpn, uint8_t timer);
   // Abandons whatever is outstanding. To get completions for it, fail the QP first.
   void destroy_qp(uint32_t qpn);
   // For errors that only the driver can see. The oldest request gets the status.
   void fail_qp(uint32_t qpn, Status status);
+  // The source of the unfinished request with `index` others before it can no longer be read. Nothing more
+  // is sent from there on, and it fails the QP once those others have finished.
+  void withdraw_source(uint32_t qpn, uint32_t index);
 
-  // On a failed QP, requests are accepted and flushed.
   // A new QP can be held, so that it takes writes and sends none, until its driver has the keys.
   void hold_writes(Time now, uint32_t qpn, bool held);
+  // On a failed QP, requests are accepted and flushed.
   PostResult post(Time now, uint32_t qpn, const WorkRequest& request);
   PostResult post_receive(uint32_t qpn, uint64_t id);
 
   Placement on_packet(Time now, const Incoming& in);
+  // A driver with RC QPs takes all of these after each packet's own placement, before any other call.
+  std::optional<DuePayload> take_due_payload() { return state_.staging.take_due(); }
+  uint32_t staged_packets() const { return state_.staging.size(); }
   // Chooses the packet and its path, among the ports in `ready`. The packet counts as sent.
   bool next_packet(Time now, PortMask ready, Outgoing& out);
   // The same without replies and endpoint operations, for a driver that wants data to go first.

@@ -11,6 +11,7 @@
 #include "transport/regions.hpp"
 #include "transport/replies.hpp"
 #include "transport/shared_fate.hpp"
+#include "transport/staging.hpp"
 
 namespace mrc::transport {
 
@@ -83,6 +84,7 @@ struct NicState {
   std::set<std::pair<EvProfile::Pointer, unsigned>> denied_evs;
   std::vector<std::vector<DeniedEvs>> denied_by_peer;
   Counters counters;
+  Staging staging;
 };
 
 }  // namespace mrc::transport

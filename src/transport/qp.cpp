@@ -15,6 +15,7 @@ Qp::Qp(Time now, QpConfig config, NicState& nic)
 void Qp::configure_sending(const QpConfig& config) {
   config_.first_sent_psn = config.first_sent_psn;
   config_.retry = config.retry;
+  config_.rc.rnr_retry = config.rc.rnr_retry;
   config_.remote.mpr = config.remote.mpr;
   config_.remote.max_immediates = config.remote.max_immediates;
 }

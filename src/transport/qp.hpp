@@ -48,6 +48,7 @@ class Qp {
   ReversePaths& reverse() { return reverse_; }
 
   void configure_sending(const QpConfig& config);
+  void set_min_rnr_timer(uint8_t timer) { config_.rc.min_rnr_timer = timer & 31; }
   PostResult post(Time now, const WorkRequest& request);
   Placement on_packet(Time now, const Incoming& in);
   void on_plane_status(Time now, unsigned plane, bool up);

@@ -24,7 +24,7 @@ struct Echo {
 // A control packet that a QP owes. It records only the trigger: the packet is filled in when a port
 // can take it, so it is as fresh as it can be.
 struct Reply {
-  enum class Kind : uint8_t { sack, probe_answer, nack, ack, reverse_probe };
+  enum class Kind : uint8_t { sack, probe_answer, nack, ack, rnr_nak, reverse_probe };
 
   Echo echo;
   Seq trigger = 0;  // for a probe, its id

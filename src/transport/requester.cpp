@@ -48,20 +48,28 @@ PostResult Requester::post(Time now, const WorkRequest& request) {
   queue_.flush(status, culprit);
 }
 
+void Requester::withdraw_source(uint32_t index) {
+  if (index >= queue_.size()) return;
+  unreadable_from_ = std::min(unreadable_from_, queue_.first_of(index));
+  if (index == 0) fail(Status::local_protection_error);
+}
+
 bool Requester::has_packet() {
-  if (flight_.waiting() > 0) return flight_.lowest_waiting() < flight_.base() + psn_window_;
-  return flight_.end() < flight_.base() + psn_window_ && queue_.has_new_packet();
+  const Seq limit = std::min(flight_.base() + psn_window_, unreadable_from_);
+  if (flight_.waiting() > 0) return flight_.lowest_waiting() < limit;
+  // A peer that is not ready would only have to stage more.
+  return flight_.end() < limit && queue_.has_new_packet() && !rnr_.has_retried();
 }
 
 bool Requester::wants_to_send(Time now) {
-  if (queue_.empty()) return false;
+  if (queue_.empty() || rnr_.is_waiting()) return false;
   if (now >= path_probe_time()) return true;
   if (paths_.planes() == 0) return false;
   return data_due(now) || reminder_due_ || tail_probe_due(now);
 }
 
 bool Requester::next_packet(Time now, PortMask ready, Outgoing& out) {
-  if (queue_.empty()) return false;
+  if (queue_.empty() || rnr_.is_waiting()) return false;
   const bool may_send = may_send_data();
   if (!may_send) end_burst();
   if (!in_burst()) {
@@ -103,12 +111,12 @@ void Requester::pace_path_probes(Time now) {
 }
 
 // Everything has arrived but the ACK has not. Only a duplicate makes every responder send another.
-// The peer does not count duplicates, so neither does the window.
+// The peer does not count duplicates, so neither does the window. An RNR retry is such a duplicate too.
 [[gnu::noinline]] bool Requester::send_reminder(Time now, PortMask ready, Outgoing& out) {
   const Slot slot = paths_.choose_any(ready);
   if (slot == PathSet::kNoSlot) return false;
   reminder_due_ = false;
-  const Seq seq = std::min(queue_.last_of_oldest(), flight_.base() - 1);
+  const Seq seq = std::min(queue_.last_of_oldest(), flight_.base() - (rnr_.has_retried() ? 0 : 1));
   if (seq < queue_.first_of_oldest()) return false;
   queue_.describe(seq, out);
   address_write(now, slot, true, out);
@@ -212,6 +220,7 @@ Time Requester::rest_time() const { return idle_since_ + kRestInProbeTimeouts * 
 [[gnu::noinline]] Time Requester::deadline(Time now) {
   if (failure_ != Status::success) return kNever;
   if (queue_.empty()) return queue_.heap_bytes() != 0 ? rest_time() : kNever;
+  if (rnr_.is_waiting()) return rnr_.deadline();
   if (losses_suspected_) return now;
   // What is already due waits for a port, not for a time.
   Time deadline = timer_.deadline();
@@ -227,6 +236,10 @@ Time Requester::rest_time() const { return idle_since_ + kRestInProbeTimeouts * 
 
 void Requester::on_deadline(Time now) {
   if (failure_ != Status::success) return;
+  if (rnr_.is_waiting()) {
+    if (now < rnr_.deadline()) return;
+    end_rnr_wait(now);
+  }
   // Not done on each SACK, so that a driver can first hand in all that it has received.
   if (std::exchange(losses_suspected_, false)) {
     while (failure_ == Status::success) {
@@ -244,13 +257,23 @@ void Requester::on_deadline(Time now) {
   }
 }
 
+// The peer has answered and the wait was its wish, so none of it counts as silence.
+void Requester::end_rnr_wait(Time now) {
+  rnr_.expire();
+  timer_.on_progress(now);
+  losses_.on_busy(now);
+  end_burst();
+  reminder_due_ = true;
+}
+
 void Requester::on_timeout(Time now) {
   if (now >= timer_.end_of_patience()) return fail(Status::retry_exceeded);
   const bool awaits_its_turn = flight_.in_flight() == 0 && may_send_data() && paths_.planes() != 0;
   if (awaits_its_turn) return timer_.restart(now);
   ++nic_.counters.timeouts;
   if (!timer_.expire(now)) return fail(Status::retry_exceeded);
-  reminder_due_ = flight_.in_flight() == 0 && flight_.waiting() == 0;
+  reminder_due_ =
+      flight_.in_flight() == 0 && (flight_.waiting() == 0 || flight_.lowest_waiting() >= unreadable_from_);
   for (Seq seq = flight_.base(); flight_.in_flight() > 0; ++seq) {
     if (!flight_[seq].in_flight()) continue;
     const Time sent = flight_[seq].sent(now);

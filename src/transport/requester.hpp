@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <limits>
 #include <optional>
 
 #include "transport/congestion.hpp"
@@ -11,6 +12,7 @@
 #include "transport/path_set.hpp"
 #include "transport/retry_timer.hpp"
 #include "transport/reverse_paths.hpp"
+#include "transport/rnr.hpp"
 #include "transport/send_queue.hpp"
 
 namespace mrc::transport {
@@ -25,6 +27,7 @@ class Requester {
 
   // In requester.cpp.
   PostResult post(Time now, const WorkRequest& request);
+  void withdraw_source(uint32_t index);
   bool wants_to_send(Time now);
   // Returns false if none of the ports that it needs is ready.
   bool next_packet(Time now, PortMask ready, Outgoing& out);
@@ -32,7 +35,9 @@ class Requester {
   void end_burst() { burst_packets_ = 0; }
   Time deadline(Time now);
   // A quicker question for a QP that is waiting for its turn, when it will see to its probes anyway.
-  bool must_wake_before(Time time) const { return losses_suspected_ || timer_.deadline() < time; }
+  bool must_wake_before(Time time) const {
+    return losses_suspected_ || std::min(timer_.deadline(), rnr_.deadline()) < time;
+  }
   void on_deadline(Time now);
 
   // In requester_feedback.cpp.
@@ -80,6 +85,7 @@ class Requester {
   void address_write(Time now, Slot slot, bool resend, Outgoing& out);
   bool asks_for_ack(const wire::Bth& bth, uint32_t size);
   void on_timeout(Time now);
+  void end_rnr_wait(Time now);
   // Returns false, having failed, if the packet has no retries left.
   bool give_up(Seq seq, SentPacket::State state);
   void declare_lost(Time now, Seq seq);
@@ -100,7 +106,10 @@ class Requester {
   void acknowledge_through(Time now, Seq last);
   void find_losses_on_path(Time now, Seq trigger, const wire::Sack& sack);
   void follow_mpr(Seq cumulative, uint8_t mpr);
+  void complete_oldest();
+  void complete_through(Time now, Seq last);
   void on_nak(Seq seq, const wire::Ack& nak);
+  void on_rnr_nak(Time now, Seq seq, const wire::Ack& nak);
 
   const QpConfig& qp_;
   NicState& nic_;
@@ -112,6 +121,7 @@ class Requester {
   LossDetector losses_;
   PathHealth health_;
   RetryTimer timer_;
+  RnrTimer rnr_;
   std::array<SentProbe, 4> tail_probes_;  // the latest, in a circle
   Time idle_since_;
   Time path_probes_paced_{};
@@ -119,6 +129,7 @@ class Requester {
   Duration longest_pause_{};
   uint64_t retransmitted_ = 0;
   Seq sacked_through_ = -1;
+  Seq unreadable_from_ = std::numeric_limits<Seq>::max();  // a request whose source was withdrawn
   // An ACK can overtake the SACK for the same packet, which still needs that packet's record.
   Seq overtaken_ = -1;
   SentPacket overtaken_packet_;

@@ -208,6 +208,7 @@ void Requester::acknowledge_through(Time now, Seq last) {
     flight_.pop();
   }
   timer_.on_progress(now);
+  rnr_ = {};
   reminder_due_ = false;
 }
 
@@ -279,6 +280,10 @@ void Requester::follow_mpr(Seq cumulative, uint8_t mpr) {
   const auto rtt =
       measure_rtt(now, packet.resends() <= 1 ? std::optional{sent} : std::nullopt, nack.timestamp);
   congestion_.on_nack(now, queue_.nominal_size_of(seq), sent, rtt, wire::is_trim(nack.reason));
+  if (wire::is_trim(nack.reason)) return;
+  // A refused packet came whole. A peer that takes nothing but the one it lacks gives no other sign of that.
+  losses_.on_delivered(sent);
+  losses_suspected_ = losses_.find_loss(now, flight_).has_value();
 }
 
 [[gnu::noinline]] void Requester::on_ack(Time now, const wire::Bth& bth, const wire::Ack& ack) {
@@ -286,28 +291,48 @@ void Requester::follow_mpr(Seq cumulative, uint8_t mpr) {
   if (seq >= flight_.end()) return nic_.counters.drop(Drop::bad_feedback);
   losses_.on_heard(now);
   if (queue_.empty()) return;
+  if (qp_.rc.enabled && is_rnr_nak(ack.syndrome)) return on_rnr_nak(now, seq, ack);
   if (!is_ack(ack.syndrome)) return on_nak(seq, ack);
 
   if (flight_.contains(seq) && !flight_[seq].arrived()) {
     overtaken_ = seq;
     overtaken_packet_ = flight_[seq];
   }
-  acknowledge_through(now, seq);
-  while (!queue_.empty() && queue_.last_of_oldest() <= seq) {
-    queue_.complete_oldest();
-    timer_.on_progress(now);
-  }
+  complete_through(now, seq);
   if (!queue_.empty()) return;
   idle_since_ = now;
   congestion_.on_nothing_in_flight();
 }
 
-// Packets arrive in any order, so unlike RC's a NAK vouches only for the messages that it counts.
+void Requester::complete_oldest() {
+  queue_.complete_oldest();
+  if (!queue_.empty() && queue_.first_of_oldest() >= unreadable_from_) fail(Status::local_protection_error);
+}
+
+void Requester::complete_through(Time now, Seq last) {
+  acknowledge_through(now, last);
+  while (!queue_.empty() && queue_.last_of_oldest() <= last) {
+    complete_oldest();
+    timer_.on_progress(now);
+  }
+}
+
+// The peer has carried out all before this packet, and keeps it staged.
+[[gnu::noinline]] void Requester::on_rnr_nak(Time now, Seq seq, const wire::Ack& nak) {
+  if (seq < flight_.base()) return;
+  complete_through(now, seq - 1);
+  if (queue_.empty() || rnr_.is_waiting()) return;
+  if (!flight_[seq].arrived()) on_arrival(now, seq);
+  if (!rnr_.start(now + rnr_delay(nak.syndrome), qp_.rc.rnr_retry)) fail(Status::rnr_retry_exceeded);
+}
+
+// A standard peer checks packets as they arrive, so a NAK vouches only for the messages that it counts.
 void Requester::on_nak(Seq seq, const wire::Ack& nak) {
   const bool about_nothing_outstanding = seq < queue_.first_of_oldest() - 1;
   if (about_nothing_outstanding) return nic_.counters.drop(Drop::bad_feedback);
-  while (queue_.last_of_oldest() < seq && wire::distance24(queue_.completed_messages(), nak.msn) > 0)
-    queue_.complete_oldest();
+  while (!queue_.empty() && queue_.last_of_oldest() < seq &&
+         wire::distance24(queue_.completed_messages(), nak.msn) > 0)
+    complete_oldest();
   fail(status_of(nak.syndrome), seq);
 }
 

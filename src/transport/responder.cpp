@@ -3,6 +3,8 @@
 #include <cstdlib>
 #include <limits>
 
+#include "transport/rnr.hpp"
+
 namespace mrc::transport {
 namespace {
 
@@ -19,6 +21,7 @@ constexpr uint8_t kRestoreRepeats = 4;
 
 Responder::~Responder() {
   if (arrivals_.out_of_order() != 0) --nic_.qps_with_gaps;
+  discard_staged();
 }
 
 PostResult Responder::post_receive(uint64_t id) {
@@ -42,14 +45,16 @@ Placement Responder::on_request(Time now, const Incoming& in) {
   }
   if (arrivals_.has(seq)) {
     ++nic_.counters.duplicates;
+    if (ahead == 0) retry_immediate(in.port);
     if (ahead >= std::numeric_limits<int16_t>::min() / 2) queue_sack(now, in, seq);
     queue_ack(in.port);
     return {};
   }
   if (refuses(now, in, seq)) return {};
-  const std::optional<Placement> placement = admit(in, seq);
+  if (qp_.rc.enabled) return on_rc_request(now, in, seq);
+  const std::optional<Placement> placement = admit(in.packet, seq, in.port);
   if (!placement) return {};
-  record(now, in, seq);
+  record(now, in, seq, ahead == 0);
   return *placement;
 }
 
@@ -84,12 +89,12 @@ bool Responder::has_valid_size(Opcode opcode, const wire::Write& write) const {
   return write.message_size > mtu && write.payload_size == ((write.message_size - 1) & (mtu - 1)) + 1;
 }
 
-std::optional<Placement> Responder::admit(const Incoming& in, Seq seq) {
-  const wire::Bth& bth = in.packet.bth;
-  const auto* write = std::get_if<wire::Write>(&in.packet.body);
+std::optional<Placement> Responder::admit(const wire::Packet& packet, Seq seq, uint8_t port) {
+  const wire::Bth& bth = packet.bth;
+  const auto* write = std::get_if<wire::Write>(&packet.body);
   if (write == nullptr || !has_valid_size(bth.opcode, *write) ||
       (wire::has_immediate(bth.opcode) && immediates_.size() >= qp_.local.max_immediates)) {
-    fail(Syndrome::invalid_request, seq, in.port);
+    fail(Syndrome::invalid_request, seq, port);
     return std::nullopt;
   }
   Placement placement{.size = write->payload_size};
@@ -98,18 +103,13 @@ std::optional<Placement> Responder::admit(const Incoming& in, Seq seq) {
     const std::optional<uint64_t> destination =
         nic_.regions.resolve(write->key, qp_.domain, write->address, extent);
     if (!destination) {
-      fail(Syndrome::remote_access, seq, in.port);
+      fail(Syndrome::remote_access, seq, port);
       return std::nullopt;
     }
     placement.destination = *destination;
   }
   if (wire::has_immediate(bth.opcode))
     hold_immediate({seq, write->immediate, write->message_size, bth.solicited});
-  ++nic_.counters.data_received;
-  nic_.counters.bytes_received += placement.size;
-  payload_bytes_ += placement.size;
-  received_bytes_ += nominal_size(wire::udp_size(bth, placement.size));
-  sack_credit_ += std::max(placement.size, nic_.config.min_sack_credit);
   return placement;
 }
 
@@ -120,21 +120,23 @@ std::optional<Placement> Responder::admit(const Incoming& in, Seq seq) {
   }
 }
 
-void Responder::record(Time now, const Incoming& in, Seq seq) {
+void Responder::record(Time now, const Incoming& in, Seq seq, bool in_turn) {
   const wire::Bth& bth = in.packet.bth;
+  const uint32_t size = wire::payload_size(in.packet);
+  ++nic_.counters.data_received;
+  nic_.counters.bytes_received += size;
+  payload_bytes_ += size;
+  received_bytes_ += nominal_size(wire::udp_size(bth, size));
+  sack_credit_ += std::max(size, nic_.config.min_sack_credit);
+
   const bool had_gaps = arrivals_.out_of_order() != 0;
   const uint32_t messages_before = messages_;
   bool passed_request = false;  // the in-order point has passed a packet that asked for an acknowledgement
-  if (seq == arrivals_.expected()) {
+  if (in_turn) {
     arrivals_.accept_next();
     passed_request = bth.ack_request;
     if (wire::ends_message(bth.opcode)) finish_message(in.port);
-    while (failure_ == Status::success && arrivals_.has(arrivals_.expected())) {
-      const Arrivals::Run run = arrivals_.take_run();
-      passed_request = passed_request || run.asked;
-      if (run.ends_message) finish_message(in.port);
-    }
-    if (had_gaps && arrivals_.out_of_order() == 0) --nic_.qps_with_gaps;
+    if (had_gaps && catch_up(in.port)) passed_request = true;
   } else {
     arrivals_.hold(seq, wire::ends_message(bth.opcode), bth.ack_request);
     if (!had_gaps) ++nic_.qps_with_gaps;
@@ -144,6 +146,18 @@ void Responder::record(Time now, const Incoming& in, Seq seq) {
     queue_sack(now, in, seq);
   }
   if (passed_request || messages_ != messages_before) queue_ack(in.port);
+}
+
+bool Responder::catch_up(uint8_t port) {
+  bool asked = false;
+  while (failure_ == Status::success && arrivals_.has(arrivals_.expected())) {
+    if (qp_.rc.enabled && !admit_staged(port)) break;
+    const Arrivals::Run run = arrivals_.take_run(qp_.rc.enabled ? 1 : 64);
+    asked = asked || run.asked;
+    if (run.ends_message) finish_message(port);
+  }
+  if (arrivals_.out_of_order() == 0) --nic_.qps_with_gaps;
+  return asked;
 }
 
 [[gnu::noinline]] void Responder::finish_message(uint8_t port) {
@@ -168,8 +182,10 @@ void Responder::record(Time now, const Incoming& in, Seq seq) {
   reply.echo.timestamp = probe.timestamp;
   queue(reply);
   sack_credit_ = 0;
+  if (is_not_ready()) retry_immediate(in.port);  // the RNR NAK, or the retry, may have been lost
   // The peer may be probing because our last ACK was lost, and no SACK can complete its request.
-  if (messages_ != 0 && arrivals_.out_of_order() == 0) queue_ack(in.port);
+  // For RC, gaps may stay for good behind a request that is about to fail.
+  if (messages_ != 0 && (arrivals_.out_of_order() == 0 || qp_.rc.enabled)) queue_ack(in.port);
 }
 
 [[gnu::noinline]] void Responder::fail(Syndrome syndrome, Seq seq, uint8_t port) {
@@ -187,6 +203,7 @@ void Responder::repeat_nak(uint8_t port) {
 
 void Responder::flush() {
   if (failure_ == Status::success) failure_ = Status::flushed;
+  discard_staged();
   for (; !receives_.empty(); receives_.pop_front()) {
     nic_.completions.push_back({.id = receives_.front(),
                                 .connection = qp_.qpn,
@@ -263,6 +280,13 @@ bool Responder::fill(Time now, const Reply& reply, wire::Packet& out) {
     out.bth = qp_.bth(Opcode::ack, psn(is_nak ? failed_at_ : arrivals_.expected() - 1));
     out.body = wire::Ack{.syndrome = syndrome_, .msn = messages_ & wire::kMask24};
     ++(is_nak ? nic_.counters.naks_sent : nic_.counters.acks_sent);
+    return true;
+  }
+  if (reply.kind == Reply::Kind::rnr_nak) {
+    if (failure_ != Status::success || reply.trigger != arrivals_.expected()) return false;
+    out.bth = qp_.bth(Opcode::ack, psn(reply.trigger));
+    out.body = wire::Ack{.syndrome = rnr_nak(qp_.rc.min_rnr_timer), .msn = messages_ & wire::kMask24};
+    ++nic_.counters.rnr_naks_sent;
     return true;
   }
   const bool in_reach = reply.kind == Reply::Kind::probe_answer ||

@@ -40,7 +40,7 @@ class Responder {
   const Arrivals& arrivals() const { return arrivals_; }
   uint64_t payload_bytes() const { return payload_bytes_; }
   size_t heap_bytes() const {
-    return arrivals_.heap_bytes() + immediates_.heap_bytes() + receives_.heap_bytes();
+    return arrivals_.heap_bytes() + immediates_.heap_bytes() + receives_.heap_bytes() + staged_.heap_bytes();
   }
 
  private:
@@ -59,9 +59,11 @@ class Responder {
   void on_trimmed(Time now, const Incoming& in, Seq seq);
   bool refuses(Time now, const Incoming& in, Seq seq);
   bool has_valid_size(wire::Opcode opcode, const wire::Write& write) const;
-  std::optional<Placement> admit(const Incoming& in, Seq seq);
+  std::optional<Placement> admit(const wire::Packet& packet, Seq seq, uint8_t port);
   void hold_immediate(const Immediate& immediate);
-  void record(Time now, const Incoming& in, Seq seq);
+  void record(Time now, const Incoming& in, Seq seq, bool in_turn);
+  // Moves the in-order point past what came early. Returns whether any of that asked for an acknowledgement.
+  bool catch_up(uint8_t port);
   void finish_message(uint8_t port);
   void fail(wire::Syndrome syndrome, Seq seq, uint8_t port);
   // All that was negotiated stays acceptable: packets may predate a smaller advertisement.
@@ -69,11 +71,22 @@ class Responder {
   wire::Psn psn(Seq seq) const { return qp_.first_received_psn + seq; }
   void fill_sack(Time now, const Reply& reply, wire::Packet& out);
 
+  // In responder_rc.cpp.
+  Placement on_rc_request(Time now, const Incoming& in, Seq seq);
+  bool lacks_receive(const wire::Packet& packet) const;
+  // The packet at the in-order point is here, but is an immediate that found no receive.
+  bool is_not_ready() const { return arrivals_.has(arrivals_.expected()); }
+  bool admit_staged(uint8_t port);
+  void retry_immediate(uint8_t port);
+  void queue_rnr_nak(uint8_t port);
+  void discard_staged();
+
   const QpConfig& qp_;
   NicState& nic_;
   Arrivals arrivals_;
   Ring<Immediate> immediates_;  // in order of PSN
   Ring<uint64_t> receives_;
+  Ring<Staging::Slot> staged_;  // by PSN, from the in-order point
   Replies::Ticket waiting_sack_ = Replies::kNoTicket;
   Replies::Ticket waiting_ack_ = Replies::kNoTicket;
   Seq waiting_since_ = 0;  // the first trigger that the waiting SACK stands for

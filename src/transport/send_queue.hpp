@@ -14,6 +14,7 @@ class SendQueue {
 
   PostResult post(const WorkRequest& request);
   bool empty() const { return messages_.empty(); }
+  uint32_t size() const { return messages_.size(); }
 
   // Whether a packet that was never sent may go, as far as the peer's room for immediates allows.
   bool has_new_packet() const {
@@ -29,6 +30,7 @@ class SendQueue {
   uint32_t nominal_size_of(Seq seq) const;
 
   Seq first_of_oldest() const { return messages_.front().first; }
+  Seq first_of(uint32_t index) const { return messages_[index].first; }
   Seq last_of_oldest() const { return last_of(messages_.front()); }
   uint32_t completed_messages() const { return completed_messages_; }
   uint64_t completed_bytes() const { return completed_bytes_; }

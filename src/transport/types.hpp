@@ -33,6 +33,7 @@ using PeerId = uint32_t;
 using Seq = int64_t;
 
 constexpr uint32_t kMaxMessageSize = uint32_t{1} << 31;
+constexpr uint32_t kMaxMtu = 4096;
 constexpr uint32_t kPsnsPerMpr = 128;
 
 // What congestion control counts for a packet, whatever its encapsulation.
@@ -72,8 +73,21 @@ struct Incoming {
 
 // Where the packet's payload belongs. The driver copies it before it shows anyone a completion.
 struct Placement {
+  enum class Kind : uint8_t {
+    any_order,
+    in_order,  // each byte must become visible after those before it, and after earlier placements
+    staged,    // it is early: `destination` is the number of a slot, of kMaxMtu bytes, to keep it in
+  };
   uint64_t destination = 0;
   uint32_t size = 0;  // 0: nothing to place
+  Kind kind = Kind::any_order;
+};
+
+// A staged payload whose turn has come. The driver places it in order, and the slot is free again.
+struct DuePayload {
+  uint64_t destination = 0;
+  uint32_t size = 0;
+  uint32_t slot = 0;
 };
 
 struct Outgoing {

@@ -75,6 +75,7 @@ void MemoryRegion::withdraw(Adapter::Lock& lock) {
   Adapter& adapter = domain_.adapter();
   lock->nic().regions().remove(handle()->handle);
   adapter.regions().erase(handle()->handle);
+  lock.deliver();  // so that the QPs and the engine agree on which writes are unfinished
   for (const auto& [number, qp] : adapter.queue_pairs()) {
     if (readers == 0) break;
     qp->on_region_withdrawn(lock, *this);

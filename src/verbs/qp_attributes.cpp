@@ -16,7 +16,7 @@ constexpr uint8_t kDefaultImmediates = 64;
 // A process can be off its core for far longer than the timeouts that programs choose for hardware.
 constexpr std::chrono::milliseconds kLeastPatience = 5s;
 
-// They mean nothing to MRC, but programs give them at any step.
+// Programs give these at any step.
 constexpr int kHarmless = IBV_QP_STATE | IBV_QP_CUR_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX |
                           IBV_QP_PORT | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
                           IBV_QP_MIN_RNR_TIMER | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_MAX_DEST_RD_ATOMIC |
@@ -189,6 +189,10 @@ void QpAttributes::configure(transport::QpConfig& config) const {
                    .trim_nacks = carries_trims_ && (mrc.cap & MRC_QP_CAP_TRIM_NACK_DEST_UNSUPPORTED) == 0,
                    .service_time = (mrc.cap & MRC_QP_CAP_SVC_TIME_DEST_UNSUPPORTED) == 0};
   config.retry = retry();
+  // As hardware does, it takes only the bits that the fields have.
+  config.rc = {.enabled = dialect_ == Dialect::verbs,
+               .min_rnr_timer = static_cast<uint8_t>(verbs.min_rnr_timer & 31),
+               .rnr_retry = static_cast<uint8_t>(verbs.rnr_retry & 7)};
   config.flow_control = (mrc.vendor_cfg[0] & SOFTMRC_QP_VENDOR_NO_FLOW_CONTROL) == 0;
   config.congestion.trimming = carries_trims_;
 }

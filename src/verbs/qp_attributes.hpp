@@ -10,7 +10,8 @@ class Link;
 
 namespace mrc::verbs {
 
-// Which interface made a QP. MRC's asks for fewer verbs attributes and has its own for retries.
+// Which interface made a QP. A QP of verbs keeps RC's promises. One of MRC keeps to the standard, asks for
+// fewer verbs attributes and has its own for retries.
 enum class Dialect : uint8_t { verbs, mrc };
 
 // One call of ibv_modify_qp or mrc_modify_qp. A pointer whose mask is 0 may be null, or point to garbage.

@@ -46,7 +46,8 @@ std::optional<std::pair<ibv_event_type, const char*>> responder_event(Status sta
       return {{IBV_EVENT_QP_REQ_ERR, "a peer's request was invalid; do both ends have the same path_mtu?"}};
     case Status::completion_overflow:
       return {{IBV_EVENT_QP_FATAL,
-               "an immediate found no receive posted, and MRC has no receiver-not-ready retry"}};
+               "an immediate found no receive posted, and a QP of mrc_create_qp has no receiver-not-ready "
+               "retry"}};
     default: return std::nullopt;
   }
 }
@@ -120,6 +121,7 @@ void QueuePair::modify(const QpChange& change) {
     next.configure(config);
     lock->nic().configure_sending(config);
   }
+  if (next.state() == IBV_QPS_RTS) lock->nic().set_min_rnr_timer(number_, next.verbs.min_rnr_timer);
   if (lease) lease_ = *lease;
   use_hint(next.mrc.qp_hint);
   attributes_ = next;
@@ -192,16 +194,23 @@ void QueuePair::on_failure(host::Datapath& datapath) {
   if (const auto event = responder_event(qp.responder().failure())) {
     scope_.events().push({{.qp = handle()}, event->first}, &receipts_);
     explain("a QP has failed", fmt::format("{} (from {})", event->second, peer));
-  } else if (qp.failure() == Status::retry_exceeded) {
+  } else if (qp.failure() == Status::retry_exceeded || qp.failure() == Status::rnr_retry_exceeded) {
     explain("a QP has failed", fmt::format("{} (to {})", describe(qp.failure()), peer));
   }
 }
 
-void QueuePair::on_region_withdrawn(Adapter::Lock& lock, const MemoryRegion& region) {
+// A write from the region fails in its turn, so that those before it can still succeed.
+void QueuePair::on_region_withdrawn(Adapter::Lock& lock, MemoryRegion& region) {
   for (uint32_t at = 0; at < writes_.size(); ++at) {
-    if (writes_[at].source != &region) continue;
-    fail(*lock, Status::local_protection_error);
-    return lock.deliver();
+    Write& write = writes_[at];
+    if (write.source != &region) continue;
+    write.source = nullptr;
+    --region.readers;
+    if (at < writes_.size() - unstarted_writes_) {
+      lock->nic().withdraw_source(number_, at);
+    } else {
+      write.fault = IBV_WC_LOC_PROT_ERR;
+    }
   }
 }
 

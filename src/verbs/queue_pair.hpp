@@ -35,7 +35,7 @@ class SOFTMRC_API QueuePair {
   void destroy();
 
   ibv_qp* handle() { return &handle_.visible.qp_base; }
-  ibv_qp_ex& extended_handle() { return handle_.visible; }
+  Extensible<ibv_qp_ex>& extended_handle() { return handle_.visible; }
   const QpSetup& setup() const { return setup_; }
   Receipts& receipts() { return receipts_; }
 
@@ -52,7 +52,7 @@ class SOFTMRC_API QueuePair {
   void on_polled(uint32_t send_slots) {
     (send_slots != 0 ? used_send_slots_ : used_receive_slots_) -= std::max(send_slots, 1U);
   }
-  void on_region_withdrawn(Adapter::Lock& lock, const MemoryRegion& region);
+  void on_region_withdrawn(Adapter::Lock& lock, MemoryRegion& region);
 
  private:
   struct Write {
@@ -82,7 +82,7 @@ class SOFTMRC_API QueuePair {
   void complete(host::Datapath& datapath, CompletionQueue& queue, CompletionQueue::Entry entry,
                 bool solicited);
 
-  Handle<ibv_qp_ex, QueuePair> handle_{.owner = this};
+  Handle<Extensible<ibv_qp_ex>, QueuePair> handle_{.owner = this};
   Scope& scope_;
   Adapter& adapter_;
   QpSetup setup_;

@@ -19,6 +19,7 @@ ibv_wc_status status_of(Status status) {
     case Status::remote_access_error: return IBV_WC_REM_ACCESS_ERR;
     case Status::remote_operation_error: return IBV_WC_REM_OP_ERR;
     case Status::retry_exceeded: return IBV_WC_RETRY_EXC_ERR;
+    case Status::rnr_retry_exceeded: return IBV_WC_RNR_RETRY_EXC_ERR;
     case Status::completion_overflow: break;
   }
   return IBV_WC_GENERAL_ERR;

@@ -33,7 +33,7 @@ void arrive(Arrivals& arrivals, Model& model, Seq seq, Arrivals::Run flags) {
   arrivals.accept_next();
   ++model.expected;
   while (arrivals.has(arrivals.expected())) {
-    const Arrivals::Run run = arrivals.take_run();
+    const Arrivals::Run run = arrivals.take_run(64);
     Arrivals::Run wanted;
     for (; model.expected < arrivals.expected(); ++model.expected) {
       ASSERT_FALSE(wanted.ends_message) << "a run goes past the end of a message";

@@ -17,7 +17,13 @@ class CheckedFlow {
   PeerId from() const { return from_; }
   PeerId to() const { return to_; }
   uint32_t qpn() const { return qpn_; }
-  const Region& region() const { return region_; }
+  bool holds(uint64_t destination, uint32_t size) const;
+
+  // For RC: makes one write fail, by its key, for want of a receive, or by losing its source before `until`.
+  void spoil(RandomSetup& setup, Time until);
+  bool is_spoilt() const { return cause_ != Status::success; }
+  // Where the sender retries for ever, some come late, though before `until`.
+  void post_receives(RandomSetup& setup, Time until);
 
   // Lets that many more writes be posted, as the send queue has room.
   void release(size_t count);
@@ -26,11 +32,16 @@ class CheckedFlow {
 
   void on_sent(const wire::Write& packet) const;
   void on_completion(const Completion& completion);
+  bool may_fail(PeerId id, const Completion& failure) const;
+  // For RC: each placement must start where the one before it ended.
+  void check_order(uint64_t destination, uint32_t size);
   void check_end() const;
   void check_outer_guards() const;
 
  private:
   void post();
+  void withdraw_source(uint32_t draw);
+  const RcConfig& rc() const { return network_.nic(from_).find_qp(qpn_)->config().rc; }
   void check_memory_through(size_t index);
   uint8_t* destination(const WorkRequest& write) { return &memory_[offset(write)]; }
   size_t offset(const WorkRequest& write) const;
@@ -47,6 +58,10 @@ class CheckedFlow {
   size_t completed_ = 0;
   size_t notified_ = 0;  // no immediate before this write is still to come
   size_t verified_ = 0;
+  size_t placing_ = 0;  // the write that the next placement belongs to
+  uint32_t placed_bytes_ = 0;
+  size_t spoilt_ = SIZE_MAX;  // the write that must fail
+  Status cause_ = Status::success;
 };
 
 }  // namespace mrc::transport::test

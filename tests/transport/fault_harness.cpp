@@ -45,26 +45,27 @@ extern "C" [[gnu::visibility("default")]] const char* __ubsan_default_options() 
 int main(int argc, char** argv) {
   std::vector<std::string_view> arguments(argv + 1, argv + argc);
   const bool hostile = std::erase(arguments, "--hostile") != 0;
+  const bool rc = std::erase(arguments, "--rc") != 0;
   const bool trace = std::erase(arguments, "--trace") != 0;
   uint64_t first = 0;
   uint64_t last = 0;
   if (arguments.size() != 2 || (arguments[0] != "--seed" && arguments[0] != "--seeds") ||
       !parse_range(arguments[1], first, last) || (hostile && trace)) {
-    fmt::print(stderr, "usage: fault_harness [--hostile | --trace] (--seed N | --seeds FIRST-LAST)\n");
+    fmt::print(stderr, "usage: fault_harness [--rc] [--hostile | --trace] (--seed N | --seeds FIRST-LAST)\n");
     return 2;
   }
   std::signal(SIGABRT, on_crash);
   std::signal(SIGSEGV, on_crash);
 
+  const std::string replay =
+      fmt::format("replay with: fault_harness {}{}--seed", rc ? "--rc " : "", hostile ? "--hostile " : "");
   uint64_t failures = 0;
   for (uint64_t seed = first;; ++seed) {
-    last_words_size = fmt::format_to_n(last_words.data(), last_words.size(),
-                                       "crashed; replay with: fault_harness {}--seed {}\n",
-                                       hostile ? "--hostile " : "", seed)
-                          .size;
+    last_words_size =
+        fmt::format_to_n(last_words.data(), last_words.size(), "crashed; {} {}\n", replay, seed).size;
     using namespace mrc::transport::test;
-    if (const auto failure = hostile ? run_hostile(seed) : run_faults(seed, trace)) {
-      fmt::print(stderr, "{}\n", *failure);
+    if (const auto failure = hostile ? run_hostile(seed, rc) : run_faults(seed, rc, trace)) {
+      fmt::print(stderr, "{}; {} {}\n", *failure, replay, seed);
       ++failures;
     }
     if (seed == last) break;

@@ -41,7 +41,7 @@ struct Blackhole {
 
 class FaultRun {
  public:
-  FaultRun(uint64_t seed, bool trace);
+  FaultRun(uint64_t seed, bool rc, bool trace);
   void run();
   Time now() const { return network_.now(); }
 
@@ -67,7 +67,7 @@ class FaultRun {
   uint64_t completions_ = 0;
 };
 
-FaultRun::FaultRun(uint64_t seed, bool trace) : setup_(seed), trace_(trace) {
+FaultRun::FaultRun(uint64_t seed, bool rc, bool trace) : setup_(seed, rc), trace_(trace) {
   for (unsigned nic = 0; nic < nics_; ++nic) setup_.add_nic(network_);
   add_flows();
   const auto chance = [&] { return setup_.one_of({0.0, 0.0, 0.0, 0.01, 0.05, 0.3}); };
@@ -76,11 +76,20 @@ FaultRun::FaultRun(uint64_t seed, bool trace) : setup_(seed), trace_(trace) {
 
   network_.fault = [this](const Transit& transit) { return on_packet(transit); };
   network_.on_completion = [this](PeerId id, const Completion& completion) {
-    require(completion.kind != Completion::Kind::failure, describe(completion.status));
+    if (completion.kind == Completion::Kind::failure) {
+      const auto expects_it = [&](const CheckedFlow& flow) { return flow.may_fail(id, completion); };
+      return require(std::any_of(flows_.begin(), flows_.end(), expects_it), describe(completion.status));
+    }
     const PeerId peer = network_.nic(id).find_qp(completion.connection)->config().peer;
     flow(completion.kind == Completion::Kind::write ? id : peer, completion.connection)
         .on_completion(completion);
     ++completions_;
+  };
+  if (!rc) return;
+  network_.on_placed = [this](uint64_t destination, uint32_t size) {
+    for (CheckedFlow& flow : flows_) {
+      if (flow.holds(destination, size)) flow.check_order(destination, size);
+    }
   };
 }
 
@@ -90,9 +99,14 @@ void FaultRun::add_flows() {
     const PeerId b = (a + 1 + random_.below(nics_ - 1)) % nics_;
     const auto [qpn, mtu] = setup_.connect(network_, a, b);
     flows_.emplace_back(network_, setup_, a, b, qpn, mtu);
-    if (random_.chance(0.4)) flows_.emplace_back(network_, setup_, b, a, qpn, mtu);
+    if (setup_.rc() && random_.chance(0.4)) {
+      flows_.back().spoil(setup_, healed_);
+    } else if (random_.chance(0.4)) {
+      flows_.emplace_back(network_, setup_, b, a, qpn, mtu);
+    }
   }
   for (CheckedFlow& flow : flows_) {
+    flow.post_receives(setup_, healed_);
     const unsigned instalments = setup_.one_of({1U, 1U, 3U, 10U});
     for (unsigned index = 0; index < instalments; ++index) {
       network_.at(index == 0 ? 0ns : setup_.up_to(healed_),
@@ -215,20 +229,26 @@ void FaultRun::check_quiet() {
     flow.check_end();
     Nic& nic = network_.nic(flow.from());
     require(nic.deadline() == kNever && !nic.may_have_packets(), "an idle engine still has work");
+    if (flow.is_spoilt()) continue;
     require(std::abs(nic.find_qp(flow.qpn())->statistics().in_flight) < 256,
             "bytes in flight are miscounted");
   }
+  // A receiver whose peer has failed by itself does not know that its gaps will stay.
+  for (const CheckedFlow& flow : flows_) {
+    if (flow.is_spoilt()) network_.nic(flow.to()).destroy_qp(flow.qpn());
+  }
+  for (PeerId id = 0; id < nics_; ++id)
+    require(network_.nic(id).staged_packets() == 0, "a packet stays staged");
 }
 
 }  // namespace
 
-std::optional<std::string> run_faults(uint64_t seed, bool trace) {
-  FaultRun run(seed, trace);
+std::optional<std::string> run_faults(uint64_t seed, bool rc, bool trace) {
+  FaultRun run(seed, rc, trace);
   try {
     run.run();
   } catch (const std::exception& error) {
-    return fmt::format("{}, at {}; replay with: fault_harness --seed {}", error.what(),
-                       format_duration(run.now()), seed);
+    return fmt::format("{}, at {}", error.what(), format_duration(run.now()));
   }
   return std::nullopt;
 }

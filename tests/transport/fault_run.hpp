@@ -1,6 +1,6 @@
 #pragma once
 
-// Whole runs that follow from one seed. Each returns what went wrong, with the command that replays it.
+// Whole runs that follow from one seed. Each returns what went wrong. With `rc`, the QPs keep RC's promises.
 
 #include <cstdint>
 #include <optional>
@@ -9,9 +9,9 @@
 namespace mrc::transport::test {
 
 // Engines exchange writes over a wire that misbehaves and then heals. `trace` prints every packet.
-std::optional<std::string> run_faults(uint64_t seed, bool trace = false);
+std::optional<std::string> run_faults(uint64_t seed, bool rc, bool trace = false);
 
 // Arbitrary well-formed packets are aimed at both ends of a busy connection.
-std::optional<std::string> run_hostile(uint64_t seed);
+std::optional<std::string> run_hostile(uint64_t seed, bool rc);
 
 }  // namespace mrc::transport::test

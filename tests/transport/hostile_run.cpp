@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include "checked_flow.hpp"
 #include "fault_run.hpp"
 
@@ -94,8 +92,8 @@ class Forger {
   double daring_;
 };
 
-void attack(uint64_t seed) {
-  RandomSetup setup(seed);
+void attack(uint64_t seed, bool rc) {
+  RandomSetup setup(seed, rc);
   Network network(setup.network());
   const PeerId a = setup.add_nic(network);
   const PeerId b = setup.add_nic(network);
@@ -103,13 +101,12 @@ void attack(uint64_t seed) {
   std::array flows{CheckedFlow(network, setup, b, a, qpn, mtu), CheckedFlow(network, setup, a, b, qpn, mtu)};
 
   Forger forger(setup);
-  const auto inject = [&](PeerId target, const Incoming& in) {
-    const Placement placement = network.nic(target).on_packet(network.now(), in);
-    const Region& region = flows[target].region();
-    const uint64_t offset = placement.destination - region.destination;
-    require(placement.size == 0 || (placement.size == wire::payload_size(in.packet) &&
-                                    offset <= region.size && placement.size <= region.size - offset),
+  network.on_placed = [&](uint64_t destination, uint32_t size) {
+    require(flows[0].holds(destination, size) || flows[1].holds(destination, size),
             "a placement is outside its region");
+  };
+  const auto inject = [&](PeerId target, const Incoming& in) {
+    network.deliver(target, in, nullptr);
     network.wake(target);
   };
   // A bad Write ends the connection, so most runs spare the responder in order to go deeper.
@@ -125,18 +122,21 @@ void attack(uint64_t seed) {
     }
     return Fault{.drop = setup.random.chance(loss)};
   };
-  for (CheckedFlow& flow : flows) flow.release(flow.size());
+  for (CheckedFlow& flow : flows) {
+    flow.post_receives(setup, 50 * setup.rtt());
+    flow.release(flow.size());
+  }
   network.run_for(200 * setup.rtt());
   for (const CheckedFlow& flow : flows) flow.check_outer_guards();
 }
 
 }  // namespace
 
-std::optional<std::string> run_hostile(uint64_t seed) {
+std::optional<std::string> run_hostile(uint64_t seed, bool rc) {
   try {
-    attack(seed);
+    attack(seed, rc);
   } catch (const std::exception& error) {
-    return fmt::format("{}; replay with: fault_harness --hostile --seed {}", error.what(), seed);
+    return error.what();
   }
   return std::nullopt;
 }

@@ -142,7 +142,7 @@ void Network::drive(PeerId id) {
   }
   ++wakeups_;
   for (const uint32_t index : host.inbox) {
-    receive(nic, transits_[index]);
+    receive(id, transits_[index]);
     unused_.push_back(index);
   }
   host.inbox.clear();
@@ -169,20 +169,42 @@ void Network::drive(PeerId id) {
   wake_at(id, std::min(nic.may_have_packets() ? next : kNever, nic.deadline()));
 }
 
-void Network::receive(Nic& nic, const Transit& transit) const {
+void Network::receive(PeerId id, const Transit& transit) {
   if (!config_.carries_bytes) {
-    nic.on_packet(now_, {transit.out.packet, transit.out.entropy, transit.from, transit.out.port,
-                         transit.congested, transit.trim});
-    return;
+    return deliver(id,
+                   {transit.out.packet, transit.out.entropy, transit.from, transit.out.port,
+                    transit.congested, transit.trim},
+                   nullptr);
   }
   wire::Frame frame;
   if (wire::decode_frame(transit.frame, {}, frame) != wire::DecodeStatus::ok) return;
   const wire::Encapsulation& headers = frame.encapsulation;
   const PeerId peer = headers.ip.source.bytes[2] << 8 | headers.ip.source.bytes[3];
-  const Placement placement = nic.on_packet(
-      now_, {frame.packet, headers.entropy(), peer, transit.out.port, headers.congested(), frame.trim});
-  if (placement.size != 0)
-    std::memcpy(reinterpret_cast<void*>(placement.destination), frame.payload.data(), placement.size);
+  deliver(id, {frame.packet, headers.entropy(), peer, transit.out.port, headers.congested(), frame.trim},
+          frame.payload.data());
+}
+
+void Network::deliver(PeerId id, const Incoming& in, const uint8_t* payload) {
+  std::vector<std::vector<uint8_t>>& staged = hosts_[id].staged;
+  const Placement placement = nic(id).on_packet(now_, in);
+  if (placement.size != 0 && (placement.size != wire::payload_size(in.packet) || placement.size > kMaxMtu))
+    throw std::logic_error("a placement has the wrong size");
+  if (placement.kind == Placement::Kind::staged) {
+    staged.resize(std::max<size_t>(staged.size(), placement.destination + 1));
+    staged[placement.destination].assign(payload, payload != nullptr ? payload + placement.size : nullptr);
+  } else if (placement.size != 0) {
+    place(placement.destination, payload, placement.size);
+  }
+  while (const std::optional<DuePayload> due = nic(id).take_due_payload()) {
+    const std::vector<uint8_t>& kept = staged.at(due->slot);
+    if (!kept.empty() && kept.size() != due->size) throw std::logic_error("a slot holds another packet");
+    place(due->destination, kept.empty() ? nullptr : kept.data(), due->size);
+  }
+}
+
+void Network::place(uint64_t destination, const uint8_t* payload, uint32_t size) const {
+  if (on_placed) on_placed(destination, size);
+  if (payload != nullptr) std::memcpy(reinterpret_cast<void*>(destination), payload, size);
 }
 
 uint32_t Network::allocate() {

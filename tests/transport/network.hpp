@@ -69,6 +69,9 @@ class Network {
   // Must follow any direct call that may give the NIC something to do.
   void wake(PeerId id) { wake_at(id, now_); }
 
+  // Hands a packet to the NIC as its driver would. With no payload, nothing is copied.
+  void deliver(PeerId id, const Incoming& in, const uint8_t* payload);
+
   // The driver does not run for this long. Packets wait for it.
   void stall(PeerId id, Duration span);
   void set_port_rate(unsigned plane, double rate) { port_rates_[plane] = rate; }
@@ -94,6 +97,7 @@ class Network {
 
   std::function<Fault(const Transit&)> fault;  // sees every packet as it leaves
   std::function<void(PeerId, const Completion&)> on_completion;
+  std::function<void(uint64_t destination, uint32_t size)> on_placed;
 
  private:
   // In fractions of a nanosecond, which is all that a SACK takes on a fast link.
@@ -107,6 +111,7 @@ class Network {
     std::array<Instant, kMaxPlanes> port_free{};
     std::array<Instant, kMaxPlanes> last_hop_free{};
     std::vector<uint32_t> inbox;
+    std::vector<std::vector<uint8_t>> staged;  // by slot
   };
   struct Path {
     QueueConfig queue;
@@ -126,7 +131,8 @@ class Network {
   void schedule(Instant time, Event::Kind kind, uint32_t subject);
   void wake_at(PeerId id, Time time);
   void drive(PeerId id);
-  void receive(Nic& nic, const Transit& transit) const;
+  void receive(PeerId id, const Transit& transit);
+  void place(uint64_t destination, const uint8_t* payload, uint32_t size) const;
   void send(PeerId id, const Outgoing& out);
   void encode(Transit& transit) const;
   void launch(uint32_t index, Instant time);

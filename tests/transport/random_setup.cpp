@@ -1,5 +1,7 @@
 #include "random_setup.hpp"
 
+#include "transport/rnr.hpp"
+
 namespace mrc::transport::test {
 namespace {
 
@@ -9,7 +11,7 @@ Duration time_for(double bytes, double rate) { return scaled(1s, bytes * 8 / rat
 
 }  // namespace
 
-RandomSetup::RandomSetup(uint64_t seed) : random(seed) {
+RandomSetup::RandomSetup(uint64_t seed, bool rc) : random(seed), rc_(rc) {
   network_ = {.planes = one_of({1U, 1U, 2U, 3U, 4U, 8U, 16U}),
               .paths = one_of({1U, 2U, 8U, 64U}),
               .port_rate = one_of({1e9, 25e9, 100e9, 400e9}),
@@ -54,6 +56,7 @@ PeerId RandomSetup::add_nic(Network& network) {
                          .burst = {.packets = one_of({1U, 1U, 4U, 15U}), .time = rtt_ * one_of({0, 1})},
                          .jitter = jitter_,
                          .sack_threshold = one_of({0U, 4096U, 16383U, 60000U, 1U << 24}),
+                         .max_staged = rc_ ? one_of({0U, 8U, 1U << 16, 1U << 16}) : 0,
                          .nack_out_of_window = random.chance(0.5),
                          .steer_by_ecn = random.chance(0.8),
                          .share_fate = random.chance(0.8),
@@ -88,6 +91,13 @@ QpConfig RandomSetup::draw_qp(uint16_t mtu) {
   if (random.chance(0.25)) {  // a timer that races with fast recovery
     config.retry.timeout =
         static_cast<uint8_t>(std::bit_width(static_cast<uint64_t>(rtt_ / 1024ns)) + random.below(4));
+  }
+  if (rc_) {
+    config.rc = {.enabled = true,
+                 .min_rnr_timer = static_cast<uint8_t>(1 + random.below(31)),
+                 .rnr_retry = one_of<uint8_t>({0, 1, 6, 7, 7, 7})};
+    while (config.rc.min_rnr_timer > 1 && rnr_delay(rnr_nak(config.rc.min_rnr_timer)) > 10 * rtt_)
+      --config.rc.min_rnr_timer;
   }
   return config;
 }

@@ -9,8 +9,10 @@ namespace mrc::transport::test {
 // Draws a network, and settings for its NICs and QPs.
 class RandomSetup {
  public:
-  explicit RandomSetup(uint64_t seed);
+  // With `rc`, the QPs keep RC's promises.
+  RandomSetup(uint64_t seed, bool rc);
 
+  bool rc() const { return rc_; }
   const NetworkConfig& network() const { return network_; }
   // Unloaded, for a full packet on the longest path.
   Duration rtt() const { return rtt_; }
@@ -33,6 +35,7 @@ class RandomSetup {
   EvProfile::Pointer draw_profile();
   QpConfig draw_qp(uint16_t mtu);
 
+  bool rc_;
   NetworkConfig network_;
   Duration rtt_{};
   Duration jitter_{};

@@ -104,13 +104,6 @@ TEST_F(VerbsSafety, ARegionCanHaveAnAddressOfItsOwn) {
   EXPECT_EQ(bytes, (Bytes{1, 2, 1, 2}));
 }
 
-TEST_F(VerbsSafety, AnImmediateWithNoReceiveFailsBothEnds) {
-  connect();
-  ASSERT_EQ(post(sender, Write({}, source).with_immediate(1)), 0);
-  EXPECT_EQ(next(sender).status, IBV_WC_REM_OP_ERR);
-  EXPECT_EQ(next_event().event_type, IBV_EVENT_QP_FATAL);
-}
-
 TEST_F(VerbsSafety, AnOverrunQueueFailsItselfAndItsQp) {
   connect(make_cq(1));
   for (int count = 0; count < 3; ++count) ASSERT_EQ(post(sender, Write({}, source)), 0);

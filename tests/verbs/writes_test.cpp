@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "verbs/absence.hpp"
+#include "verbs/inside.hpp"
 #include "verbs/verbs_pair.hpp"
 
 namespace mrc::test {
@@ -103,19 +104,19 @@ TEST_F(Verbs, NothingPassesAFenceWhileAnEarlierWriteIsUnfinished) {
     ibv_qp_attr early = attributes(IBV_QPS_RTR, stuck->qp_num);
     --early.rq_psn;
     ASSERT_EQ(modify(waiting, early, kToRtr), 0);
+    const uint64_t before = counters().data_sent;
     for (const uint64_t id : {1, 2, 3}) {
       Write write({memory.piece(0, 1)}, memory, 1, id);
       if (id == 2) write.send_flags |= fence;
-      if (id != 1) ++write.wr.rdma.rkey;
       ASSERT_EQ(post(stuck, write), 0);
     }
     if (fence == 0) {
-      EXPECT_EQ(next_event().element.qp, waiting);
+      EXPECT_TRUE(eventually([&] { return counters().data_sent == before + 3; }));
       continue;
     }
     for (int round_trips = 0; round_trips < 4; ++round_trips)
       ASSERT_TRUE(post(sender, Write({}, memory)) == 0 && next(sender).status == IBV_WC_SUCCESS);
-    EXPECT_EQ(state_of(waiting), IBV_QPS_RTR);
+    EXPECT_EQ(counters().data_sent, before + 1 + 4);
     ASSERT_EQ(modify(stuck, attributes(IBV_QPS_ERR), IBV_QP_STATE), 0);
     for (const uint64_t id : {1, 2, 3}) {
       const ibv_wc done = next(stuck);

@@ -72,8 +72,16 @@ int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int /*attr_mask*/, ibv_qp_init_a
   });
 }
 
-// Packets are placed as they come.
-int ibv_query_qp_data_in_order(ibv_qp* /*qp*/, ibv_wr_opcode /*op*/, uint32_t /*flags*/) { return 0; }
+int ibv_query_qp_data_in_order(ibv_qp* qp, ibv_wr_opcode op, uint32_t flags) {
+  // Older headers have no names for these.
+  constexpr uint32_t kReturnCaps = 1;
+  constexpr uint32_t kDeviceOnly = 2;
+  constexpr int kWholeMessageAndEachBlock = 3;
+  bool in_order = false;
+  zero_or_error_number(__func__, [&] { in_order = QueuePair::of(qp).setup().dialect == Dialect::verbs; });
+  if (!in_order || op > IBV_WR_RDMA_WRITE_WITH_IMM || (flags & ~(kReturnCaps | kDeviceOnly)) != 0) return 0;
+  return (flags & kReturnCaps) != 0 ? kWholeMessageAndEachBlock : 1;
+}
 
 int ibv_destroy_qp(ibv_qp* qp) {
   return zero_or_error_number(__func__, [&] { QueuePair::of(qp).destroy(); });

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "base/ring.hpp"
+#include "transport/types.hpp"
+
+namespace mrc::transport {
+
+// The packets that came early on a NIC's RC QPs. Each has a numbered slot, with its headers here and its
+// payload at the driver. All QPs share the slots, so there are only as many as were needed at once.
+class Staging {
+ public:
+  using Slot = uint32_t;
+  static constexpr Slot kNoSlot = ~Slot{0};
+
+  uint32_t size() const { return static_cast<uint32_t>(packets_.size() - free_.size()); }
+  const wire::Packet& operator[](Slot slot) const { return packets_[slot]; }
+
+  Slot add(const wire::Packet& packet) {
+    if (free_.empty()) {
+      packets_.push_back(packet);
+      return size() - 1;
+    }
+    const Slot slot = free_.back();
+    free_.pop_back();
+    packets_[slot] = packet;
+    return slot;
+  }
+
+  // Once all are free, the numbers start again from 0, so that the driver can give its memory back.
+  void remove(Slot slot) {
+    free_.push_back(slot);
+    if (size() != 0) return;
+    if (packets_.size() > kKeptSlots) *this = {};
+    packets_.clear();
+    free_.clear();
+  }
+
+  void make_due(const DuePayload& payload) {
+    if (payload.size == 0) return remove(payload.slot);
+    due_.push_back(payload);
+  }
+
+  std::optional<DuePayload> take_due() {
+    const std::optional<DuePayload> payload = due_.take_front();
+    if (payload) remove(payload->slot);
+    return payload;
+  }
+
+  // Enough for one QP's largest usual window, so that steady loss allocates nothing.
+  static constexpr uint32_t kKeptSlots = 4096;
+
+ private:
+  std::vector<wire::Packet> packets_;
+  std::vector<Slot> free_;
+  Ring<DuePayload> due_;
+};
+
+}  // namespace mrc::transport
