@@ -34,6 +34,7 @@ add_executable(mrc
   main.cpp
   map_command.cpp
   metrics_command.cpp
+  own_verbs_library.cpp
   paper_command.cpp
   recv_command.cpp
   reference_commands.cpp
@@ -51,5 +52,6 @@ add_executable(mrc
 target_link_libraries(mrc PRIVATE
   mrc_agents mrc_capture mrc_cli mrc_doctor mrc_lab mrc_paper mrc_perf mrc_plan mrc_report mrc_sim mrc_study)
 file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-target_compile_definitions(mrc PRIVATE MRC_LIBRARIES_FROM_PROGRAMS="${libraries}")
+target_compile_definitions(mrc PRIVATE MRC_LIBRARIES_FROM_PROGRAMS="${libraries}"
+  MRC_SYSTEM_IBVERBS="${MRC_SYSTEM_IBVERBS}")
 install(TARGETS mrc RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})

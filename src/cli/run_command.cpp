@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "cli/commands.hpp"
+#include "cli/own_verbs_library.hpp"
 #include "host/encryption/choice.hpp"
 #include "host/peer_addresses.hpp"
 
@@ -33,6 +34,26 @@ void put_first(const char* variable, const std::string& entry) {
   setenv(variable, (rest != nullptr && *rest != '\0' ? entry + ":" + rest : entry).c_str(), 1);
 }
 
+void preload(const fs::path& library) {
+  if (library.string().find_first_of(" :") != std::string::npos)
+    throw Error(fmt::format("the loader cannot preload {}, because of the space or ':' in its name",
+                            library.string()));
+  put_first("LD_PRELOAD", library);
+}
+
+// Ours falls back on the system's library. A program that comes with another needs that one's newer and
+// private symbols, and may have an RPATH that would find it first.
+void interpose_verbs(const std::string& program, bool always_preload) {
+  const fs::path ours = verbs_folder() / "libibverbs.so.1";
+  const std::optional<fs::path> own = own_verbs_library(program);
+  std::error_code ignored;
+  const bool has_own =
+      own && !fs::equivalent(*own, MRC_SYSTEM_IBVERBS, ignored) && !fs::equivalent(*own, ours, ignored);
+  if (has_own) preload(*own);
+  if (has_own || always_preload) preload(ours);
+  put_first("LD_LIBRARY_PATH", ours.parent_path());
+}
+
 class RunCommand : public Command {
  public:
   void declare(Options& options) override {
@@ -52,7 +73,8 @@ class RunCommand : public Command {
                   host::parse_encryption(text);
                   setenv("MRC_ENCRYPTION", text.c_str(), 1);
                 });
-    options.flag("--preload", "For a program whose RPATH names another libibverbs", preload_);
+    options.flag("--preload", "For a script that starts a program whose RPATH names another libibverbs",
+                 preload_);
     options.program(command_);
     options.footer(
         "The program follows '--':  mrc run -- ibv_devinfo\nIt sees one device, mrc0, and takes this "
@@ -62,11 +84,7 @@ class RunCommand : public Command {
   Exit run(const Output& output) override {
     if (command_.empty()) throw BadInput("name a program: mrc run -- PROGRAM...");
     describe_device();
-    put_first("LD_LIBRARY_PATH", verbs_folder());
-    if (preload_ && verbs_folder().string().find(' ') != std::string::npos)
-      throw Error(fmt::format("the loader cannot preload from {}, because of the space in its name",
-                              verbs_folder().string()));
-    if (preload_) put_first("LD_PRELOAD", verbs_folder() / "libibverbs.so.1");
+    interpose_verbs(command_.front(), preload_);
 
     std::vector<char*> words(command_.size() + 1);
     std::transform(command_.begin(), command_.end(), words.begin(),

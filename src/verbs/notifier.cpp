@@ -30,10 +30,11 @@ Notifier::Notifier(Scope& scope, int entries, void* user_context, Channel* chann
   require(vector == 0, "the only completion vector is 0");
   require(channel == nullptr || channel->scope_.device() == scope.device(),
           "the channel is of another context");
-  handle_.visible = {.context = scope.device(),
-                     .channel = channel != nullptr ? channel->handle() : nullptr,
-                     .cq_context = user_context,
-                     .cqe = entries};
+  ibv_cq_ex& extended = handle_.visible;
+  extended = {.context = scope.device(),
+              .channel = channel != nullptr ? channel->handle() : nullptr,
+              .cq_context = user_context,
+              .cqe = entries};
   ++scope.members;
   if (channel != nullptr) ++channel->members_;
 }

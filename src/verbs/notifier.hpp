@@ -36,7 +36,7 @@ class SOFTMRC_API Notifier {
   virtual ~Notifier();
 
   ibv_cq* handle() { return ibv_cq_ex_to_cq(&handle_.visible); }
-  ibv_cq_ex& extended_handle() { return handle_.visible; }
+  Extensible<ibv_cq_ex>& extended_handle() { return handle_.visible; }
   Scope& scope() const { return scope_; }
 
   // Asks for one event, when the next entry comes.
@@ -52,7 +52,7 @@ class SOFTMRC_API Notifier {
   void notify();
 
  private:
-  Handle<ibv_cq_ex, Notifier> handle_{.owner = this};
+  Handle<Extensible<ibv_cq_ex>, Notifier> handle_{.owner = this};
   Scope& scope_;
   Channel* channel_;
   Receipts receipts_;

@@ -1,4 +1,7 @@
-"""Runs programs that others wrote, Debian's ibverbs-utils and perftest, on the software device."""
+"""Runs programs that others wrote, Debian's ibverbs-utils and perftest, on the software device.
+
+Some use conda-forge's rdma-core, which is newer than the one that SoftMRC was built with.
+"""
 
 import os
 import re
@@ -142,6 +145,83 @@ class Loopback(Programs):
             with tempfile.NamedTemporaryFile("w") as peers:
                 print("[[peer]]", text, sep="\n", file=peers, flush=True)
                 self.assertRegex(refused("--peers", peers.name, "--", "echo"), f"{peers.name}:2.*{cause}")
+
+
+def symbols(library):
+    """The functions that it defines, each with its default version."""
+    listing = subprocess.check_output(["nm", "-D", "--defined-only", "--with-symbol-versions", library], text=True)
+    return dict(re.findall(r"(?m) T (\w+)(?:@@(\S+))?$", listing))
+
+
+@unittest.skipIf(RUNTIME, "the sanitizer's runtime would have to be preloaded first")
+class OtherRdmaCore(Programs):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+
+    def build(self, name, *options, source=None):
+        subprocess.run([os.environ["CXX"], "-o", self.folder / name, "-x", "c", *options], input=source,
+                       text=True, check=True)
+        return self.folder / name
+
+    def expect_the_versions_of(self, library):
+        ours, real = symbols(LIBRARIES / "softmrc/libibverbs.so.1"), symbols(library)
+        self.assertEqual([name for name in ours if not ours[name]], ["ibv_query_gid_type"])
+        shared = (ours.keys() & real.keys()) - {"ibv_query_gid_type"}
+        self.assertEqual({name: ours[name] for name in shared}, {name: real[name] for name in shared})
+        return ours.keys() - real.keys()
+
+
+class LaterRdmaCore(OtherRdmaCore):
+    def test_our_symbols_have_the_versions_of_the_systems(self):
+        self.expect_the_versions_of(os.environ["SYSTEM_IBVERBS"])
+
+    def test_a_program_can_need_a_version_and_a_symbol_that_do_not_exist_yet(self):
+        script = self.folder / "versions"
+        script.write_text("IBVERBS_1.1 { ibv_get_device_list; }; IBVERBS_1.99 { ibv_future; };")
+        library = self.build("libibverbs.so.1", "-", "-shared", "-fPIC",
+                             f"-Wl,-soname,libibverbs.so.1,--version-script={script}",
+                             source="int ibv_future() { return 70; } void ibv_get_device_list(int* n) { *n = 0; }")
+        source = """int ibv_future(); void ibv_get_device_list(int*);
+                    int main() { int devices; ibv_get_device_list(&devices); return ibv_future() + devices; }"""
+        for tags in ("--enable-new-dtags", "--disable-new-dtags"):  # RUNPATH and RPATH
+            program = self.build("program", "-", "-x", "none", library, f"-Wl,-z,now,-rpath,$ORIGIN,{tags}",
+                                 source=source)
+            self.assertEqual(self.finish(self.start(program), status=71), "")
+
+
+class CurrentRdmaCore(OtherRdmaCore):
+    @classmethod
+    def setUpClass(cls):
+        found = subprocess.run([HERE.parent.parent / "scripts/rdma-core.sh"], capture_output=True, text=True)
+        cls.absence = found.stderr if found.returncode != 0 else ""
+        cls.prefix = Path(found.stdout.strip())
+        cls.library = cls.prefix / "lib/libibverbs.so.1"
+
+    def setUp(self):
+        if self.absence:
+            self.skipTest(self.absence)
+        super().setUp()
+
+    def test_all_our_symbols_are_its_own(self):
+        self.assertEqual(self.expect_the_versions_of(self.library), set())
+
+    def test_its_programs_find_the_device_despite_their_rpath(self):
+        self.assertIn("RoCE v2", self.finish(self.start(self.prefix / "bin/ibv_devinfo", "-v")))
+        script = ["sh", "-c", '"$0" -v', self.prefix / "bin/ibv_devinfo"]
+        self.assertIn("RoCE v2", self.finish(self.start(*script, options=["--preload"])))
+
+    def test_its_new_calls_work_or_are_refused(self):
+        program = self.build("program", HERE / "current_rdma_core.c", f"-I{self.prefix}/include", "-x", "none",
+                             self.library, "-ldl", f"-Wl,-z,now,-rpath,{self.prefix}/lib,--enable-new-dtags")
+        self.assertIn("all well", self.finish(self.start(program, self.library)))
+        # Started by another program, it has only the system's older library behind ours.
+        self.assertIn("all well", self.finish(self.start("env", program)))
+
+    def test_perftest_runs_on_its_libraries_and_their_private_symbols(self):
+        with patch.dict(os.environ, LD_LIBRARY_PATH=str(self.prefix / "lib")):
+            self.assertEqual(rows(self.pair("ib_write_bw", "--iters=50"))[0][:2], [65536, 50])
 
 
 class InTheLab(unittest.TestCase):

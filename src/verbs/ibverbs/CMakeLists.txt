@@ -2,20 +2,14 @@
 # the system's by its full path for everything that concerns no device: names of statuses, rates, and the
 # private symbols that vendors' libraries need in order to load.
 find_library(MRC_SYSTEM_IBVERBS NAMES libibverbs.so.1 HINTS ${ibverbs_LIBDIR} REQUIRED)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${MRC_SYSTEM_IBVERBS})
-find_program(MRC_GNU_NM nm REQUIRED)  # LLVM's does not show versions
-execute_process(COMMAND ${MRC_GNU_NM} --dynamic --defined-only --with-symbol-versions ${MRC_SYSTEM_IBVERBS}
-  OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
-string(REGEX MATCHALL "IBVERBS_[A-Z_0-9.]+" versions "${symbols}")
-list(REMOVE_DUPLICATES versions)
-set(script "SOFTMRC_LOCAL { local: *; };\n")
-foreach(version ${versions})
-  string(REGEX MATCHALL "[A-Za-z_0-9]+@@${version}\n" names "${symbols}")
-  list(TRANSFORM names REPLACE "(.)@@.*" "[\\1]")  # a pattern may match nothing, where a name may not
-  list(APPEND names no_such_symbol*)
-  string(APPEND script "${version} { ${names}; };\n")
+
+# The loader refuses a program that names a version which we lack, even if the real library has the symbol. So
+# there are empty ones for decades of releases: rdma-core 65 is at 1.18, and numbers private ones by release.
+set(other_versions "")
+foreach(number RANGE 19 255)
+  string(APPEND other_versions "IBVERBS_1.${number} {};\nIBVERBS_PRIVATE_${number} {};\n")
 endforeach()
-file(CONFIGURE OUTPUT exports.map CONTENT "${script}")
+configure_file(exports.map.in exports.map @ONLY)
 
 # Linking this empty library is what records that full path.
 file(CONFIGURE OUTPUT empty.cpp CONTENT "")
@@ -23,7 +17,8 @@ add_library(mrc_system_ibverbs SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
 set_target_properties(mrc_system_ibverbs PROPERTIES NO_SONAME ON LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_link_options(mrc_system_ibverbs PRIVATE LINKER:-soname,${MRC_SYSTEM_IBVERBS})
 
-add_library(mrc_ibverbs SHARED device.cpp extended_qp.cpp memory.cpp queue_pairs.cpp queues.cpp unsupported.cpp)
+add_library(mrc_ibverbs SHARED device.cpp extended_qp.cpp memory.cpp newer.cpp queue_pairs.cpp queues.cpp
+  unsupported.cpp)
 add_dependencies(mrc_ibverbs mrc_system_ibverbs)
 target_include_directories(mrc_ibverbs PRIVATE $<TARGET_PROPERTY:mrc_verbs,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_definitions(mrc_ibverbs PRIVATE MRC_VERSION="${PROJECT_VERSION}")

@@ -16,14 +16,10 @@ constexpr uint8_t kOneLane = 1;
 constexpr uint8_t kEdr = 32;
 
 // Vendors' libraries look behind an ibv_device, at the system library's own fields, to see if it is theirs.
-struct PaddedDevice : ibv_device {
-  std::array<void*, 16> no_vendor{};
-};
-
-PaddedDevice the_device{{.node_type = IBV_NODE_CA,
-                         .transport_type = IBV_TRANSPORT_IB,
-                         .name = "mrc0",
-                         .dev_name = SOFTMRC_DRIVER_NAME}};
+Extensible<ibv_device> the_device{{.node_type = IBV_NODE_CA,
+                                   .transport_type = IBV_TRANSPORT_IB,
+                                   .name = "mrc0",
+                                   .dev_name = SOFTMRC_DRIVER_NAME}};
 
 const Ports& ports_of(ibv_context* context) { return Context::of(context).adapter().ports(); }
 
@@ -37,23 +33,24 @@ void copy_known_part(void* to, size_t size, const T& from) {
 
 ibv_device_attr_ex device_attributes(const Ports& ports) {
   const auto planes = static_cast<uint8_t>(ports.planes().size());
-  ibv_device_attr_ex all{
-      .orig_attr = {.fw_ver = MRC_VERSION,
-                    .node_guid = ports.guid(),
-                    .sys_image_guid = ports.guid(),
-                    .max_mr_size = UINT64_MAX,
-                    .page_size_cap = ~uint64_t{4095},
-                    .max_qp = kMaxQps,
-                    .max_qp_wr = kMaxWorkRequests,
-                    .device_cap_flags = IBV_DEVICE_PORT_ACTIVE_EVENT | IBV_DEVICE_SYS_IMAGE_GUID,
-                    .max_sge = kMaxSge,
-                    .max_cq = INT32_MAX,
-                    .max_cqe = kMaxCqEntries,
-                    .max_mr = kMaxRegions,
-                    .max_pd = INT32_MAX,
-                    .atomic_cap = IBV_ATOMIC_NONE,
-                    .max_pkeys = 1,
-                    .phys_port_cnt = planes}};
+  ibv_device_attr_ex all{.orig_attr = {.fw_ver = MRC_VERSION,
+                                       .node_guid = ports.guid(),
+                                       .sys_image_guid = ports.guid(),
+                                       .max_mr_size = UINT64_MAX,
+                                       .page_size_cap = ~uint64_t{4095},
+                                       .max_qp = kMaxQps,
+                                       .max_qp_wr = kMaxWorkRequests,
+                                       .device_cap_flags = IBV_DEVICE_PORT_ACTIVE_EVENT |
+                                                           IBV_DEVICE_SYS_IMAGE_GUID |
+                                                           IBV_DEVICE_RC_RNR_NAK_GEN,
+                                       .max_sge = kMaxSge,
+                                       .max_cq = INT32_MAX,
+                                       .max_cqe = kMaxCqEntries,
+                                       .max_mr = kMaxRegions,
+                                       .max_pd = INT32_MAX,
+                                       .atomic_cap = IBV_ATOMIC_NONE,
+                                       .max_pkeys = 1,
+                                       .phys_port_cnt = planes}};
   all.device_cap_flags_ex = all.orig_attr.device_cap_flags;
   all.phys_port_cnt_ex = planes;
   return all;
@@ -121,6 +118,7 @@ ibv_context* ibv_open_device(ibv_device* device) {
     verbs_context& tables = context->tables();
     tables.query_device_ex = query_device;
     tables.query_port = query_port;
+    tables.priv = refusing_table();
     add_queue_functions(tables);
     add_qp_functions(tables);
     return context->handle();

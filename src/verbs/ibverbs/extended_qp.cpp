@@ -14,7 +14,10 @@ void ExtendedQp::refuse(ibv_qp_ex* qp, ibv_wr_opcode opcode) {
 }
 
 ExtendedQp::ExtendedQp(Scope& scope, const QpSetup& setup) : QueuePair(scope, setup) {
-  ibv_qp_ex& calls = extended_handle();
+  Extensible<ibv_qp_ex>& calls = extended_handle();
+  // Any other operation, present or future, is refused.
+  calls.fill_calls(
+      offsetof(ibv_qp_ex, wr_atomic_cmp_swp), +[](ibv_qp_ex* qp) { refuse(qp, IBV_WR_DRIVER1); });
   calls.wr_start = [](ibv_qp_ex* qp) { static_cast<ExtendedQp&>(of(qp)).builder_.lock(); };
   calls.wr_complete = [](ibv_qp_ex* qp) {
     build(qp, [](ExtendedQp& self) { self.post_drafts(); });
@@ -49,10 +52,6 @@ ExtendedQp::ExtendedQp(Scope& scope, const QpSetup& setup) : QueuePair(scope, se
   calls.wr_send_tso = [](auto* qp, auto...) { refuse(qp, IBV_WR_SEND); };
   calls.wr_set_ud_addr = [](auto* qp, auto...) { refuse(qp, IBV_WR_SEND); };
   calls.wr_set_xrc_srqn = [](auto* qp, auto...) { refuse(qp, IBV_WR_DRIVER1); };
-  [](auto& table) {  // which older headers lack
-    if constexpr (requires { table.wr_atomic_write; })
-      table.wr_atomic_write = [](auto* qp, auto...) { refuse(qp, IBV_WR_ATOMIC_CMP_AND_SWP); };
-  }(calls);
   calls.wr_atomic_cmp_swp = [](auto* qp, auto...) { refuse(qp, IBV_WR_ATOMIC_CMP_AND_SWP); };
   calls.wr_atomic_fetch_add = [](auto* qp, auto...) { refuse(qp, IBV_WR_ATOMIC_FETCH_AND_ADD); };
   calls.wr_bind_mw = [](auto* qp, auto...) { refuse(qp, IBV_WR_BIND_MW); };

@@ -12,7 +12,10 @@ class ExtendedQueue final : public CompletionQueue {
   ExtendedQueue(Scope& scope, const ibv_cq_init_attr_ex& init, Channel* channel)
       : CompletionQueue(scope, static_cast<int>(init.cqe), init.cq_context, channel,
                         static_cast<int>(init.comp_vector)) {
-    ibv_cq_ex& calls = extended_handle();
+    Extensible<ibv_cq_ex>& calls = extended_handle();
+    // Any other field of a completion, present or future, reads as 0.
+    calls.fill_calls(
+        offsetof(ibv_cq_ex, start_poll), +[] { return uint64_t{0}; });
     calls.start_poll = [](ibv_cq_ex* cq, ibv_poll_cq_attr* /*attr*/) {
       self(cq).reader_.lock();
       const int code = self(cq).advance();

@@ -1,4 +1,5 @@
-// libibverbs: what the device lacks. Left out, these calls would reach the system's library with our objects.
+// libibverbs: what the device lacks. Left out, these calls would reach the real library, which gives no
+// reason.
 
 #include "verbs/ibverbs/tables.hpp"
 
@@ -58,3 +59,27 @@ ibv_mr* ibv_reg_dmabuf_mr(ibv_pd*, uint64_t, size_t, uint64_t, int fd, int) {
 int ibv_query_ece(ibv_qp*, ibv_ece*) { return lacks(__func__, kOptional); }
 int ibv_set_ece(ibv_qp*, ibv_ece*) { return lacks(__func__, kOptional); }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+// The build machine's headers may lack these, so they get their names through the assembler. They read no
+// argument, and so declare none.
+#define MRC_REFUSE(type, name, result) \
+  type refused_##name() asm(#name);    \
+  type refused_##name() {              \
+    lacks(#name, kOptional);           \
+    return result;                     \
+  }
+MRC_REFUSE(void*, ibv_alloc_dmah, nullptr)
+MRC_REFUSE(int, ibv_dealloc_dmah, EOPNOTSUPP)
+MRC_REFUSE(int, ibv_dm_export_dmabuf_fd, -1)
+MRC_REFUSE(int, ibv_export_buf_dmabuf_fd, -1)
+MRC_REFUSE(int, _ibv_query_comp_cntr_caps, EOPNOTSUPP)
+MRC_REFUSE(void*, ibv_create_comp_cntr, nullptr)
+MRC_REFUSE(int, ibv_destroy_comp_cntr, EOPNOTSUPP)
+MRC_REFUSE(int, ibv_inc_comp_cntr, EOPNOTSUPP)
+MRC_REFUSE(int, ibv_inc_err_comp_cntr, EOPNOTSUPP)
+MRC_REFUSE(int, ibv_qp_attach_comp_cntr, EOPNOTSUPP)
+MRC_REFUSE(int, ibv_read_comp_cntr, EOPNOTSUPP)
+MRC_REFUSE(int, ibv_read_err_comp_cntr, EOPNOTSUPP)
+MRC_REFUSE(int, ibv_set_comp_cntr, EOPNOTSUPP)
+MRC_REFUSE(int, ibv_set_err_comp_cntr, EOPNOTSUPP)
+#undef MRC_REFUSE
