@@ -13,3 +13,8 @@ target_link_libraries(engine_bench PRIVATE mrc_transport benchmark::benchmark)
 
 add_executable(verbs_fairness verbs_fairness.cpp)
 target_link_libraries(verbs_fairness PRIVATE mrc_ibverbs fmt::fmt)
+
+add_library(unordered_qps MODULE unordered_qps.cpp)
+target_include_directories(unordered_qps PRIVATE $<TARGET_PROPERTY:mrc_verbs,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(unordered_qps PRIVATE mrc_shared)
+set_target_properties(unordered_qps PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})

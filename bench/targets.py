@@ -10,6 +10,7 @@ import mapper
 import planner
 import pytorch
 import simulator
+import verbs_order
 from contenders import MIB, Sample, Setup
 
 OURS = "SoftMRC"
@@ -159,6 +160,14 @@ BENCHMARKS = [
     Benchmark("verbs-bandwidth", "ib_write_bw at 1 MiB over loopback", ["gbps"],
               {OURS: partial(contenders.ib_write_bw, size=MIB), "mrc perf": _perf("--size=1MiB")},
               [Target("gbps", ">=", 0.8, "mrc perf")]),
+    Benchmark("verbs-order-loop", "ib_write_bw at 1 MiB over loopback, with RC's order and without", ["gbps"],
+              {OURS: partial(verbs_order.loopback, ordered=True),
+               "unordered": partial(verbs_order.loopback, ordered=False)},
+              [Target("gbps", ">=", 0.9, "unordered")]),
+    Benchmark("verbs-order-loss1", "the same on 8 planes of 250 Mb/s with 1% loss", ["gbps"],
+              {OURS: partial(verbs_order.lossy_planes, ordered=True),
+               "unordered": partial(verbs_order.lossy_planes, ordered=False)},
+              [Target("gbps", ">=", 0.9, "unordered")]),
     Benchmark("verbs-latency", "ib_write_lat at 8 bytes, both ends spinning on memory", ["p50_us", "mean_us"],
               {OURS: contenders.ib_write_lat, "mrc perf": _perf("--latency", "--size=8")}),
     Benchmark("verbs-fairness", "1,000 QPs between two processes", ["gbps", "jain", "least_share"],
