@@ -12,9 +12,9 @@ def _command(setup: Setup, ordered: bool, mib_a_second: float, host: Host | None
     require("ib_write_bw", "perftest")
     where = ["--planes", ",".join(host.addresses())] if host else []
     preload = [] if ordered else ["env", f"LD_PRELOAD={setup.program('unordered_qps.so')}"]
-    return [setup.program("mrc"), "run", *where, "--", *preload, "ib_write_bw", "--CPU-freq", f"--port={PORT}",
-            f"--size={MIB}", f"--iters={setup.count(mib_a_second)}", "--report_gbits", "--noPeak",
-            "--use_old_post_send"]
+    return [setup.program("mrc"), "run", *where, "--", *preload, "ib_write_bw", "--CPU-freq",
+            f"--port={PORT}", f"--size={MIB}", f"--iters={setup.count(mib_a_second)}", "--report_gbits",
+            "--noPeak", "--use_old_post_send"]
 
 
 def _sample(output: str, ordered: bool) -> Sample:

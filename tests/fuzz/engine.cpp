@@ -23,6 +23,8 @@ NetworkConfig without_bytes(NetworkConfig config) {
   return config;
 }
 
+RandomSetup setup_from(uint16_t seed) { return {seed, seed % 2 != 0}; }
+
 // By way of bytes, so that the engine gets just what the decoder can give it.
 std::optional<wire::Packet> altered(const wire::Packet& packet, std::string_view changes, uint32_t payload) {
   std::array<uint8_t, wire::kMaxHeadersSize + 8192> bytes{};
@@ -44,10 +46,14 @@ std::optional<wire::Packet> altered(const wire::Packet& packet, std::string_view
 class Run {
  public:
   explicit Run(std::string_view input)
-      : script_(input), setup_(script_.word()), network_(without_bytes(setup_.network())) {
+      : script_(input), setup_(setup_from(script_.word())), network_(without_bytes(setup_.network())) {
     for (int count = 0; count < 2; ++count) network_.nic(setup_.add_nic(network_)).regions().add(kRegion);
     std::tie(qpn_, mtu_) = setup_.connect(network_, 0, 1);
     network_.fault = [this](const Transit& transit) { return decide(transit); };
+    network_.on_placed = [](uint64_t destination, uint32_t size) {
+      const uint64_t offset = destination - kRegion.destination;
+      MRC_CHECK(offset <= kRegion.size && size <= kRegion.size - offset);
+    };
     network_.on_completion = [this](PeerId id, const Completion& completion) { complete(id, completion); };
   }
 
@@ -118,11 +124,7 @@ class Run {
   }
 
   void deliver(PeerId id, const Incoming& in) {
-    const Placement placement = network_.nic(id).on_packet(network_.now(), in);
-    const uint64_t offset = placement.destination - kRegion.destination;
-    MRC_CHECK(placement.size == 0 ||
-              (in.trim == wire::Trim::none && placement.size == wire::payload_size(in.packet) &&
-               offset <= kRegion.size && placement.size <= kRegion.size - offset));
+    network_.deliver(id, in, nullptr);
     network_.wake(id);
   }
 

@@ -178,6 +178,8 @@ void Network::receive(PeerId id, const Transit& transit) {
   }
   wire::Frame frame;
   if (wire::decode_frame(transit.frame, {}, frame) != wire::DecodeStatus::ok) return;
+  // Corruption can set this bit, which leaves the check to a tag. A device drops that on a plain QP too.
+  if (frame.packet.bth.encrypted) return;
   const wire::Encapsulation& headers = frame.encapsulation;
   const PeerId peer = headers.ip.source.bytes[2] << 8 | headers.ip.source.bytes[3];
   deliver(id, {frame.packet, headers.entropy(), peer, transit.out.port, headers.congested(), frame.trim},
@@ -187,7 +189,8 @@ void Network::receive(PeerId id, const Transit& transit) {
 void Network::deliver(PeerId id, const Incoming& in, const uint8_t* payload) {
   std::vector<std::vector<uint8_t>>& staged = hosts_[id].staged;
   const Placement placement = nic(id).on_packet(now_, in);
-  if (placement.size != 0 && (placement.size != wire::payload_size(in.packet) || placement.size > kMaxMtu))
+  const uint32_t carried = in.trim == wire::Trim::none ? wire::payload_size(in.packet) : 0;
+  if (placement.size != 0 && (placement.size != carried || placement.size > kMaxMtu))
     throw std::logic_error("a placement has the wrong size");
   if (placement.kind == Placement::Kind::staged) {
     staged.resize(std::max<size_t>(staged.size(), placement.destination + 1));

@@ -119,7 +119,8 @@ class Loopback(Programs):
     def test_programs_encrypt_with_a_token_and_say_why_they_cannot(self):
         on = ["--encryption", "on"]
         with patch.dict(os.environ, MRC_TOKEN="sesame"):
-            table = rows(self.pair("ib_write_bw", "--iters=50", "--qp=20", "-b", server_options=on, client_options=on))
+            table = rows(self.pair("ib_write_bw", "--iters=50", "--qp=20", "-b", server_options=on,
+                                   client_options=on))
             self.assertEqual(table[0][:2], [65536, 1000])
             report = self.pair("ib_write_bw", "--iters=5", client_options=on, status=1)
             self.assertIn("this end encrypts and that one does not", report)
@@ -149,7 +150,8 @@ class Loopback(Programs):
 
 def symbols(library):
     """The functions that it defines, each with its default version."""
-    listing = subprocess.check_output(["nm", "-D", "--defined-only", "--with-symbol-versions", library], text=True)
+    listing = subprocess.check_output(["nm", "-D", "--defined-only", "--with-symbol-versions", library],
+                                      text=True)
     return dict(re.findall(r"(?m) T (\w+)(?:@@(\S+))?$", listing))
 
 
@@ -180,11 +182,11 @@ class LaterRdmaCore(OtherRdmaCore):
     def test_a_program_can_need_a_version_and_a_symbol_that_do_not_exist_yet(self):
         script = self.folder / "versions"
         script.write_text("IBVERBS_1.1 { ibv_get_device_list; }; IBVERBS_1.99 { ibv_future; };")
+        source = "int ibv_future() { return 70; } void ibv_get_device_list(int* n) { *n = 0; }"
         library = self.build("libibverbs.so.1", "-", "-shared", "-fPIC",
-                             f"-Wl,-soname,libibverbs.so.1,--version-script={script}",
-                             source="int ibv_future() { return 70; } void ibv_get_device_list(int* n) { *n = 0; }")
+                             f"-Wl,-soname,libibverbs.so.1,--version-script={script}", source=source)
         source = """int ibv_future(); void ibv_get_device_list(int*);
-                    int main() { int devices; ibv_get_device_list(&devices); return ibv_future() + devices; }"""
+                    int main() { int n; ibv_get_device_list(&n); return ibv_future() + n; }"""
         for tags in ("--enable-new-dtags", "--disable-new-dtags"):  # RUNPATH and RPATH
             program = self.build("program", "-", "-x", "none", library, f"-Wl,-z,now,-rpath,$ORIGIN,{tags}",
                                  source=source)
@@ -213,8 +215,9 @@ class CurrentRdmaCore(OtherRdmaCore):
         self.assertIn("RoCE v2", self.finish(self.start(*script, options=["--preload"])))
 
     def test_its_new_calls_work_or_are_refused(self):
-        program = self.build("program", HERE / "current_rdma_core.c", f"-I{self.prefix}/include", "-x", "none",
-                             self.library, "-ldl", f"-Wl,-z,now,-rpath,{self.prefix}/lib,--enable-new-dtags")
+        program = self.build("program", HERE / "current_rdma_core.c", f"-I{self.prefix}/include",
+                             "-x", "none", self.library, "-ldl",
+                             f"-Wl,-z,now,-rpath,{self.prefix}/lib,--enable-new-dtags")
         self.assertIn("all well", self.finish(self.start(program, self.library)))
         # Started by another program, it has only the system's older library behind ours.
         self.assertIn("all well", self.finish(self.start("env", program)))
