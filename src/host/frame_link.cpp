@@ -40,7 +40,7 @@ FrameLink::FrameLink(std::shared_ptr<Attachment> attachment, const Peers& peers,
       statistics_(statistics),
       planes_(planes_of(routes_)),
       epoll_(epoll_create1(EPOLL_CLOEXEC)),
-      settings_{.dscps = routes_.dscps, .udp_port = attachment_->udp_port} {
+      settings_{.dscps = routes_.dscps, .udp_port = attachment_->udp_port, .checks_tags = true} {
   if (!epoll_) throw system_failure("creating an epoll instance");
   for (const NodeRoutes::Port& own : routes_.ports) {
     epoll_event event{.events = EPOLLIN};

@@ -156,14 +156,16 @@ DecodeStatus decode_encapsulation(std::span<const uint8_t> bytes, Encapsulation&
 
 DecodeStatus decode_frame(std::span<const uint8_t> bytes, const ReceiveSettings& settings, Frame& out) {
   StatedLengths lengths;
-  const auto status = decode_encapsulation(bytes, out.encapsulation, lengths);
+  auto status = decode_encapsulation(bytes, out.encapsulation, lengths);
   if (status != DecodeStatus::ok) return status;
   if (settings.udp_port && settings.udp_port != out.encapsulation.destination_port)
     return DecodeStatus::not_mrc;
 
   // The DSCP alone tells a trimmed frame: a switch may re-mark one that is too short to cut.
   out.trim = settings.dscps.trim(out.encapsulation.outermost().dscp);
-  return out.trim == Trim::none ? decode_whole(bytes, lengths, out) : decode_trimmed(bytes, lengths, out);
+  status = out.trim == Trim::none ? decode_whole(bytes, lengths, out) : decode_trimmed(bytes, lengths, out);
+  const bool is_unchecked = status == DecodeStatus::ok && out.packet.bth.encrypted && !settings.checks_tags;
+  return is_unchecked ? DecodeStatus::bad_header_version : status;
 }
 
 }  // namespace mrc::wire

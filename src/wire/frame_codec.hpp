@@ -25,10 +25,11 @@ void encode_encapsulation(const Frame& frame, uint8_t* out);
 struct ReceiveSettings {
   DscpMap dscps;
   std::optional<uint16_t> udp_port = kDefaultUdpPort;  // without one, any port counts as MRC's
+  bool checks_tags = false;  // otherwise an encrypted frame is refused, since nothing here vouches for it
 };
 
 // `out` points into `bytes` afterwards. It is complete after bad_icrc too, for tools that show such frames.
-// No iCRC vouches for a trimmed or an encrypted frame. Addresses and Segments Left are the caller's to judge.
+// No iCRC vouches for a trimmed frame. Addresses and Segments Left are the caller's to judge.
 DecodeStatus decode_frame(std::span<const uint8_t> bytes, const ReceiveSettings& settings, Frame& out);
 
 // The length fields of a frame as they arrived. Trimming can leave each of them beyond the frame's end.

@@ -290,7 +290,7 @@ class Demo(CommandTest):
 
         frames = [strict_json(line) for line in self.mrc("decode", "demo.pcap", "--json").stdout.splitlines()]
         self.assertEqual(len(frames), result["captured"])
-        self.assertTrue(any(frame["icrc_ok"] for frame in frames))
+        self.assertTrue(all(frame["encrypted"] and "malformed" not in frame for frame in frames))
 
     def test_a_capture_that_cannot_be_made_is_bad_input(self) -> None:
         self.assert_failed("nowhere/demo.pcap", self.mrc("demo", "--pcap", "nowhere/demo.pcap"), status=2)

@@ -35,6 +35,6 @@ class Doctor(unittest.TestCase):
             ip link set near up
             echo 0 >/proc/sys/user/max_net_namespaces""")
         self.assertEqual(checks["p0 MTU"]["detail"], "packets carry 1024 bytes of 4096")
-        self.assertIn("ip link set near mtu 4168", checks["p0 MTU"]["remedy"])
+        self.assertIn("ip link set near mtu 4192", checks["p0 MTU"]["remedy"])
         self.assertEqual(checks["p0 carrier"]["verdict"], "problem")
         self.assertEqual(checks["namespaces"]["verdict"], "advice")

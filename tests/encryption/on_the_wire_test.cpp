@@ -15,7 +15,7 @@ const Bytes kData(20'000, 0x5a);
 
 wire::Frame frame_in(const Bytes& bytes) {
   wire::Frame frame;
-  EXPECT_EQ(decode_frame(bytes, {}, frame), wire::DecodeStatus::ok);
+  EXPECT_EQ(decode_frame(bytes, {.checks_tags = true}, frame), wire::DecodeStatus::ok);
   return frame;
 }
 

@@ -202,10 +202,12 @@ class TwoEnds(Case):
             self.assertGreaterEqual(sum(plane["received_bytes"] for plane in theirs["planes"]),
                                     ours["forward"]["writes"] * 20)
 
-    def test_a_wrong_token_fails_both(self) -> None:
+    def test_a_wrong_token_fails_the_caller_alone(self) -> None:
         listener, address = self.listen(token="one")
-        for end in self.start("--json", "--to", address, token="another"), listener:
-            self.assertIn("token", self.result_of(end, 1)["error"].lower())
+        refused = self.result_of(self.start("--json", "--to", address, token="another"), 1)
+        self.assertIn("wrong token", refused["error"])
+        caller = self.start("--json", "--to", address, "--seconds=0.05", "--encryption=on", token="one")
+        self.assertEqual([self.result_of(end, 0)["encrypted"] for end in (caller, listener)], [True, True])
 
     def test_different_planes_fail_both(self) -> None:
         listener, address = self.listen("--planes", "127.0.0.1,127.0.0.2")

@@ -71,7 +71,7 @@ EndpointRequest any_endpoint_request() {
 
 Packet any_packet() {
   const auto bth = [](Opcode opcode) {
-    return Bth{opcode, false,           any_flag(),        any_flag(),
+    return Bth{opcode, false,           any_flag(),        any_flag(),  false,
                false,  any<uint16_t>(), any<uint32_t>(24), any<Psn>(24)};
   };
   switch (any_below(10)) {
