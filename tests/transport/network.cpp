@@ -178,8 +178,6 @@ void Network::receive(PeerId id, const Transit& transit) {
   }
   wire::Frame frame;
   if (wire::decode_frame(transit.frame, {}, frame) != wire::DecodeStatus::ok) return;
-  // Corruption can set this bit, which leaves the check to a tag. A device drops that on a plain QP too.
-  if (frame.packet.bth.encrypted) return;
   const wire::Encapsulation& headers = frame.encapsulation;
   const PeerId peer = headers.ip.source.bytes[2] << 8 | headers.ip.source.bytes[3];
   deliver(id, {frame.packet, headers.entropy(), peer, transit.out.port, headers.congested(), frame.trim},
