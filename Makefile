@@ -40,7 +40,7 @@ test-torch:
 	@scripts/install-packages.sh build
 	$(CONFIGURE) $(CMAKE_FLAGS)
 	$(BUILD) --target mrc mrc_shared
-	tests/pytorch/run.sh $(ARGS)
+	tests/api/pytorch/run.sh $(ARGS)
 
 test-bare:
 	@scripts/install-packages.sh bare

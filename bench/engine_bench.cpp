@@ -4,14 +4,14 @@
 
 #include <cstdlib>
 
-#include "transport/nic.hpp"
+#include "protocol/engine/nic.hpp"
 
 namespace {
 
 size_t allocations = 0;
 
 using namespace mrc;
-using namespace mrc::transport;
+using namespace mrc::engine;
 
 // The paper's NIC: 8 x 100 Gb/s, about 8 us there and back.
 constexpr unsigned kPlanes = 8;

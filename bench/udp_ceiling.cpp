@@ -21,8 +21,8 @@
 #include <thread>
 #include <vector>
 
+#include "protocol/wire/crc32.hpp"
 #include "udp_ring.hpp"
-#include "wire/crc32.hpp"
 
 namespace {
 

@@ -3,7 +3,7 @@
 
 #include <cstdio>
 
-#include "verbs/queue_pair.hpp"
+#include "api/verbs/queue_pair.hpp"
 
 using namespace mrc::verbs;
 

@@ -19,10 +19,10 @@
 
 namespace mrc {
 
-namespace host {
+namespace api {
 class Driver;
+}  // namespace api
 struct Attachment;
-}  // namespace host
 
 constexpr size_t kMaxPlanes = 16;
 constexpr unsigned kMaxBurst = 64;
@@ -61,7 +61,7 @@ struct DeviceOptions {
   // ports that the file names, and of the options above only `udp_port` and `burst` apply.
   std::string routes;
   // The same for a NIC of a fabric in this process.
-  std::shared_ptr<host::Attachment> attachment;
+  std::shared_ptr<Attachment> attachment;
 
   // Left automatic, MRC_ENCRYPTION decides if it is set.
   Encryption encryption = Encryption::automatic;
@@ -106,8 +106,8 @@ class SOFTMRC_API Region {
 
  private:
   friend class Device;
-  Region(std::shared_ptr<host::Driver> driver, const RemoteRegion& remote);
-  std::shared_ptr<host::Driver> driver_;
+  Region(std::shared_ptr<api::Driver> driver, const RemoteRegion& remote);
+  std::shared_ptr<api::Driver> driver_;
   RemoteRegion remote_;
 };
 
@@ -141,8 +141,8 @@ class SOFTMRC_API Connection {
 
  private:
   friend class Device;
-  Connection(std::shared_ptr<host::Driver> driver, uint32_t id);
-  std::shared_ptr<host::Driver> driver_;
+  Connection(std::shared_ptr<api::Driver> driver, uint32_t id);
+  std::shared_ptr<api::Driver> driver_;
   uint32_t id_ = 0;
 };
 
@@ -173,7 +173,7 @@ class SOFTMRC_API Device {
   void inject_loss(unsigned plane, double share);
 
  private:
-  std::shared_ptr<host::Driver> driver_;
+  std::shared_ptr<api::Driver> driver_;
 };
 
 }  // namespace mrc

@@ -12,4 +12,4 @@ add_test(NAME Compatibility COMMAND Python3::Interpreter -B -m unittest -v test_
 set_tests_properties(Compatibility PROPERTIES TIMEOUT 300)
 set_property(TEST Compatibility PROPERTY ENVIRONMENT
   MRC=$<TARGET_FILE:mrc> WRITE=$<TARGET_FILE:released_write> ALL_REDUCE=$<TARGET_FILE:released_all_reduce>
-  PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli)
+  PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/tools/cli)

@@ -1,5 +1,5 @@
 set(sources control.cpp engine.cpp frames.cpp htsim.cpp main.cpp quantities.cpp rendezvous.cpp scenario.cpp target.cpp
-  ../transport/random_setup.cpp)
+  ../protocol/engine/random_setup.cpp)
 
 # Without libFuzzer, the sources are here for clang-tidy and clangd alone.
 if(MRC_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
@@ -9,18 +9,19 @@ else()
 endif()
 target_include_directories(fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_compile_definitions(fuzzer PRIVATE MRC_SOURCE="${PROJECT_SOURCE_DIR}")
-target_link_libraries(fuzzer PRIVATE mrc_capture mrc_host mrc_scenario test_network)
+target_link_libraries(fuzzer PRIVATE mrc_fabric_capture mrc_api_cpp mrc_sim_scenario test_network)
 get_target_property(type fuzzer TYPE)
 if(NOT type STREQUAL EXECUTABLE)
   return()
 endif()
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer -static-libsan)  # a shared runtime would not be loaded first
 
-# The fuzz preset instruments everything. The other shares its layers with all the tests, so it only counts edges,
-# and leaves out the host layer, whose threads would make the counts differ from run to run.
+# The fuzz preset instruments everything. The other shares its libraries with all the tests, so it only counts edges,
+# and leaves out the device, whose threads would make the counts differ from run to run.
 if(NOT CMAKE_CXX_FLAGS_DEBUG MATCHES fuzzer-no-link)
-  foreach(layer base wire transport fabric capture control scenario)
-    target_compile_options(mrc_${layer} PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table)
+  foreach(library base_core base_text protocol_wire protocol_engine fabric_model fabric_routes fabric_capture
+      device_control sim_scenario)
+    target_compile_options(mrc_${library} PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table)
   endforeach()
 endif()
 

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 #include <isa-l/crc.h>
 
-#include "control/messages.hpp"
-#include "control/profiles.hpp"
-#include "control/state_file.hpp"
+#include "device/control/messages.hpp"
+#include "device/control/profiles.hpp"
+#include "device/control/state_file.hpp"
 #include "target.hpp"
 
 namespace mrc::fuzz::controller {
@@ -40,7 +40,7 @@ void check_state(std::string_view text) {
       if (const auto changed = accepted<Failure>(change)) parse_state(format_state(*changed), name);
     }
   }
-  const wire::IpAddress peer{{0xfd, 0x6d}};
+  const IpAddress peer{{0xfd, 0x6d}};
   for (const Drain& drain : state->drains)
     for (const PathRule& rule : drain.rules) rule.matches(rule.plane, peer, &peer.bytes);
 }
@@ -63,7 +63,7 @@ void test(std::string_view text) {
 }
 
 Seeds seeds() {
-  Seeds seeds = source_files("tests/control", ".toml");
+  Seeds seeds = source_files("tests/device/control", ".toml");
   seeds.push_back(format_state({}));
   const Ev ev = parse_ev("p1/5f00:2:400:801::");
   Snapshot snapshot{.planes = {{}}, .qps = {{}}, .evs = {{1, ev, EvFormat::srv6}}, .warnings = {"none"}};

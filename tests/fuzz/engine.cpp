@@ -4,15 +4,15 @@
 
 #include <deque>
 
+#include "protocol/engine/random_setup.hpp"
+#include "protocol/wire/packet_codec.hpp"
 #include "target.hpp"
-#include "transport/random_setup.hpp"
-#include "wire/packet_codec.hpp"
 
-namespace mrc::fuzz::engine {
+namespace mrc::fuzz::two_nics {
 namespace {
 
-using namespace transport;
-using namespace transport::test;
+using namespace engine;
+using namespace engine::test;
 
 enum class Step : uint8_t { pass, drop, trim, mark, delay, duplicate, alter, post, carrier, stall, count };
 
@@ -188,6 +188,6 @@ Seeds seeds() {
 }
 
 }  // namespace
-}  // namespace mrc::fuzz::engine
+}  // namespace mrc::fuzz::two_nics
 
-const mrc::fuzz::Target mrc::fuzz::kEngine{"engine", engine::test, engine::seeds, 512, false};
+const mrc::fuzz::Target mrc::fuzz::kEngine{"engine", two_nics::test, two_nics::seeds, 512, false};

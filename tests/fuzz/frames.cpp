@@ -1,12 +1,12 @@
 // Whole frames, as a receiver, a switch and the capture explainer see them. An input is a byte that says
 // how much a capture left out, and then the frame.
 
-#include "capture/explain.hpp"
-#include "capture/samples.hpp"
-#include "capture/summary.hpp"
-#include "fabric/switch.hpp"
+#include "fabric/capture/explain.hpp"
+#include "fabric/capture/samples.hpp"
+#include "fabric/capture/summary.hpp"
+#include "fabric/model/switch.hpp"
+#include "protocol/wire/switching.hpp"
 #include "target.hpp"
-#include "wire/switching.hpp"
 
 namespace mrc::fuzz::frames {
 namespace {

@@ -1,12 +1,12 @@
 // htsim's .cm and .topo files.
 
-#include "scenario/htsim.hpp"
+#include "sim/scenario/htsim.hpp"
 
 #include <fmt/core.h>
 
 #include <tuple>
 
-#include "scenario/scenario.hpp"
+#include "sim/scenario/scenario.hpp"
 #include "target.hpp"
 
 namespace mrc::fuzz::htsim {

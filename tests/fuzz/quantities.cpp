@@ -3,11 +3,11 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "base/units.hpp"
-#include "control/ev.hpp"
-#include "fabric/config.hpp"
+#include "base/core/mac_address.hpp"
+#include "base/core/units.hpp"
+#include "device/control/ev.hpp"
+#include "fabric/model/config.hpp"
 #include "target.hpp"
-#include "wire/mac_text.hpp"
 
 namespace mrc::fuzz::quantities {
 namespace {
@@ -74,9 +74,9 @@ void check_fabric_names(std::string_view text) {
 }
 
 void check_addresses(std::string_view text) {
-  if (const auto address = wire::parse_ip_address(text))
-    MRC_CHECK(wire::parse_ip_address(to_string(*address)) == address);
-  if (const auto mac = wire::parse_mac(text)) MRC_CHECK(wire::parse_mac(wire::format_mac(*mac)) == mac);
+  if (const auto address = parse_ip_address(text))
+    MRC_CHECK(parse_ip_address(to_string(*address)) == address);
+  if (const auto mac = parse_mac(text)) MRC_CHECK(parse_mac(format_mac(*mac)) == mac);
   if (const auto ev = accepted([&] { return control::parse_ev(text); }))
     MRC_CHECK(control::parse_ev(to_string(*ev, control::EvFormat::srv6)) == *ev);
 }

@@ -7,35 +7,34 @@
 
 #include <thread>
 
-#include "host/offer.hpp"
-#include "host/rendezvous/endpoint.hpp"
-#include "host/rendezvous/handshake.hpp"
-#include "host/rendezvous/printable.hpp"
-#include "host/rendezvous/tcp.hpp"
+#include "api/cpp/offer.hpp"
+#include "base/os/host_port.hpp"
+#include "base/os/tcp.hpp"
+#include "base/text/printable.hpp"
+#include "device/rendezvous/handshake.hpp"
 #include "target.hpp"
 
 namespace mrc::fuzz::rendezvous {
 namespace {
 
-using host::KeyExchange;
-using host::TcpStream;
+using device::KeyExchange;
 
 enum class Mode : uint8_t { stranger_calls, stranger_answers, peer_calls, peer_answers, message };
 enum class Record : uint8_t { sealed, unsealed, unframed, count };
 
 const RendezvousOptions kOptions{.token = "fuzz", .timeout = std::chrono::hours(1)};
-constexpr host::Deadline kNoDeadline = host::Deadline::max();
+constexpr Deadline kNoDeadline = Deadline::max();
 
 // Whatever parses must be written back as it came.
 void check_message(std::string_view message) {
-  if (const auto offer = accepted<Error>([&] { return host::decode_offer(message); }))
+  if (const auto offer = accepted<Error>([&] { return api::decode_offer(message); }))
     MRC_CHECK(encode(*offer) == message);
-  if (const auto findings = accepted<Error>([&] { return host::decode_findings(message); }))
+  if (const auto findings = accepted<Error>([&] { return api::decode_findings(message); }))
     MRC_CHECK(encode(*findings) == message);
-  if (const auto endpoint = accepted([&] { return host::parse_endpoint(message); }))
+  if (const auto endpoint = accepted([&] { return parse_host_port(message); }))
     MRC_CHECK(!endpoint->host.empty());
-  const std::string safe = host::printable(message);
-  MRC_CHECK(host::printable(safe) == safe &&
+  const std::string safe = printable(message);
+  MRC_CHECK(printable(safe) == safe &&
             std::none_of(safe.begin(), safe.end(), [](unsigned char letter) { return letter < ' '; }));
 }
 
@@ -58,18 +57,18 @@ class OtherEnd {
   }
 
  private:
-  host::Cipher shake_hands(TcpStream& stream) const {
-    KeyExchange keys = host::start_handshake(
+  device::Cipher shake_hands(TcpStream& stream) const {
+    KeyExchange keys = device::start_handshake(
         calls() ? KeyExchange::Role::caller : KeyExchange::Role::listener, kOptions.token);
     stream.write(hello_of(keys), kNoDeadline);
-    host::check_preamble(stream.read(host::kPreamble.size(), kNoDeadline));
+    device::check_preamble(stream.read(device::kPreamble.size(), kNoDeadline));
     take_share(keys, stream.read(KeyExchange::kShareSize, kNoDeadline));
     stream.write(keys.proof(), kNoDeadline);
     MRC_CHECK(keys.is_peers_proof(stream.read(KeyExchange::kProofSize, kNoDeadline)));
-    return host::Cipher(keys.outbound());
+    return device::Cipher(keys.outbound());
   }
 
-  std::string records(host::Cipher cipher) {
+  std::string records(device::Cipher cipher) {
     std::string bytes;
     for (bool sound = true; !script_.done();) {
       const auto record = static_cast<Record>(script_.byte() % static_cast<int>(Record::count));
@@ -92,7 +91,7 @@ class OtherEnd {
 
 std::optional<Rendezvous> answer(OtherEnd& other) {
   Listener listener("127.0.0.1:0", kOptions);  // a new one, which no wrong guess has slowed
-  const auto address = host::resolve(host::parse_endpoint(listener.address()));
+  const auto address = resolve(parse_host_port(listener.address()));
   const std::jthread thread([&] { other.play(TcpStream::connect(address, kNoDeadline)); });
   return accepted<Error>([&] { return listener.accept([](const std::string& why) { throw Error(why); }); });
 }
@@ -100,14 +99,14 @@ std::optional<Rendezvous> answer(OtherEnd& other) {
 std::optional<Rendezvous> call(OtherEnd& other) {
   static const FileDescriptor socket = [] {
     int error = 0;
-    return host::tcp_listen(host::resolve({"127.0.0.1", 0}).front(), error);
+    return tcp_listen(resolve({"127.0.0.1", 0}).front(), error);
   }();
   const std::jthread thread([&] {
     pollfd watched{.fd = socket.get(), .events = POLLIN};
-    host::poll_until({&watched, 1}, kNoDeadline);
+    poll_until({&watched, 1}, kNoDeadline);
     other.play(TcpStream::accept(socket).value());
   });
-  const std::string address = host::endpoint_text(host::SocketAddress::local_of(socket.get()));
+  const std::string address = host_port_text(SocketAddress::local_of(socket.get()));
   return accepted<Error>([&] { return Rendezvous::dial(address, kOptions); });
 }
 
@@ -131,7 +130,7 @@ void test(std::string_view input) {
   if (!channel) return;
   for (const std::string& message : other.messages()) MRC_CHECK(channel->receive() == message);
   const std::string failure = failure_of(*channel);
-  MRC_CHECK(!failure.empty() && host::printable(failure) == failure && failure_of(*channel) == failure);
+  MRC_CHECK(!failure.empty() && printable(failure) == failure && failure_of(*channel) == failure);
 }
 
 Seeds seeds() {
@@ -139,12 +138,12 @@ Seeds seeds() {
   const auto sealed = [](char kind, const std::string& text) {
     return std::string{static_cast<char>(Record::sealed), static_cast<char>(text.size() + 1), kind} + text;
   };
-  const host::Offer::Plane plane{wire::parse_ip_address("fd00::1").value(), 4971};
-  const std::string offer = encode(host::Offer{
+  const api::Offer::Plane plane{parse_ip_address("fd00::1").value(), 4971};
+  const std::string offer = encode(api::Offer{
       .identity = 1, .qpn = 3, .window_bytes = 9, .mtu = 4096, .mpr = 8, .planes = {plane, plane}});
-  const std::string findings = encode(host::Findings{.reachable = 3, .mtu = 1024});
+  const std::string findings = encode(api::Findings{.reachable = 3, .mtu = 1024});
   const std::string hello =
-      hello_of(host::start_handshake(KeyExchange::Role::caller, "other")) + std::string(32, 'p');
+      hello_of(device::start_handshake(KeyExchange::Role::caller, "other")) + std::string(32, 'p');
   const std::string talk = sealed(0, offer) + sealed(0, findings) + sealed(1, "no room for 2 µs");
   return {first(Mode::stranger_calls) + hello, first(Mode::stranger_answers) + hello,
           first(Mode::peer_calls) + talk,      first(Mode::peer_answers) + talk,

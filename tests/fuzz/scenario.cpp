@@ -1,7 +1,7 @@
 // Scenario files, and route files, which begin with their format.
 
-#include "host/frames/node_routes.hpp"
-#include "scenario/reader.hpp"
+#include "fabric/routes/node_routes.hpp"
+#include "sim/scenario/reader.hpp"
 #include "target.hpp"
 
 namespace mrc::fuzz::scenarios {
@@ -27,16 +27,16 @@ void check_scenario(std::string_view text) {
     MRC_CHECK(resolve(*resolved) == *resolved);
 }
 
-host::NodeRoutes read_routes(std::string_view text) {
-  return host::read_node_routes(MemoryFile(text).path());
+fabric::NodeRoutes read_routes(std::string_view text) {
+  return fabric::read_node_routes(MemoryFile(text).path());
 }
 
 void check_routes(std::string_view text) {
   const auto routes = accepted([&] { return read_routes(text); });
   if (!routes) return;
   MRC_CHECK(read_routes(format_node_routes(*routes)).routes == routes->routes);
-  for (const host::Route& route : routes->routes) {
-    const wire::IpAddress peer{route.prefix};
+  for (const fabric::Route& route : routes->routes) {
+    const IpAddress peer{route.prefix};
     MRC_CHECK(find_route(*routes, peer) != nullptr);
     make_profile(route, static_cast<unsigned>(routes->ports.size()), 1, 1)
         ->destination(0, route_to(route, peer));
@@ -47,16 +47,16 @@ void test(std::string_view text) { text.starts_with("format") ? check_routes(tex
 
 Seeds seeds() {
   Seeds seeds = source_files("scenarios", ".toml");
-  const auto bytes = [](std::string_view text) { return wire::parse_ip_address(text).value().bytes; };
+  const auto bytes = [](std::string_view text) { return parse_ip_address(text).value().bytes; };
   seeds.push_back(
-      host::format_node_routes({.name = "nic0",
-                                .ports = {{"eth0", {bytes("fd00::1")}}, {"eth1", {bytes("fd01::1")}}},
-                                .routes = {{.prefix = bytes("fd00::"),
-                                            .prefix_length = 16,
-                                            .base = bytes("fcbb:bb00:100:200:300::"),
-                                            .copies = {{120, 72, 8}},
-                                            .plane_step = bytes("0:0:1000:1000:1000::"),
-                                            .choices = {{bytes("0:0:0:1::"), 3}}}}}));
+      fabric::format_node_routes({.name = "nic0",
+                                  .ports = {{"eth0", {bytes("fd00::1")}}, {"eth1", {bytes("fd01::1")}}},
+                                  .routes = {{.prefix = bytes("fd00::"),
+                                              .prefix_length = 16,
+                                              .base = bytes("fcbb:bb00:100:200:300::"),
+                                              .copies = {{120, 72, 8}},
+                                              .plane_step = bytes("0:0:1000:1000:1000::"),
+                                              .choices = {{bytes("0:0:0:1::"), 3}}}}}));
   return seeds;
 }
 

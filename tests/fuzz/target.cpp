@@ -5,7 +5,7 @@
 
 #include <filesystem>
 
-#include "base/setting.hpp"
+#include "base/text/setting.hpp"
 
 namespace mrc::fuzz {
 

@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/check.hpp"
-#include "base/file_descriptor.hpp"
+#include "base/core/check.hpp"
+#include "base/os/file_descriptor.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc::fuzz {

@@ -18,10 +18,10 @@
 #include <mutex>
 #include <thread>
 
-#include "base/random.hpp"
-#include "base/time.hpp"
+#include "base/core/random.hpp"
+#include "base/core/time.hpp"
 #include "softmrc/softmrc.hpp"
-#include "stream/pages.hpp"
+#include "tools/transfer/pages.hpp"
 
 namespace mrc {
 namespace {
@@ -156,7 +156,7 @@ class Conversation {
   uint64_t seed_;
   bool calling_;
   uint32_t messages_;
-  stream::Pages slots_{size_t{kSlots} * kLargestMessage};
+  transfer::Pages slots_{size_t{kSlots} * kLargestMessage};
   Region region_;
   RemoteRegion theirs_;
   Connection connection_;

@@ -1,4 +1,4 @@
-#include "group/addresses.hpp"
+#include "api/collectives/addresses.hpp"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <fstream>
 
-#include "base/file_descriptor.hpp"
-#include "host/local_plane.hpp"
-#include "host/rendezvous/endpoint.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "base/os/host_port.hpp"
+#include "device/planes/local_plane.hpp"
 #include "softmrc/rendezvous.hpp"
 
 namespace mrc::group {
@@ -27,7 +27,7 @@ std::string site_identity() {
 std::string address_of_name(const std::string& name) {
   if (name.empty()) return "-";
   try {
-    return to_string(host::resolve({name}).front().ip());
+    return to_string(resolve({name}).front().ip());
   } catch (const Error&) {
     return "-";  // it is only a hint
   }
@@ -35,11 +35,11 @@ std::string address_of_name(const std::string& name) {
 
 // Connecting a UDP socket consults the routes and sends nothing.
 std::string source_towards(const std::string& address) {
-  const host::SocketAddress target = host::resolve({address, kDefaultRendezvousPort}).front();
+  const SocketAddress target = resolve({address, kDefaultRendezvousPort}).front();
   const FileDescriptor probe(socket(target.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
   if (!probe || connect(probe.get(), target.get(), target.size()) != 0)
     throw system_failure(fmt::format("set MRC_PLANES, as no route leads to the first rank at {}", address));
-  return host::host_text(host::SocketAddress::local_of(probe.get()));
+  return host_text(SocketAddress::local_of(probe.get()));
 }
 
 }  // namespace
@@ -50,7 +50,7 @@ bool Site::has(const std::string& address) const {
 
 Site this_site(const std::string& first_host) {
   Site site{site_identity(), address_of_name(first_host)};
-  for (const host::LocalPlane& plane : host::host_addresses()) {
+  for (const device::LocalPlane& plane : device::host_addresses()) {
     if (!plane.link_local && !is_loopback(plane.ip) && site.addresses.size() < kMaxAddresses)
       site.addresses.push_back(to_string(plane.ip));
   }

@@ -1,10 +1,10 @@
-#include "group/agreement.hpp"
+#include "api/collectives/agreement.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "group/peer.hpp"
+#include "api/collectives/peer.hpp"
 
 namespace mrc::group {
 

@@ -1,14 +1,14 @@
-#include "group/board.hpp"
+#include "api/collectives/board.hpp"
 
 #include <fmt/core.h>
 
 #include <map>
 #include <numeric>
 
-#include "base/units.hpp"
-#include "group/peer.hpp"
-#include "host/clock.hpp"
-#include "host/rendezvous/endpoint.hpp"
+#include "api/collectives/peer.hpp"
+#include "base/core/units.hpp"
+#include "base/os/clock.hpp"
+#include "base/os/host_port.hpp"
 
 namespace mrc::group {
 namespace {
@@ -36,7 +36,7 @@ class StoreBoard : public Board {
     for (uint32_t rank = 0; rank < lines.size(); ++rank) {
       if (static_cast<int>(rank) == options_.rank) continue;
       std::optional<std::string> line = store_.get(key(rank), time_until(deadline_));
-      if (!line && host::monotonic_now() < deadline_ - 10ms)
+      if (!line && monotonic_now() < deadline_ - 10ms)
         throw Error("the store failed while waiting for " + name_rank(rank, options_.labels));
       if (!line) throw absence({&rank, 1}, options_);
       lines[rank] = std::move(*line);
@@ -55,8 +55,8 @@ class StoreBoard : public Board {
 class CallBoard : public Board {
  public:
   CallBoard(const GroupOptions& options, Time deadline) : options_(options) {
-    const host::Endpoint place = host::parse_endpoint(options.meeting_place);
-    const std::optional<wire::IpAddress> ip = wire::parse_ip_address(place.host);
+    const HostPort place = parse_host_port(options.meeting_place);
+    const std::optional<IpAddress> ip = parse_ip_address(place.host);
     // A host's own name may resolve to loopback there, and to something else on the others.
     const bool is_local = place.host == "localhost" || (ip && is_loopback(*ip));
     if (!is_local && options.token.empty())
@@ -143,7 +143,7 @@ Listener listen_everywhere(uint16_t port, const RendezvousOptions& options) {
 }
 
 std::chrono::milliseconds time_until(Time deadline) {
-  return std::max(std::chrono::ceil<std::chrono::milliseconds>(deadline - host::monotonic_now()), 1ms);
+  return std::max(std::chrono::ceil<std::chrono::milliseconds>(deadline - monotonic_now()), 1ms);
 }
 
 void accept_ranks(Listener& listener, uint32_t first, const GroupOptions& options, Time deadline,
@@ -153,7 +153,7 @@ void accept_ranks(Listener& listener, uint32_t first, const GroupOptions& option
   std::iota(missing.begin(), missing.end(), first);
   std::string remark;
   while (!missing.empty()) {
-    if (host::monotonic_now() >= deadline) throw absence(missing, options, remark);
+    if (monotonic_now() >= deadline) throw absence(missing, options, remark);
     std::optional<Rendezvous> line;
     Introduction theirs;
     try {

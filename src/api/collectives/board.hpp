@@ -1,6 +1,6 @@
 #pragma once
 
-#include "group/call.hpp"
+#include "api/collectives/call.hpp"
 
 namespace mrc::group {
 

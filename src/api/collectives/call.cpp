@@ -1,4 +1,4 @@
-#include "group/call.hpp"
+#include "api/collectives/call.hpp"
 
 #include <fmt/core.h>
 

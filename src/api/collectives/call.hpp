@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "base/time.hpp"
-#include "group/reduction.hpp"
+#include "api/collectives/reduction.hpp"
+#include "base/core/time.hpp"
 
 namespace mrc::group {
 

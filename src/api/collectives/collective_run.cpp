@@ -1,11 +1,11 @@
-#include "group/collective_run.hpp"
+#include "api/collectives/collective_run.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "base/random.hpp"
-#include "group/agreement.hpp"
+#include "api/collectives/agreement.hpp"
+#include "base/core/random.hpp"
 
 namespace mrc::group {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "group/scheduled_run.hpp"
+#include "api/collectives/scheduled_run.hpp"
 
 namespace mrc::group {
 

@@ -8,8 +8,8 @@
 #include <atomic>
 #include <tuple>
 
-#include "group/join.hpp"
-#include "host/clock.hpp"
+#include "api/collectives/join.hpp"
+#include "base/os/clock.hpp"
 
 namespace mrc {
 
@@ -41,20 +41,20 @@ class Group::State {
                      {output_counts.begin(), output_counts.end()}};
     check(call, member.roster().rank, member.roster().size());
     const Hub::Lock lock(live_hub());
-    return {ledger, member.start(std::move(call), {timeout, host::monotonic_now()})};
+    return {ledger, member.start(std::move(call), {timeout, monotonic_now()})};
   }
 
   Work start(const group::Message& message, bool receives) {
     check(message, member.roster().size(), receives);
     const Hub::Lock lock(live_hub());
-    return {ledger, member.start(message, receives, {timeout, host::monotonic_now()})};
+    return {ledger, member.start(message, receives, {timeout, monotonic_now()})};
   }
 
   void close() {
     if (is_inherited()) return;
     {
       const Hub::Lock lock(*hub);
-      member.leave(host::monotonic_now());
+      member.leave(monotonic_now());
     }
     ledger->wait_for_end();
   }
@@ -172,7 +172,7 @@ void Group::abort(std::string_view reason) {
   {
     const Hub::Lock lock(state().live_hub());
     member.fail(fmt::format("{} aborted the group{}{}", name, reason.empty() ? "" : ": ", reason),
-                host::monotonic_now());
+                monotonic_now());
   }
   state().ledger->wait_for_end();
 }

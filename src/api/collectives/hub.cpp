@@ -1,10 +1,10 @@
-#include "group/hub.hpp"
+#include "api/collectives/hub.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "host/clock.hpp"
-#include "host/thread.hpp"
+#include "base/os/clock.hpp"
+#include "base/os/thread.hpp"
 
 namespace mrc::group {
 namespace {
@@ -16,7 +16,7 @@ constexpr Duration kStayAfterWork = 200ms;
 }  // namespace
 
 Hub::Hub(const DeviceOptions& options) : device_(options) {
-  thread_ = host::start_without_signals([this] { run(); });
+  thread_ = start_without_signals([this] { run(); });
 }
 
 Hub::~Hub() {
@@ -32,7 +32,7 @@ void Hub::add(Member& member) {
   members_.push_back(&member);
   for (const Peer& peer : member.roster().peers)
     routes_[peer.connection_id()] = {&member, member.roster().rank_of(peer)};
-  for (const Completion& completion : std::exchange(early_, {})) deliver(completion, host::monotonic_now());
+  for (const Completion& completion : std::exchange(early_, {})) deliver(completion, monotonic_now());
 }
 
 void Hub::remove(const Member& member) {
@@ -58,13 +58,13 @@ void Hub::run() {
   Time next_supervision{};
   Time stay_until{};
   std::unique_lock lock(mutex_);
-  for (Time now = host::monotonic_now(); !stopping_;) {
+  for (Time now = monotonic_now(); !stopping_;) {
     if (now >= stay_until) work_came_.wait(lock, [&] { return stopping_ || is_busy(); });
-    if (is_busy()) stay_until = host::monotonic_now() + kStayAfterWork;
+    if (is_busy()) stay_until = monotonic_now() + kStayAfterWork;
     lock.unlock();
-    const size_t count = device_.wait(batch, next_supervision - host::monotonic_now());
+    const size_t count = device_.wait(batch, next_supervision - monotonic_now());
     lock.lock();
-    now = host::monotonic_now();
+    now = monotonic_now();
     for (const Completion& completion : std::span{batch}.first(count)) deliver(completion, now);
     for (Member* member : members_) member->advance(now);
     if (now < next_supervision || count == batch.size()) continue;

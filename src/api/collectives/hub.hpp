@@ -3,7 +3,7 @@
 #include <thread>
 #include <unordered_map>
 
-#include "group/member.hpp"
+#include "api/collectives/member.hpp"
 
 namespace mrc::group {
 

@@ -1,4 +1,4 @@
-#include "group/join.hpp"
+#include "api/collectives/join.hpp"
 
 #include <fmt/core.h>
 
@@ -7,11 +7,11 @@
 #include <map>
 #include <sstream>
 
-#include "group/addresses.hpp"
-#include "group/board.hpp"
-#include "host/clock.hpp"
-#include "host/rendezvous/endpoint.hpp"
-#include "host/rendezvous/printable.hpp"
+#include "api/collectives/addresses.hpp"
+#include "api/collectives/board.hpp"
+#include "base/os/clock.hpp"
+#include "base/os/host_port.hpp"
+#include "base/text/printable.hpp"
 
 // Ranks share two lines of words. The first has the version, the group's size, a secret and the rank's site.
 // The second says whether its device is on loopback and where it listens, or else why it has no device.
@@ -47,7 +47,7 @@ class Joiner {
   Joiner(const GroupOptions& options, std::shared_ptr<Hub> hub)
       : options_(checked(options)),
         rank_(options.rank),
-        deadline_(host::monotonic_now() + checked_timeout(options.timeout)),
+        deadline_(monotonic_now() + checked_timeout(options.timeout)),
         hub_(std::move(hub)) {}
 
   Joined run() {
@@ -57,7 +57,7 @@ class Joiner {
     try {
       card = open_doors();
     } catch (const Error& error) {
-      board->share(kComplaintMark + host::printable(error.what()));
+      board->share(kComplaintMark + printable(error.what()));
       throw;
     }
     read_cards(board->share(card));
@@ -69,7 +69,7 @@ class Joiner {
     const char* const master = std::getenv("MASTER_ADDR");
     std::string first_host = master != nullptr ? master : "";
     if (!options_.store && !options_.meeting_place.empty())
-      first_host = host::parse_endpoint(options_.meeting_place).host;
+      first_host = parse_host_port(options_.meeting_place).host;
     const Site site = this_site(names_device() || hub_ || options_.size == 1 ? "" : first_host);
     std::string line =
         fmt::format("{} {} {} {} {}", kVersion, options_.size, make_token(), site.identity, site.first_host);
@@ -84,7 +84,7 @@ class Joiner {
       if (words.size() < 5 || words[0] != kVersion)
         throw Error(name + " runs another version of SoftMRC; upgrade every rank");
       if (words[1] != std::to_string(options_.size)) {
-        throw Error(fmt::format("{} was told of {} ranks, and {} of {}", name, host::printable(words[1]),
+        throw Error(fmt::format("{} was told of {} ranks, and {} of {}", name, printable(words[1]),
                                 name_of(rank_), options_.size));
       }
       if (sites_.empty()) token_ = words[2] + options_.token;
@@ -95,14 +95,13 @@ class Joiner {
   std::string open_doors() {
     if (!hub_) hub_ = std::make_shared<Hub>(chosen_device());
     const std::vector<PlaneStatistics> planes = hub_->device().statistics().planes;
-    const std::optional<wire::IpAddress> ip = wire::parse_ip_address(planes.front().address);
+    const std::optional<IpAddress> ip = parse_ip_address(planes.front().address);
     std::string card = ip && is_loopback(*ip) ? "loopback" : "network";
     if (options_.size == 1) return card + " -";
     if (is_one_site(sites_)) return card + " " + listener_.emplace("127.0.0.1:0", meeting()).address();
 
     // Any plane will do for the call, since one may be dead.
-    const uint16_t port =
-        host::parse_endpoint(listener_.emplace(listen_everywhere(0, meeting())).address()).port;
+    const uint16_t port = parse_host_port(listener_.emplace(listen_everywhere(0, meeting())).address()).port;
     std::vector<std::string> addresses;
     for (const PlaneStatistics& plane : planes)
       if (sites_[rank_].has(plane.address)) addresses.push_back(plane.address);
@@ -131,7 +130,7 @@ class Joiner {
     for (const std::string& card : cards) {
       const std::string name = name_of(doors_.size());
       if (card.starts_with(kComplaintMark))
-        throw Error(fmt::format("{} failed: {}", name, host::printable(card.substr(1))));
+        throw Error(fmt::format("{} failed: {}", name, printable(card.substr(1))));
       const std::vector<std::string> words = words_of(card);
       if (words.size() < 2) throw Error(name + " sent a malformed message");
       on_loopback_ = on_loopback_ && words[0] == "loopback";

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "group/hub.hpp"
+#include "api/collectives/hub.hpp"
 
 namespace mrc::group {
 

@@ -7,9 +7,9 @@
 #include <charconv>
 #include <cstdlib>
 
-#include "base/random.hpp"
-#include "base/suggest.hpp"
-#include "host/rendezvous/endpoint.hpp"
+#include "base/core/random.hpp"
+#include "base/core/suggest.hpp"
+#include "base/os/host_port.hpp"
 #include "softmrc/group.hpp"
 
 namespace mrc {
@@ -84,7 +84,7 @@ std::string meeting_place_of(const Launcher& launcher, const std::string& job) {
   if (host.empty()) host = launcher_variable("MASTER_ADDR");
   if (host.empty()) host = first_of_node_list(launcher_variable("SLURM_STEP_NODELIST"));
   if (host.empty()) return "";
-  host = host::parse_endpoint(host).host;
+  host = parse_host_port(host).host;
   if (host.find(':') != std::string::npos) host = "[" + host + "]";
   return fmt::format("{}:{}", host, port_of_job(job));
 }

@@ -1,7 +1,7 @@
-#include "group/ledger.hpp"
+#include "api/collectives/ledger.hpp"
 
-#include "base/time.hpp"
-#include "host/rendezvous/tcp.hpp"
+#include "base/core/time.hpp"
+#include "base/os/tcp.hpp"
 
 namespace mrc::group {
 
@@ -36,8 +36,7 @@ bool Ledger::has_issued(uint64_t ticket) const {
 bool Ledger::wait(uint64_t ticket, std::chrono::milliseconds timeout) {
   std::unique_lock lock(mutex_);
   if (timeout > 0ms)
-    changed_.wait_until(lock, host::deadline_after(timeout),
-                        [&] { return end_ || !unfinished_.contains(ticket); });
+    changed_.wait_until(lock, deadline_after(timeout), [&] { return end_ || !unfinished_.contains(ticket); });
   if (!unfinished_.contains(ticket)) return true;
   if (end_) throw Error(*end_);
   return false;
@@ -47,7 +46,7 @@ std::optional<uint64_t> Ledger::next_finished(std::chrono::milliseconds timeout)
   if (!queues_finished_) throw BadInput("the group was joined without queue_finished");
   std::unique_lock lock(mutex_);
   if (timeout > 0ms)
-    changed_.wait_until(lock, host::deadline_after(timeout), [&] { return end_ || !finished_.empty(); });
+    changed_.wait_until(lock, deadline_after(timeout), [&] { return end_ || !finished_.empty(); });
   if (finished_.empty() && end_) throw Error(*end_);
   if (finished_.empty()) return std::nullopt;
   const uint64_t ticket = finished_.front();

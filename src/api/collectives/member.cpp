@@ -1,11 +1,11 @@
-#include "group/member.hpp"
+#include "api/collectives/member.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "base/units.hpp"
-#include "group/agreement.hpp"
+#include "api/collectives/agreement.hpp"
+#include "base/core/units.hpp"
 
 namespace mrc::group {
 namespace {

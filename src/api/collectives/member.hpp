@@ -1,7 +1,7 @@
 #pragma once
 
-#include "group/collective_run.hpp"
-#include "group/messages.hpp"
+#include "api/collectives/collective_run.hpp"
+#include "api/collectives/messages.hpp"
 
 namespace mrc::group {
 

@@ -1,4 +1,4 @@
-#include "group/messages.hpp"
+#include "api/collectives/messages.hpp"
 
 #include <fmt/core.h>
 

@@ -3,8 +3,8 @@
 #include <list>
 #include <map>
 
-#include "group/ledger.hpp"
-#include "group/peer.hpp"
+#include "api/collectives/ledger.hpp"
+#include "api/collectives/peer.hpp"
 
 namespace mrc::group {
 

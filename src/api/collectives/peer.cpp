@@ -1,4 +1,4 @@
-#include "group/peer.hpp"
+#include "api/collectives/peer.hpp"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include <cstring>
 #include <utility>
 
-#include "host/rendezvous/printable.hpp"
+#include "base/text/printable.hpp"
 
 namespace mrc::group {
 namespace {
@@ -126,7 +126,7 @@ void Peer::on_farewell(uint32_t signals_taken) {
 
 void Peer::on_failure(std::string_view reason) {
   depart("has failed");
-  throw Error(host::printable(reason));
+  throw Error(printable(reason));
 }
 
 void Peer::depart(std::string_view how) {

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "group/protocol.hpp"
+#include "api/collectives/protocol.hpp"
 
 namespace mrc::group {
 

@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include "group/call.hpp"
+#include "api/collectives/call.hpp"
 
 namespace mrc::group {
 

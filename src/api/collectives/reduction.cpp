@@ -1,4 +1,4 @@
-#include "group/reduction.hpp"
+#include "api/collectives/reduction.hpp"
 
 #include <cfenv>
 #include <cstring>

@@ -1,4 +1,4 @@
-#include "group/scheduled_run.hpp"
+#include "api/collectives/scheduled_run.hpp"
 
 namespace mrc::group {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "collective/runner.hpp"
-#include "group/peer.hpp"
+#include "api/collectives/peer.hpp"
+#include "protocol/collective/runner.hpp"
 
 namespace mrc::group {
 

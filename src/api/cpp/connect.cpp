@@ -1,17 +1,17 @@
-#include "host/connect.hpp"
+#include "api/cpp/connect.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <bit>
 
-#include "host/encryption/choice.hpp"
-#include "host/interface.hpp"
-#include "host/offer.hpp"
-#include "host/secret.hpp"
-#include "host/survey.hpp"
+#include "api/cpp/offer.hpp"
+#include "device/datapath/survey.hpp"
+#include "device/encryption/choice.hpp"
+#include "device/encryption/secret.hpp"
+#include "device/planes/interface.hpp"
 
-namespace mrc::host {
+namespace mrc::api {
 namespace {
 
 constexpr uint8_t kMaxMpr = 32;
@@ -24,24 +24,24 @@ class Connector {
 
   void run() {
     make_offer();
-    transport::QpConfig config = local_config();
+    engine::QpConfig config = local_config();
     const Offer theirs = decode_offer(exchange(encode(ours_)));
-    const PeerLease peer(progress_, theirs.identity, addresses_of(theirs));
+    const device::PeerLease peer(progress_, theirs.identity, addresses_of(theirs));
     config.peer = peer.id();
     config.encrypted = agree_on_encryption(theirs);
     try {
       if (config.encrypted) install_keys(peer.id(), theirs);
       open(config, theirs);
     } catch (const Error&) {
-      Progress::Lock { progress_ } -> keyring().remove(id_);  // while their peer is still held
+      device::Progress::Lock { progress_ } -> keyring().remove(id_);  // while their peer is still held
       throw;
     }
   }
 
  private:
-  void open(transport::QpConfig& config, const Offer& theirs) {
+  void open(engine::QpConfig& config, const Offer& theirs) {
     find_paths(config);
-    const Survey survey = agree_on_paths(config.peer);
+    const device::Survey survey = agree_on_paths(config.peer);
 
     config.peer_qpn = theirs.qpn;
     config.first_received_psn = wire::Psn{theirs.first_psn};
@@ -59,7 +59,8 @@ class Connector {
                                  [](const Offer::Plane& plane) { return is_loopback(plane.ip); });
     };
     const bool on_loopback = is_on_loopback(ours_) && is_on_loopback(theirs);
-    if (!wants_encryption(ours_.encryption, on_loopback) && !wants_encryption(theirs.encryption, on_loopback))
+    if (!device::wants_encryption(ours_.encryption, on_loopback) &&
+        !device::wants_encryption(theirs.encryption, on_loopback))
       return false;
     if (ours_.encryption != Encryption::off && theirs.encryption != Encryption::off) return true;
     const Offer& plain = ours_.encryption == Encryption::off ? ours_ : theirs;
@@ -70,16 +71,17 @@ class Connector {
   }
 
   // The secrets came over the rendezvous, and each connection has its own.
-  void install_keys(transport::PeerId peer, const Offer& theirs) {
-    slot_ = ours_.secret.bytes < theirs.secret.bytes ? Keyring::Slot::called : Keyring::Slot::answered;
-    const Progress::Lock datapath(progress_);
+  void install_keys(engine::PeerId peer, const Offer& theirs) {
+    slot_ = ours_.secret.bytes < theirs.secret.bytes ? device::Keyring::Slot::called
+                                                     : device::Keyring::Slot::answered;
+    const device::Progress::Lock datapath(progress_);
     datapath->peers()[peer].encrypted = true;
     datapath->keyring().install(id_, *slot_,
                                 {peer, theirs.qpn, derive(ours_.secret, theirs.secret.text()),
                                  derive(theirs.secret, ours_.secret.text())});
   }
 
-  static transport::Capabilities capabilities(const Offer& offer) {
+  static engine::Capabilities capabilities(const Offer& offer) {
     return {.mpr = offer.mpr, .max_immediates = offer.max_immediates, .trim_nacks = offer.trim_nacks != 0};
   }
 
@@ -89,33 +91,33 @@ class Connector {
   }
 
   void make_offer() {
-    const Progress::Lock datapath(progress_);
+    const device::Progress::Lock datapath(progress_);
     planes_ = datapath->planes();
-    const Link::Room room = datapath->link().room();
+    const device::Link::Room room = datapath->link().room();
     ours_ = {
         .identity = driver_.identity(),
         .qpn = id_,
-        .first_psn = secret_number<uint32_t>() & wire::kMask24,
+        .first_psn = device::secret_number<uint32_t>() & wire::kMask24,
         .window_bytes = static_cast<uint32_t>(std::clamp<uint64_t>(room.bytes, 1, INT32_MAX)),
         .mtu = static_cast<uint16_t>(options_.mtu),
-        .mpr = static_cast<uint8_t>(std::clamp<uint64_t>(room.packets / transport::kPsnsPerMpr, 1, kMaxMpr)),
+        .mpr = static_cast<uint8_t>(std::clamp<uint64_t>(room.packets / engine::kPsnsPerMpr, 1, kMaxMpr)),
         .max_immediates = kMaxImmediates,
         .trim_nacks = datapath->link().carries_trims(),
         .encryption = datapath->encryption(),
-        .secret = random_secret()};
+        .secret = device::random_secret()};
     for (unsigned plane = 0; plane < planes_.size(); ++plane)
       ours_.planes.push_back({planes_[plane].ip, datapath->link().udp_port(plane)});
   }
 
   // Checked before the peer is involved.
-  transport::QpConfig local_config() const {
+  engine::QpConfig local_config() const {
     if (options_.mtu != ours_.mtu)
       throw BadInput(fmt::format("the MTU is {}, but can be at most 4096", options_.mtu));
     if (options_.patience < 0ms || options_.patience > 24h)
       throw BadInput("the patience must be from 0 (for ever) to 24 hours");
     if (options_.send_queue == 0) throw BadInput("the send queue must hold at least one write");
-    const transport::NicConfig nic = Progress::Lock(progress_)->nic().config();
-    transport::QpConfig config{
+    const engine::NicConfig nic = device::Progress::Lock(progress_)->nic().config();
+    engine::QpConfig config{
         .qpn = id_,
         .peer_qpn = id_,
         .first_sent_psn = wire::Psn{ours_.first_psn},
@@ -126,7 +128,7 @@ class Connector {
         .retry = {options_.ack_timeout, options_.linear_retries, options_.exponential_retries,
                   static_cast<uint32_t>(options_.patience.count())},
         .congestion = {.trimming = ours_.trim_nacks != 0}};
-    return transport::checked(config, nic);
+    return engine::checked(config, nic);
   }
 
   std::vector<SocketAddress> addresses_of(const Offer& theirs) const {
@@ -136,7 +138,7 @@ class Connector {
     }
     std::vector<SocketAddress> addresses;
     for (const auto& [ip, port] : theirs.planes) {
-      const LocalPlane& plane = planes_[addresses.size()];
+      const device::LocalPlane& plane = planes_[addresses.size()];
       if (ip.version != plane.ip.version) {
         throw Error(
             fmt::format("the lists of planes do not match: plane {} is {} here and {} at the peer, and IPv4 "
@@ -154,8 +156,8 @@ class Connector {
     return addresses;
   }
 
-  void find_paths(transport::QpConfig& config) {
-    const Progress::Lock datapath(progress_);
+  void find_paths(engine::QpConfig& config) {
+    const device::Progress::Lock datapath(progress_);
     datapath->policy().configure({}, config);
     if (datapath->policy().planes_to(config.peer) != 0) return;
     throw Error(fmt::format("the controller of {} has denied every path to {}; see 'mrc ctl show'",
@@ -164,30 +166,30 @@ class Connector {
   }
 
   // Surveys that ran side by side may have left the two ends with different MTUs.
-  static std::string recollection(const std::optional<Survey>& known) {
+  static std::string recollection(const std::optional<device::Survey>& known) {
     if (!known) return "new";
-    return known->mtu == kLargestPayload ? "known" : fmt::format("known {}", known->mtu);
+    return known->mtu == device::kLargestPayload ? "known" : fmt::format("known {}", known->mtu);
   }
 
-  Survey agree_on_paths(transport::PeerId peer) {
-    const std::optional<Survey> known = Progress::Lock(progress_)->peers()[peer].survey;
+  device::Survey agree_on_paths(engine::PeerId peer) {
+    const std::optional<device::Survey> known = device::Progress::Lock(progress_)->peers()[peer].survey;
     // This also keeps our probes from arriving before the peer knows us and our keys.
     const std::string recalled = recollection(known);
     const bool is_shared = exchange(recalled) == recalled;
-    if (slot_) Progress::Lock {
+    if (slot_) device::Progress::Lock {
         progress_
         } -> keyring().confirm(id_, *slot_);
     if (is_shared && known) return *known;
 
-    Survey survey = survey_paths(progress_, peer);
+    device::Survey survey = device::survey_paths(progress_, peer);
     const Findings theirs =
         decode_findings(exchange(encode(Findings{survey.reachable, static_cast<uint16_t>(survey.mtu)})));
     survey.reachable |= theirs.reachable;  // an answer has crossed the plane both ways
     survey.mtu = std::min<uint32_t>(survey.mtu, theirs.mtu);
 
-    const transport::PortMask all = transport::first_ports(static_cast<unsigned>(planes_.size()));
+    const engine::PortMask all = engine::first_ports(static_cast<unsigned>(planes_.size()));
     if (std::popcount(all & ~survey.reachable) >= 2) check_order(peer, all & ~survey.reachable, survey.rtt);
-    const Progress::Lock datapath(progress_);
+    const device::Progress::Lock datapath(progress_);
     if ((survey.reachable & all) == 0) {
       throw Error(
           fmt::format("no plane reaches the peer: UDP from {} to {} gets no answer; check the planes, routes "
@@ -199,11 +201,11 @@ class Connector {
     return survey;
   }
 
-  void check_order(transport::PeerId peer, transport::PortMask silent, Duration rtt) {
-    probe_across(progress_, peer, silent, rtt);
+  void check_order(engine::PeerId peer, engine::PortMask silent, Duration rtt) {
+    device::probe_across(progress_, peer, silent, rtt);
     exchange("probed");
-    const Progress::Lock datapath(progress_);
-    const Peer& record = datapath->peers()[peer];
+    const device::Progress::Lock datapath(progress_);
+    const device::Peer& record = datapath->peers()[peer];
     if (!record.crossing_seen) return;
     const auto [from, to] = *record.crossing_seen;
     throw Error(
@@ -213,13 +215,13 @@ class Connector {
   }
 
   Driver& driver_;
-  Progress& progress_;
+  device::Progress& progress_;
   Rendezvous& rendezvous_;
   const ConnectionOptions& options_;
   uint32_t id_;
-  std::vector<LocalPlane> planes_;
+  std::vector<device::LocalPlane> planes_;
   Offer ours_;
-  std::optional<Keyring::Slot> slot_;  // if it is encrypted
+  std::optional<device::Keyring::Slot> slot_;  // if it is encrypted
 };
 
 }  // namespace
@@ -237,4 +239,4 @@ uint32_t make_connection(Driver& driver, Rendezvous& rendezvous, const Connectio
   }
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::api

@@ -4,39 +4,20 @@
 
 #include <fmt/core.h>
 
-#include <cstdlib>
-
-#include "host/connect.hpp"
-#include "host/driver.hpp"
+#include "api/cpp/connect.hpp"
+#include "api/cpp/driver.hpp"
 
 namespace mrc {
 namespace {
 
-host::Driver& driver_of(const std::shared_ptr<host::Driver>& driver) {
+api::Driver& driver_of(const std::shared_ptr<api::Driver>& driver) {
   if (!driver) throw BadInput("the handle has been moved from");
   return *driver;
 }
 
 }  // namespace
 
-std::optional<DeviceOptions> DeviceOptions::from_environment() {
-  const auto variable = [](const char* name) {
-    const char* const value = std::getenv(name);
-    return std::string(value != nullptr ? value : "");
-  };
-  if (const std::string list = variable("MRC_PLANES"); !list.empty()) {
-    DeviceOptions options{.planes = {""}};
-    for (const char letter : list) {
-      if (letter == ',') options.planes.emplace_back();
-      if (letter != ',' && letter != ' ') options.planes.back() += letter;
-    }
-    return options;
-  }
-  if (std::string routes = variable("MRC_ROUTES"); !routes.empty()) return {{.routes = std::move(routes)}};
-  return std::nullopt;
-}
-
-Region::Region(std::shared_ptr<host::Driver> driver, const RemoteRegion& remote)
+Region::Region(std::shared_ptr<api::Driver> driver, const RemoteRegion& remote)
     : driver_(std::move(driver)), remote_(remote) {}
 
 Region& Region::operator=(Region&& other) noexcept {
@@ -50,7 +31,7 @@ Region::~Region() {
   if (driver_) driver_->withdraw(remote_.key);
 }
 
-Connection::Connection(std::shared_ptr<host::Driver> driver, uint32_t id)
+Connection::Connection(std::shared_ptr<api::Driver> driver, uint32_t id)
     : driver_(std::move(driver)), id_(id) {}
 
 Connection& Connection::operator=(Connection&& other) noexcept {
@@ -72,12 +53,12 @@ ConnectionStatistics Connection::statistics() const { return driver_of(driver_).
 
 std::string Connection::failure() const { return driver_of(driver_).failure(id_); }
 
-Device::Device(const DeviceOptions& options) : driver_(std::make_shared<host::Driver>(options)) {}
+Device::Device(const DeviceOptions& options) : driver_(std::make_shared<api::Driver>(options)) {}
 
 Region Device::expose(std::span<std::byte> memory) { return {driver_, driver_of(driver_).expose(memory)}; }
 
 Connection Device::connect(Rendezvous& rendezvous, const ConnectionOptions& options) {
-  return {driver_, host::make_connection(driver_of(driver_), rendezvous, options)};
+  return {driver_, api::make_connection(driver_of(driver_), rendezvous, options)};
 }
 
 size_t Device::poll(std::span<Completion> out) { return driver_of(driver_).poll(out); }
@@ -93,15 +74,15 @@ Completion Device::wait() {
 }
 
 DeviceStatistics Device::statistics() const {
-  return host::Progress::Lock(driver_of(driver_).progress())->statistics();
+  return device::Progress::Lock(driver_of(driver_).progress())->statistics();
 }
 
 void Device::inject_loss(unsigned plane, double share) {
-  const host::Progress::Lock datapath(driver_of(driver_).progress());
+  const device::Progress::Lock datapath(driver_of(driver_).progress());
   if (plane >= datapath->planes().size())
     throw BadInput(fmt::format("there is no plane {}: the last is {}", plane, datapath->planes().size() - 1));
   if (!(share >= 0 && share <= 1)) throw BadInput(fmt::format("a loss of {} is not from 0 to 1", share));
-  datapath->intake().inject_loss(plane, share);
+  datapath->ingress().inject_loss(plane, share);
 }
 
 }  // namespace mrc

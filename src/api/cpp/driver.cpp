@@ -1,47 +1,48 @@
-#include "host/driver.hpp"
+#include "api/cpp/driver.hpp"
 
 #include <fmt/core.h>
 
-#include "host/secret.hpp"
+#include "device/encryption/secret.hpp"
 
-namespace mrc::host {
+namespace mrc::api {
 namespace {
 
-using transport::EvState;
+using engine::EvState;
 
 constexpr size_t kMaxConnections = 65536;
 
 }  // namespace
 
-Driver::Driver(const DeviceOptions& options) : progress_(options), identity_(secret_number<uint64_t>() | 1) {}
+Driver::Driver(const DeviceOptions& options)
+    : progress_(options), identity_(device::secret_number<uint64_t>() | 1) {}
 
 RemoteRegion Driver::expose(std::span<std::byte> memory) {
-  const Progress::Lock datapath(progress_);
+  const device::Progress::Lock datapath(progress_);
   // Peers count from 0, so that they learn nothing about this process's addresses.
-  transport::Region region{.size = memory.size(), .destination = reinterpret_cast<uintptr_t>(memory.data())};
+  engine::Region region{.size = memory.size(), .destination = reinterpret_cast<uintptr_t>(memory.data())};
   do {
-    region.key = secret_number<uint32_t>();
+    region.key = device::secret_number<uint32_t>();
   } while (region.key == 0 || !datapath->nic().regions().add(region));
   return {.size = region.size, .key = region.key};
 }
 
 void Driver::withdraw(uint32_t key) {
-  const Progress::Lock datapath(progress_);
+  const device::Progress::Lock datapath(progress_);
   datapath->nic().regions().remove(key);
 }
 
 uint32_t Driver::reserve_connection() {
-  const Progress::Lock datapath(progress_);
+  const device::Progress::Lock datapath(progress_);
   if (unfinished_.size() >= kMaxConnections)
     throw BadInput(fmt::format("a device can have at most {} connections", kMaxConnections));
   for (;;) {
-    const uint32_t id = secret_number<uint32_t>() & wire::kMask24;
+    const uint32_t id = device::secret_number<uint32_t>() & wire::kMask24;
     if (id > wire::kEndpointQpn && unfinished_.emplace(id, 0).second) return id;
   }
 }
 
-void Driver::open(const transport::QpConfig& config) {
-  const Progress::Lock datapath(progress_);
+void Driver::open(const engine::QpConfig& config) {
+  const device::Progress::Lock datapath(progress_);
   datapath->nic().create_qp(monotonic_now(), config);
   ++datapath->peers()[config.peer].users;
   for (uint32_t posted = 0; posted < config.receive_queue; ++posted)
@@ -49,9 +50,9 @@ void Driver::open(const transport::QpConfig& config) {
 }
 
 void Driver::close(uint32_t id) {
-  const Progress::Lock datapath(progress_);
+  const device::Progress::Lock datapath(progress_);
   unfinished_.erase(id);
-  const transport::Qp* qp = datapath->nic().find_qp(id);
+  const engine::Qp* qp = datapath->nic().find_qp(id);
   if (qp == nullptr) return;
   datapath->send(monotonic_now());  // the peer may be waiting for one last acknowledgement
   datapath->keyring().remove(id);
@@ -67,28 +68,27 @@ bool Driver::write(uint32_t id, std::span<const std::byte> data, const RemoteReg
     throw BadInput(fmt::format("a write of {} bytes at offset {} does not fit a region of {}", data.size(),
                                options.offset, to.size));
   }
-  Progress::Lock datapath(progress_);
-  const transport::Qp& qp = *datapath->nic().find_qp(id);
+  device::Progress::Lock datapath(progress_);
+  const engine::Qp& qp = *datapath->nic().find_qp(id);
   if (qp.failure() != Status::success) throw Error(failure(datapath, qp));
   uint32_t& unfinished = unfinished_[id];
   if (unfinished >= qp.config().send_queue) return false;
 
   const Time now = monotonic_now();
-  const transport::PostResult result =
-      datapath->nic().post(now, id,
-                           {.id = options.id,
-                            .source = reinterpret_cast<uintptr_t>(data.data()),
-                            .address = to.address + options.offset,
-                            .key = to.key,
-                            .size = static_cast<uint32_t>(data.size()),
-                            .immediate = options.immediate.value_or(0),
-                            .has_immediate = options.immediate.has_value()});
-  if (result != transport::PostResult::accepted) throw BadInput("the peer takes no writes with an immediate");
-  if (++unfinished <= Progress::kWritesSentAtOnce) datapath.send(now);
+  const engine::PostResult result = datapath->nic().post(now, id,
+                                                         {.id = options.id,
+                                                          .source = reinterpret_cast<uintptr_t>(data.data()),
+                                                          .address = to.address + options.offset,
+                                                          .key = to.key,
+                                                          .size = static_cast<uint32_t>(data.size()),
+                                                          .immediate = options.immediate.value_or(0),
+                                                          .has_immediate = options.immediate.has_value()});
+  if (result != engine::PostResult::accepted) throw BadInput("the peer takes no writes with an immediate");
+  if (++unfinished <= device::Progress::kWritesSentAtOnce) datapath.send(now);
   return true;
 }
 
-size_t Driver::take_completions(const Progress::Lock& datapath, std::span<Completion> out) {
+size_t Driver::take_completions(const device::Progress::Lock& datapath, std::span<Completion> out) {
   size_t count = 0;
   while (count < out.size() && datapath->nic().has_completions()) {
     const Completion completion = *datapath->nic().poll_completion();
@@ -107,7 +107,7 @@ size_t Driver::take_completions(const Progress::Lock& datapath, std::span<Comple
 }
 
 size_t Driver::poll(std::span<Completion> out) {
-  Progress::Lock datapath(progress_);
+  device::Progress::Lock datapath(progress_);
   if (!datapath->nic().has_completions()) datapath.turn(monotonic_now());
   return take_completions(datapath, out);
 }
@@ -117,7 +117,7 @@ size_t Driver::wait(std::span<Completion> out, Duration timeout) {
   Time now = monotonic_now();
   const Time end = timeout < kNever - now ? now + std::max(timeout, Duration::zero()) : kNever;
   for (;; now = monotonic_now()) {
-    Progress::Lock datapath(progress_);
+    device::Progress::Lock datapath(progress_);
     const bool active = datapath->nic().has_completions() || datapath.turn(monotonic_now());
     const size_t count = take_completions(datapath, out);
     if (count != 0 || now >= end) return count;
@@ -126,9 +126,9 @@ size_t Driver::wait(std::span<Completion> out, Duration timeout) {
 }
 
 ConnectionStatistics Driver::statistics(uint32_t id) {
-  const Progress::Lock datapath(progress_);
-  const transport::Qp& qp = *datapath->nic().find_qp(id);
-  const transport::QpStatistics engine = qp.statistics();
+  const device::Progress::Lock datapath(progress_);
+  const engine::Qp& qp = *datapath->nic().find_qp(id);
+  const engine::QpStatistics engine = qp.statistics();
   const Time now = monotonic_now();
   ConnectionStatistics statistics{.mtu = qp.config().mtu,
                                   .burst = engine.burst,
@@ -153,14 +153,14 @@ ConnectionStatistics Driver::statistics(uint32_t id) {
 }
 
 std::string Driver::failure(uint32_t id) {
-  const Progress::Lock datapath(progress_);
+  const device::Progress::Lock datapath(progress_);
   return failure(datapath, *datapath->nic().find_qp(id));
 }
 
-std::string Driver::failure(const Progress::Lock& datapath, const transport::Qp& qp) {
+std::string Driver::failure(const device::Progress::Lock& datapath, const engine::Qp& qp) {
   if (qp.failure() == Status::success) return {};
   return fmt::format("the connection to {} failed: {}",
                      datapath->peers()[qp.config().peer].addresses.front().text(), describe(qp.failure()));
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::api

@@ -1,12 +1,12 @@
-#include "host/offer.hpp"
+#include "api/cpp/offer.hpp"
 
 #include <algorithm>
 #include <bit>
 
+#include "protocol/wire/packet.hpp"
 #include "softmrc/device.hpp"
-#include "wire/packet.hpp"
 
-namespace mrc::host {
+namespace mrc::api {
 namespace {
 
 constexpr std::string_view kOfferTag = "softmrc connect 2\n";
@@ -84,8 +84,7 @@ Offer decode_offer(std::string_view message) {
     require(offer.planes.size() < kMaxPlanes);
     Offer::Plane& plane = offer.planes.emplace_back();
     plane_fields(reader, plane);
-    require((plane.ip.version == wire::IpVersion::v4 || plane.ip.version == wire::IpVersion::v6) &&
-            plane.port != 0);
+    require((plane.ip.version == IpVersion::v4 || plane.ip.version == IpVersion::v6) && plane.port != 0);
   }
   require(offer.identity != 0 && offer.qpn > wire::kEndpointQpn &&
           std::max(offer.qpn, offer.first_psn) <= wire::kMask24);
@@ -108,4 +107,4 @@ Findings decode_findings(std::string_view message) {
   return findings;
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::api

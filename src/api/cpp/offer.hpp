@@ -7,16 +7,16 @@
 #include <string_view>
 #include <vector>
 
-#include "host/secret.hpp"
+#include "base/core/address.hpp"
+#include "device/encryption/secret.hpp"
 #include "softmrc/device.hpp"
-#include "wire/address.hpp"
 
-namespace mrc::host {
+namespace mrc::api {
 
 // What one end brings to a connection.
 struct Offer {
   struct Plane {
-    wire::IpAddress ip;
+    IpAddress ip;
     uint16_t port = 0;
   };
 
@@ -29,7 +29,7 @@ struct Offer {
   uint8_t max_immediates = 0;
   uint8_t trim_nacks = 0;
   Encryption encryption{};
-  Secret secret;  // half of what the connection's keys come from
+  device::Secret secret;  // half of what the connection's keys come from
   std::vector<Plane> planes;
 };
 
@@ -46,4 +46,4 @@ std::string encode(const Findings& findings);
 Offer decode_offer(std::string_view message);
 Findings decode_findings(std::string_view message);
 
-}  // namespace mrc::host
+}  // namespace mrc::api

@@ -20,7 +20,8 @@ target_link_options(mrc_system_ibverbs PRIVATE LINKER:-soname,${MRC_SYSTEM_IBVER
 add_library(mrc_ibverbs SHARED device.cpp extended_qp.cpp memory.cpp newer.cpp queue_pairs.cpp queues.cpp
   unsupported.cpp)
 add_dependencies(mrc_ibverbs mrc_system_ibverbs)
-target_include_directories(mrc_ibverbs PRIVATE $<TARGET_PROPERTY:mrc_verbs,INTERFACE_INCLUDE_DIRECTORIES>)
+target_include_directories(mrc_ibverbs PRIVATE ${mrc_include_roots} ${ibverbs_INCLUDE_DIRS})
+mrc_check_includes(mrc_ibverbs api/verbs)
 target_compile_definitions(mrc_ibverbs PRIVATE MRC_VERSION="${PROJECT_VERSION}")
 target_link_libraries(mrc_ibverbs PRIVATE mrc_shared)
 target_link_options(mrc_ibverbs PRIVATE

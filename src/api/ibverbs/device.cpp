@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "verbs/ibverbs/tables.hpp"
-#include "verbs/limits.hpp"
+#include "api/ibverbs/tables.hpp"
+#include "api/verbs/limits.hpp"
 
 using namespace mrc::verbs;
 

@@ -1,4 +1,4 @@
-#include "verbs/ibverbs/extended_qp.hpp"
+#include "api/ibverbs/extended_qp.hpp"
 
 namespace mrc::verbs {
 

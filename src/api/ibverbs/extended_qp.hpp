@@ -1,6 +1,6 @@
 #pragma once
 
-#include "verbs/queue_pair.hpp"
+#include "api/verbs/queue_pair.hpp"
 
 namespace mrc::verbs {
 

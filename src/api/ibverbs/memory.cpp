@@ -1,8 +1,8 @@
 // libibverbs: protection domains and regions.
 
-#include "verbs/memory.hpp"
+#include "api/verbs/memory.hpp"
 
-#include "verbs/ibverbs/tables.hpp"
+#include "api/ibverbs/tables.hpp"
 
 using namespace mrc::verbs;
 

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "verbs/ibverbs/tables.hpp"
-#include "verbs/memory.hpp"
+#include "api/ibverbs/tables.hpp"
+#include "api/verbs/memory.hpp"
 
 namespace mrc::verbs {
 

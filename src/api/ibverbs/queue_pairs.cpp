@@ -1,7 +1,7 @@
 // libibverbs: queue pairs.
 
-#include "verbs/ibverbs/extended_qp.hpp"
-#include "verbs/ibverbs/tables.hpp"
+#include "api/ibverbs/extended_qp.hpp"
+#include "api/ibverbs/tables.hpp"
 
 namespace mrc::verbs {
 namespace {

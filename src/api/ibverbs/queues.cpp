@@ -1,7 +1,7 @@
 // libibverbs: completion queues and channels.
 
-#include "verbs/completion_queue.hpp"
-#include "verbs/ibverbs/tables.hpp"
+#include "api/ibverbs/tables.hpp"
+#include "api/verbs/completion_queue.hpp"
 
 namespace mrc::verbs {
 namespace {

@@ -2,7 +2,7 @@
 
 // The calls that verbs.h inlines as jumps through a context's tables.
 
-#include "verbs/context.hpp"
+#include "api/verbs/context.hpp"
 
 // These names are macros there, around the functions that we define.
 #undef ibv_get_device_list

@@ -1,7 +1,7 @@
 // libibverbs: what the device lacks. Left out, these calls would reach the real library, which gives no
 // reason.
 
-#include "verbs/ibverbs/tables.hpp"
+#include "api/ibverbs/tables.hpp"
 
 namespace {
 

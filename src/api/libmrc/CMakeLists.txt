@@ -1,11 +1,12 @@
-# libmrc.so: these layers and those below them, exporting only what exports.map lists.
-set(layers mrc_host mrc_group mrc_verbs)
+# libmrc.so: these libraries and those below them, exporting only what exports.map lists.
+set(libraries
+  mrc_device_planes mrc_device_encryption mrc_device_rendezvous mrc_api_cpp mrc_api_collectives mrc_api_verbs mrc_api_ocp)
 
-list(TRANSFORM layers REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
+list(TRANSFORM libraries REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
 add_library(mrc_shared SHARED ${objects})
 add_library(SoftMRC::mrc ALIAS mrc_shared)
 target_compile_features(mrc_shared INTERFACE cxx_std_20)
-target_link_libraries(mrc_shared PRIVATE ${layers})
+target_link_libraries(mrc_shared PRIVATE ${libraries})
 target_include_directories(mrc_shared PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_options(mrc_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # Its threads outlive a plug-in that is unloaded with a device open.

@@ -4,11 +4,11 @@
 
 #include <cstring>
 
-#include "host/frames/node_routes.hpp"
-#include "verbs/hint.hpp"
-#include "verbs/limits.hpp"
-#include "verbs/ocp/context.hpp"
-#include "verbs/queue_pair.hpp"
+#include "api/verbs/hint.hpp"
+#include "api/verbs/limits.hpp"
+#include "api/verbs/ocp_context.hpp"
+#include "api/verbs/queue_pair.hpp"
+#include "fabric/routes/node_routes.hpp"
 
 using namespace mrc::verbs;
 
@@ -44,7 +44,7 @@ int mrc_query_device(ibv_context* device, mrc_device_attr* attr, int* supported)
     given(supported) = Context::is_ours(&given(device)) ? 1 : 0;
     if (*supported == 0) return;
     const std::string& routes = Context::of(device).adapter().ports().options().routes;
-    const bool trims = !routes.empty() && mrc::host::read_node_routes(routes).trimming;
+    const bool trims = !routes.empty() && mrc::fabric::read_node_routes(routes).trimming;
     *attr = {.mrc_protocol_version = MRC_PROTOCOL_VERSION_1,
              .wimm_attr = {kMaxImmediates, kMaxImmediates},
              .mpr_attr = {.max_mpr = kMaxMpr, .mpr_resolution = 1},

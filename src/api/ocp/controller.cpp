@@ -1,8 +1,8 @@
 // The functions of mrc_ctl.h that concern the device, its ports and its endpoint.
 
-#include "verbs/ocp/controller.hpp"
+#include "api/ocp/controller.hpp"
 
-#include "host/endpoint_calls.hpp"
+#include "device/datapath/endpoint_calls.hpp"
 
 using namespace mrc::verbs;
 
@@ -13,7 +13,7 @@ unsigned plane_of(mrc_context* context, uint8_t port, int mask) {
   return given(context).scope.adapter().ports().plane_of(port);
 }
 
-mrc::host::EndpointRequest request_from_c(const Adapter& adapter, const mrc_ctl_ep_req& request) {
+mrc::device::EndpointRequest request_from_c(const Adapter& adapter, const mrc_ctl_ep_req& request) {
   const ibv_gid& source = request.sgid;
   require(address_of(source) == adapter.ports().planes().front().ip ||
               (source.global.subnet_prefix | source.global.interface_id) == 0,
@@ -31,7 +31,7 @@ int mrc_ctl_query_device(ibv_context* device, mrc_ctl_device_attr* attr) {
   namespace control = mrc::control;
   return zero_or_minus_one(__func__, [&] {
     static std::array<const char*, 2> algorithms{control::kNscc.data(), nullptr};
-    const mrc::host::DeviceDescription& description = Context::of(device).adapter().ports().description();
+    const mrc::device::DeviceDescription& description = Context::of(device).adapter().ports().description();
     given(attr) = {.mrc_ctl_protocol_version = MRC_CTL_PROTOCOL_VERSION_1,
                    .ev = {.ev_max_fmt_profiles = control::kMaxProfiles,
                           .ev_max_profiles = control::kMaxProfiles,
@@ -43,12 +43,11 @@ int mrc_ctl_query_device(ibv_context* device, mrc_ctl_device_attr* attr) {
                           .ev_mode_mask = MRC_CTL_EV_MODE_AUTO | MRC_CTL_EV_MODE_EXP | MRC_CTL_EV_MODE_GEN,
                           .ev_op_max_entries = control::kMaxEvsInProfile},
                    .cc = {control::kMaxProfiles, algorithms.data()},
-                   .phy_port_mask = mrc::transport::first_ports(description.ports) << 1,
+                   .phy_port_mask = mrc::engine::first_ports(description.ports) << 1,
                    .opt_attr = MRC_CTL_OPT_CAP_EV_PROFILE_MODIFY_ONLINE |
                                MRC_CTL_OPT_CAP_CC_PROFILE_MODIFY_ONLINE | MRC_CTL_OPT_CAP_EV_EVENT |
                                MRC_CTL_OPT_CAP_EV_EVENT_PRECISE_DROP_CNT | MRC_CTL_OPT_CAP_EP_OP_EV_PROBE};
-    for (const mrc::transport::EvFormat format : description.formats)
-      attr->ev.ev_fmt_mode_mask |= to_c(format);
+    for (const mrc::engine::EvFormat format : description.formats) attr->ev.ev_fmt_mode_mask |= to_c(format);
   });
 }
 
@@ -73,7 +72,7 @@ void mrc_ctl_query_version(uint32_t* current, uint32_t* last_supported, uint32_t
 
 int mrc_ctl_query_port(mrc_context* context, uint8_t port, mrc_ctl_port_attr* attr, int mask) {
   return zero_or_minus_one(__func__, [&] {
-    const mrc::transport::PortMask bit = mrc::transport::port_bit(plane_of(context, port, mask));
+    const mrc::engine::PortMask bit = mrc::engine::port_bit(plane_of(context, port, mask));
     const bool disabled = (device_of(context).store.read().disabled_ports & bit) != 0;
     given(attr).port_admin_state = disabled ? MRC_CTL_PORT_ADMIN_DISABLED : MRC_CTL_PORT_ADMIN_ENABLED;
   });
@@ -81,7 +80,7 @@ int mrc_ctl_query_port(mrc_context* context, uint8_t port, mrc_ctl_port_attr* at
 
 int mrc_ctl_modify_port(mrc_context* context, uint8_t port, mrc_ctl_port_attr* attr, int mask) {
   return zero_or_minus_one(__func__, [&] {
-    const mrc::transport::PortMask bit = mrc::transport::port_bit(plane_of(context, port, mask));
+    const mrc::engine::PortMask bit = mrc::engine::port_bit(plane_of(context, port, mask));
     if (mask == 0) return;
     const uint32_t wanted = number_in(given(attr).port_admin_state);
     require(wanted <= MRC_CTL_PORT_ADMIN_ENABLED, "port_admin_state is neither DISABLED nor ENABLED");
@@ -102,14 +101,14 @@ int mrc_ctl_ep_batch_send_wait(mrc_context* context, uint8_t dscp, mrc_ctl_ep_op
     device_of(context).store.require_permission();
     Adapter& adapter = context->scope.adapter();
     const std::span<mrc_ctl_ep_rsp> room = list_of(responses, count);
-    std::vector<mrc::host::EndpointRequest> calls;
+    std::vector<mrc::device::EndpointRequest> calls;
     calls.reserve(room.size());
     for (const mrc_ctl_ep_req& request : list_of(requests, count))
       calls.push_back(request_from_c(adapter, request));
 
     const Uninterrupted uninterrupted;
     const EndpointOp op = type == MRC_CTL_EP_OP_EV_PROBE ? EndpointOp::ev_probe : EndpointOp::port_status;
-    for (const mrc::host::EndpointResponse& response :
+    for (const mrc::device::EndpointResponse& response :
          call_endpoints(adapter.start(), op, dscp, calls, mrc::Duration{timeout_ns})) {
       room[(*answered)++] = {
           .req_id = requests[response.request].req_id,

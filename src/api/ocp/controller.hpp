@@ -1,14 +1,14 @@
 #pragma once
 
-// Between the controller's structures in C and in src/control.
+// Between the controller's structures in C and in src/device/control.
 
-#include "control/controller.hpp"
+#include "api/verbs/ocp_context.hpp"
+#include "device/control/controller.hpp"
 #include "mrc_ctl.h"
-#include "verbs/ocp/context.hpp"
 
 namespace mrc::verbs {
 
-inline const host::DeviceDescription& device_of(mrc_context* context) {
+inline const device::DeviceDescription& device_of(mrc_context* context) {
   return given(context).scope.adapter().ports().description();
 }
 
@@ -22,18 +22,18 @@ inline mrc_ctl_ev to_c(const control::Ev& ev) {
   return result;
 }
 
-inline transport::EvFormat from_c(const mrc_ctl_ev_fmt_mode& mode) {
+inline engine::EvFormat from_c(const mrc_ctl_ev_fmt_mode& mode) {
   switch (number_in(mode)) {
-    case MRC_CTL_EV_FMT_MODE_STEV: return transport::EvFormat::structured;
-    case MRC_CTL_EV_FMT_MODE_SRV6: return transport::EvFormat::srv6;
-    case MRC_CTL_EV_FMT_MODE_UDP: return transport::EvFormat::ecmp;
+    case MRC_CTL_EV_FMT_MODE_STEV: return engine::EvFormat::structured;
+    case MRC_CTL_EV_FMT_MODE_SRV6: return engine::EvFormat::srv6;
+    case MRC_CTL_EV_FMT_MODE_UDP: return engine::EvFormat::ecmp;
     default: throw Refusal(EINVAL, "ev_fmt_mode is not one of STEV, SRV6 and UDP");
   }
 }
 
-inline mrc_ctl_ev_fmt_mode to_c(transport::EvFormat format) {
-  if (format == transport::EvFormat::ecmp) return MRC_CTL_EV_FMT_MODE_UDP;
-  return format == transport::EvFormat::srv6 ? MRC_CTL_EV_FMT_MODE_SRV6 : MRC_CTL_EV_FMT_MODE_STEV;
+inline mrc_ctl_ev_fmt_mode to_c(engine::EvFormat format) {
+  if (format == engine::EvFormat::ecmp) return MRC_CTL_EV_FMT_MODE_UDP;
+  return format == engine::EvFormat::srv6 ? MRC_CTL_EV_FMT_MODE_SRV6 : MRC_CTL_EV_FMT_MODE_STEV;
 }
 
 }  // namespace mrc::verbs

@@ -5,9 +5,9 @@
 
 #include <cstring>
 
-#include "control/event_stream.hpp"
-#include "host/thread.hpp"
-#include "verbs/ocp/controller.hpp"
+#include "api/ocp/controller.hpp"
+#include "base/os/thread.hpp"
+#include "device/control/event_stream.hpp"
 
 namespace mrc::verbs {
 namespace {
@@ -22,8 +22,7 @@ class EvEventQueue final : public Notifier {
         event_size_(context.version == MRC_API_VER(1, 0, 0) ? offsetof(mrc_ctl_ev_event, state)
                                                             : sizeof(mrc_ctl_ev_event)) {
     if (!stop_) throw Refusal(errno, "no descriptor is left for an event queue");
-    thread_ =
-        host::start_without_signals([this] { zero_or_error_number("an EV event queue", [this] { run(); }); });
+    thread_ = start_without_signals([this] { zero_or_error_number("an EV event queue", [this] { run(); }); });
   }
 
   void arm(bool /*solicited_only*/) override {

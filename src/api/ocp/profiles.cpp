@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "verbs/ocp/controller.hpp"
+#include "api/ocp/controller.hpp"
 
 using namespace mrc::verbs;
 namespace control = mrc::control;
@@ -84,9 +84,9 @@ void require_one_operation(int mask) {
   require((mask & kBoth) != kBoth, "a call takes an EV operation or a field operation, not both");
 }
 
-mrc_ctl_ev_state state_to_c(mrc::transport::EvState state) {
-  if (state == mrc::transport::EvState::denied) return MRC_CTL_EV_DENIED;
-  return state == mrc::transport::EvState::assumed_bad ? MRC_CTL_EV_ASSUMED_BAD : MRC_CTL_EV_GOOD;
+mrc_ctl_ev_state state_to_c(mrc::engine::EvState state) {
+  if (state == mrc::engine::EvState::denied) return MRC_CTL_EV_DENIED;
+  return state == mrc::engine::EvState::assumed_bad ? MRC_CTL_EV_ASSUMED_BAD : MRC_CTL_EV_GOOD;
 }
 
 void query_entries(const control::Store& store, uint64_t id, mrc_ctl_ev_profile_attr& attr) {
@@ -166,7 +166,7 @@ int mrc_ctl_modify_ev_profile(mrc_context* context, uint64_t id, mrc_ctl_ev_prof
     }
     const char* const complaint = has(MRC_CTL_EV_PROFILE_EV_OP) ? add_entries(*attr, change) : nullptr;
     if (complaint != nullptr) change.state.to.reset();
-    const mrc::host::DeviceDescription& device = device_of(context);
+    const mrc::device::DeviceDescription& device = device_of(context);
     change_device(device.store, [&](control::State& state) { modify(state, id, change, device.ports); });
     require(complaint == nullptr, complaint);
   });

@@ -1,13 +1,13 @@
-#include "verbs/adapter.hpp"
+#include "api/verbs/adapter.hpp"
 
 #include <fmt/core.h>
 
 #include <bit>
 #include <cstdlib>
 
-#include "host/secret.hpp"
-#include "verbs/limits.hpp"
-#include "verbs/queue_pair.hpp"
+#include "api/verbs/limits.hpp"
+#include "api/verbs/queue_pair.hpp"
+#include "device/encryption/secret.hpp"
 
 namespace mrc::verbs {
 namespace {
@@ -28,11 +28,11 @@ CurrentAdapter& current_adapter() {
 
 Adapter::Lock::~Lock() {
   deliver();
-  keep_watch(adapter_.absence_.is_likely());
+  keep_watch(adapter_.wait_predictor_.is_likely());
 }
 
 void Adapter::Lock::send_all() {
-  const Time now = host::monotonic_now();
+  const Time now = monotonic_now();
   while ((*this)->send(now)) {
   }
 }
@@ -57,31 +57,32 @@ void Adapter::acknowledge_before_exit() {
 }
 
 Adapter::Adapter()
-    : peer_addresses_(host::PeerAddresses::from_environment(ports_.planes())),
-      reported_ports_(transport::first_ports(static_cast<unsigned>(ports_.planes().size()))) {}
+    : peer_addresses_(device::PeerAddresses::from_environment(ports_.planes())),
+      reported_ports_(engine::first_ports(static_cast<unsigned>(ports_.planes().size()))) {}
 
 Adapter::~Adapter() = default;
 
-host::Progress& Adapter::start() {
+device::Progress& Adapter::start() {
   if (started_) return own_progress();
   const Uninterrupted uninterrupted;
   const std::lock_guard lock(start_mutex_);
   DeviceOptions options = ports_.options();
   for (unsigned slot = 0; !progress_; ++slot) {
-    if (slot == host::kProcessSlots) {
+    if (slot == device::kProcessSlots) {
       throw Refusal(EBUSY, fmt::format("UDP ports {} to {} are all taken, and each process needs one",
-                                       host::udp_port_of_slot(0), options.udp_port));
+                                       device::udp_port_of_slot(0), options.udp_port));
     }
-    options.udp_port = host::udp_port_of_slot(slot);
+    options.udp_port = device::udp_port_of_slot(slot);
     slot_ = slot;
     try {
-      progress_ = std::make_unique<host::Progress>(options, [this](host::Datapath& path) { deliver(path); });
-      host::Progress::Lock {
+      progress_ =
+          std::make_unique<device::Progress>(options, [this](device::Datapath& path) { deliver(path); });
+      device::Progress::Lock {
         *progress_
         } -> start_key_agreement(token_from_environment(), std::bind_front(explain, "encrypting"));
       started_in_ = {};
       started_ = true;
-    } catch (const host::PortTaken&) {
+    } catch (const device::PortTaken&) {
       continue;
     }
   }
@@ -92,7 +93,7 @@ void Adapter::require_this_process() const {
   if (started_) started_in_.require_this_process();
 }
 
-host::Progress& Adapter::own_progress() const {
+device::Progress& Adapter::own_progress() const {
   require_this_process();
   return *progress_;
 }
@@ -112,7 +113,7 @@ uint32_t Adapter::add(QueuePair& qp) {
   if (queue_pairs_.size() >= kMaxQps)
     throw Refusal(ENOMEM, fmt::format("a process can have at most {} QPs", kMaxQps));
   for (;;) {
-    const uint32_t number = slot_ << host::kSlotShift | host::secret_number<uint16_t>();
+    const uint32_t number = slot_ << device::kSlotShift | device::secret_number<uint16_t>();
     // The very last number stands for multicast.
     if (number > wire::kEndpointQpn && number != wire::kMask24 && queue_pairs_.emplace(number, &qp).second)
       return number;
@@ -123,13 +124,13 @@ uint32_t Adapter::add(MemoryRegion& region) {
   if (regions_.size() >= kMaxRegions)
     throw Refusal(ENOMEM, fmt::format("a process can have at most {} regions", kMaxRegions));
   for (;;) {
-    const auto key = host::secret_number<uint32_t>();
+    const auto key = device::secret_number<uint32_t>();
     if (key != 0 && regions_.emplace(key, &region).second) return key;
   }
 }
 
-void Adapter::deliver(host::Datapath& datapath) {
-  transport::Nic& nic = datapath.nic();
+void Adapter::deliver(device::Datapath& datapath) {
+  engine::Nic& nic = datapath.nic();
   while (nic.has_completions()) {
     const Completion completion = *nic.poll_completion();
     const auto found = queue_pairs_.find(completion.connection);
@@ -138,12 +139,11 @@ void Adapter::deliver(host::Datapath& datapath) {
   if (nic.usable_ports() != reported_ports_) report_ports(nic.usable_ports());
 }
 
-void Adapter::report_ports(transport::PortMask usable) {
+void Adapter::report_ports(engine::PortMask usable) {
   const std::lock_guard lock(listeners_mutex_);
-  for (transport::PortMask left = usable ^ std::exchange(reported_ports_, usable); left != 0;
-       left &= left - 1) {
+  for (engine::PortMask left = usable ^ std::exchange(reported_ports_, usable); left != 0; left &= left - 1) {
     const int plane = std::countr_zero(left);
-    const bool up = (usable & transport::port_bit(plane)) != 0;
+    const bool up = (usable & engine::port_bit(plane)) != 0;
     for (EventQueue* events : listeners_)
       events->push({{.port_num = plane + 1}, up ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR}, nullptr);
   }

@@ -4,12 +4,12 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "host/peer_addresses.hpp"
-#include "host/progress.hpp"
-#include "verbs/absence.hpp"
-#include "verbs/event_queue.hpp"
-#include "verbs/ports.hpp"
-#include "verbs/process.hpp"
+#include "api/verbs/event_queue.hpp"
+#include "api/verbs/ports.hpp"
+#include "api/verbs/process.hpp"
+#include "api/verbs/wait_predictor.hpp"
+#include "device/datapath/progress.hpp"
+#include "device/planes/peer_addresses.hpp"
 
 namespace mrc::verbs {
 
@@ -21,10 +21,10 @@ class QueuePair;
 class SOFTMRC_API Adapter {
  public:
   // Exclusive use of the datapath and of every verbs object on it.
-  class Lock : Uninterrupted, public host::Progress::Lock {
+  class Lock : Uninterrupted, public device::Progress::Lock {
    public:
     // Throws Refusal in a forked child.
-    explicit Lock(Adapter& adapter) : host::Progress::Lock(adapter.own_progress()), adapter_(adapter) {}
+    explicit Lock(Adapter& adapter) : device::Progress::Lock(adapter.own_progress()), adapter_(adapter) {}
     ~Lock();
     // Hands the engine's completions to their queues.
     void deliver() { adapter_.deliver(**this); }
@@ -41,9 +41,9 @@ class SOFTMRC_API Adapter {
   ~Adapter();
 
   const Ports& ports() const { return ports_; }
-  const host::PeerAddresses& peer_addresses() const { return peer_addresses_; }
+  const device::PeerAddresses& peer_addresses() const { return peer_addresses_; }
 
-  host::Progress& start();
+  device::Progress& start();
   bool is_started() const { return started_; }
   // Throws Refusal if it was started before a fork, and this is the child.
   void require_this_process() const;
@@ -56,16 +56,16 @@ class SOFTMRC_API Adapter {
   std::unordered_map<uint32_t, QueuePair*>& queue_pairs() { return queue_pairs_; }
   std::unordered_map<uint32_t, MemoryRegion*>& regions() { return regions_; }
   uint32_t new_domain() { return ++domains_; }
-  Absence& absence() { return absence_; }
+  WaitPredictor& wait_predictor() { return wait_predictor_; }
 
  private:
   static void acknowledge_before_exit();
-  host::Progress& own_progress() const;
-  void deliver(host::Datapath& datapath);
-  void report_ports(transport::PortMask usable);
+  device::Progress& own_progress() const;
+  void deliver(device::Datapath& datapath);
+  void report_ports(engine::PortMask usable);
 
   const Ports ports_;
-  const host::PeerAddresses peer_addresses_;
+  const device::PeerAddresses peer_addresses_;
   std::mutex start_mutex_;
   std::atomic<bool> started_{false};
   Origin started_in_;
@@ -74,11 +74,11 @@ class SOFTMRC_API Adapter {
 
   std::unordered_map<uint32_t, QueuePair*> queue_pairs_;
   std::unordered_map<uint32_t, MemoryRegion*> regions_;
-  Absence absence_;
-  transport::PortMask reported_ports_;
+  WaitPredictor wait_predictor_;
+  engine::PortMask reported_ports_;
   uint32_t domains_ = 0;
   unsigned slot_ = 0;
-  std::unique_ptr<host::Progress> progress_;  // last, because its thread uses the rest
+  std::unique_ptr<device::Progress> progress_;  // last, because its thread uses the rest
 };
 
 }  // namespace mrc::verbs

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <span>
 
-#include "verbs/refusal.hpp"
+#include "api/verbs/refusal.hpp"
 
 namespace mrc::verbs {
 

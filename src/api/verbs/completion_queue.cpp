@@ -1,9 +1,9 @@
-#include "verbs/completion_queue.hpp"
+#include "api/verbs/completion_queue.hpp"
 
 #include <bit>
 
-#include "verbs/limits.hpp"
-#include "verbs/queue_pair.hpp"
+#include "api/verbs/limits.hpp"
+#include "api/verbs/queue_pair.hpp"
 
 namespace mrc::verbs {
 namespace {
@@ -35,7 +35,7 @@ int CompletionQueue::poll(std::span<ibv_wc> out) {
   bool is_idle = false;
   {
     Adapter::Lock lock(adapter_);
-    const bool active = !entries_.empty() || lock.turn(host::monotonic_now());
+    const bool active = !entries_.empty() || lock.turn(monotonic_now());
     lock.deliver();
     if (overrun_ && entries_.empty()) throw Refusal(EOVERFLOW, "the completion queue has overrun");
     size_t writes = 0;
@@ -45,7 +45,7 @@ int CompletionQueue::poll(std::span<ibv_wc> out) {
       entry.qp->on_polled(entry.send_slots);
       writes += entry.send_slots != 0 ? 1 : 0;
     }
-    adapter_.absence().on_polled(writes != 0, count != writes);
+    adapter_.wait_predictor().on_polled(writes != 0, count != writes);
     idle_polls_ = active ? 0 : std::min(idle_polls_ + 1, kIdlePollsBeforeYielding);
     is_idle = idle_polls_ == kIdlePollsBeforeYielding;
   }
@@ -60,7 +60,7 @@ void CompletionQueue::arm(bool solicited_only) {
 }
 
 void CompletionQueue::set_armed(Armed armed) {
-  adapter_.absence().on_armed(int{armed != Armed::no} - int{armed_ != Armed::no});
+  adapter_.wait_predictor().on_armed(int{armed != Armed::no} - int{armed_ != Armed::no});
   armed_ = armed;
 }
 

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "base/ring.hpp"
-#include "verbs/notifier.hpp"
+#include "api/verbs/notifier.hpp"
+#include "base/core/ring.hpp"
 
 namespace mrc::verbs {
 

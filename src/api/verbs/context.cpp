@@ -1,8 +1,8 @@
-#include "verbs/context.hpp"
+#include "api/verbs/context.hpp"
 
 #include <cstring>
 
-#include "verbs/queue_pair.hpp"
+#include "api/verbs/queue_pair.hpp"
 
 namespace mrc::verbs {
 

@@ -5,8 +5,8 @@
 #include <atomic>
 #include <memory>
 
-#include "verbs/adapter.hpp"
-#include "verbs/handle.hpp"
+#include "api/verbs/adapter.hpp"
+#include "api/verbs/handle.hpp"
 
 namespace mrc::verbs {
 

@@ -1,9 +1,9 @@
-#include "verbs/event_queue.hpp"
+#include "api/verbs/event_queue.hpp"
 
 #include <sys/eventfd.h>
 #include <sys/uio.h>
 
-#include "verbs/refusal.hpp"
+#include "api/verbs/refusal.hpp"
 
 namespace mrc::verbs {
 namespace {

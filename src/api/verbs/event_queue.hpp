@@ -6,7 +6,7 @@
 #include <deque>
 #include <mutex>
 
-#include "base/file_descriptor.hpp"
+#include "base/os/file_descriptor.hpp"
 
 namespace mrc::verbs {
 

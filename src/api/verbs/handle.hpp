@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstring>
 
-#include "verbs/arguments.hpp"
+#include "api/verbs/arguments.hpp"
 
 namespace mrc::verbs {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "verbs/ocp/context.hpp"
+#include "api/verbs/ocp_context.hpp"
 
 // Hints are advisory. They are kept and can be read back, but windows here are measured and need none.
 struct mrc_qp_hint {

@@ -1,8 +1,8 @@
-#include "verbs/memory.hpp"
+#include "api/verbs/memory.hpp"
 
 #include <sys/mman.h>
 
-#include "verbs/queue_pair.hpp"
+#include "api/verbs/queue_pair.hpp"
 
 namespace mrc::verbs {
 namespace {

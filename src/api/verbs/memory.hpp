@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "verbs/context.hpp"
+#include "api/verbs/context.hpp"
 
 namespace mrc::verbs {
 

@@ -1,8 +1,8 @@
-#include "verbs/notifier.hpp"
+#include "api/verbs/notifier.hpp"
 
 #include <fmt/core.h>
 
-#include "verbs/limits.hpp"
+#include "api/verbs/limits.hpp"
 
 namespace mrc::verbs {
 

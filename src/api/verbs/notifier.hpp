@@ -1,6 +1,6 @@
 #pragma once
 
-#include "verbs/context.hpp"
+#include "api/verbs/context.hpp"
 
 namespace mrc::verbs {
 

@@ -1,14 +1,14 @@
-#include "verbs/ports.hpp"
+#include "api/verbs/ports.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <bit>
 
-#include "base/random.hpp"
-#include "host/encryption/choice.hpp"
-#include "host/peer_addresses.hpp"
-#include "verbs/refusal.hpp"
+#include "api/verbs/refusal.hpp"
+#include "base/core/random.hpp"
+#include "device/encryption/choice.hpp"
+#include "device/planes/peer_addresses.hpp"
 
 namespace mrc::verbs {
 namespace {
@@ -17,20 +17,20 @@ constexpr std::array<uint8_t, 12> kMappedPrefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0x
 
 }  // namespace
 
-wire::IpAddress address_of(const ibv_gid& gid) {
-  wire::IpAddress address;
+IpAddress address_of(const ibv_gid& gid) {
+  IpAddress address;
   const bool is_ipv4 = std::equal(kMappedPrefix.begin(), kMappedPrefix.end(), gid.raw);
   std::copy(std::begin(gid.raw) + (is_ipv4 ? kMappedPrefix.size() : 0), std::end(gid.raw),
             address.bytes.begin());
-  address.version = is_ipv4 ? wire::IpVersion::v4 : wire::IpVersion::v6;
+  address.version = is_ipv4 ? IpVersion::v4 : IpVersion::v6;
   return address;
 }
 
 Ports::Ports()
     : options_(DeviceOptions::from_environment().value_or(DeviceOptions{})),
-      planes_(host::planes_of(options_)),
-      description_(host::describe_device(options_)),
-      encrypts_(host::encrypts_without_rendezvous(options_, planes_)) {}
+      planes_(device::planes_of(options_)),
+      description_(device::describe_device(options_)),
+      encrypts_(device::encrypts_without_rendezvous(options_, planes_)) {}
 
 unsigned Ports::plane_of(uint32_t port) const {
   if (port == 0 || port > planes_.size())
@@ -39,7 +39,7 @@ unsigned Ports::plane_of(uint32_t port) const {
 }
 
 ibv_gid Ports::gid() const {
-  const host::LocalPlane& first = planes_.front();
+  const device::LocalPlane& first = planes_.front();
   ibv_gid gid{};
   uint8_t* const rest =
       first.is_ipv6() ? gid.raw : std::copy(kMappedPrefix.begin(), kMappedPrefix.end(), gid.raw);
@@ -55,15 +55,15 @@ __be64 Ports::guid() const {
 }
 
 ibv_mtu Ports::mtu() const {
-  uint32_t payload = host::kLargestPayload;
-  for (const host::LocalPlane& plane : planes_)
+  uint32_t payload = device::kLargestPayload;
+  for (const device::LocalPlane& plane : planes_)
     payload = std::min(payload, interfaces_.largest_payload(plane, {!options_.routes.empty(), encrypts_}));
-  return static_cast<ibv_mtu>(IBV_MTU_256 + std::countr_zero(payload / host::kSmallestPayload));
+  return static_cast<ibv_mtu>(IBV_MTU_256 + std::countr_zero(payload / device::kSmallestPayload));
 }
 
 bool Ports::is_up(unsigned plane) const {
   try {
-    if ((description_.store.read().closed_ports(description_.ports) & transport::port_bit(plane)) != 0)
+    if ((description_.store.read().closed_ports(description_.ports) & engine::port_bit(plane)) != 0)
       return false;
   } catch (const control::Failure& failure) {
     explain("the controller's settings are ignored", failure.what());

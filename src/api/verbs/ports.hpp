@@ -4,13 +4,13 @@
 
 #include <vector>
 
-#include "host/interface.hpp"
-#include "host/local_plane.hpp"
-#include "host/profile_lease.hpp"
+#include "device/datapath/profile_lease.hpp"
+#include "device/planes/interface.hpp"
+#include "device/planes/local_plane.hpp"
 
 namespace mrc::verbs {
 
-wire::IpAddress address_of(const ibv_gid& gid);
+IpAddress address_of(const ibv_gid& gid);
 
 // What can be said about the device without opening it. It has a port for each plane, counted from 1,
 // and one GID: its address on plane 0.
@@ -20,8 +20,8 @@ class SOFTMRC_API Ports {
   Ports();
 
   const DeviceOptions& options() const { return options_; }
-  const std::vector<host::LocalPlane>& planes() const { return planes_; }
-  const host::DeviceDescription& description() const { return description_; }
+  const std::vector<device::LocalPlane>& planes() const { return planes_; }
+  const device::DeviceDescription& description() const { return description_; }
   // Throws Refusal if there is no such port.
   unsigned plane_of(uint32_t port) const;
 
@@ -35,10 +35,10 @@ class SOFTMRC_API Ports {
 
  private:
   // Nothing if the plane has no interface, as on a memory link, or no longer has it.
-  host::Interfaces interfaces_;
+  device::Interfaces interfaces_;
   DeviceOptions options_;
-  std::vector<host::LocalPlane> planes_;
-  host::DeviceDescription description_;
+  std::vector<device::LocalPlane> planes_;
+  device::DeviceDescription description_;
   bool encrypts_;
 };
 

@@ -1,9 +1,9 @@
-#include "verbs/process.hpp"
+#include "api/verbs/process.hpp"
 
 #include <pthread.h>
 
-#include "base/forks.hpp"
-#include "verbs/refusal.hpp"
+#include "api/verbs/refusal.hpp"
+#include "base/os/forks.hpp"
 
 namespace mrc::verbs {
 namespace {

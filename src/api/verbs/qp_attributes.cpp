@@ -1,13 +1,13 @@
-#include "verbs/qp_attributes.hpp"
+#include "api/verbs/qp_attributes.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cstring>
 
-#include "host/link.hpp"
-#include "verbs/arguments.hpp"
-#include "verbs/limits.hpp"
+#include "api/verbs/arguments.hpp"
+#include "api/verbs/limits.hpp"
+#include "device/links/common/link.hpp"
 
 namespace mrc::verbs {
 namespace {
@@ -66,13 +66,13 @@ T within(const char* name, T value, unsigned least, unsigned most) {
 }  // namespace
 
 // Peers that agree on nothing must fit: each end takes the most, and sends what its own sockets could take.
-QpAttributes::QpAttributes(Dialect dialect, const host::Link& link)
+QpAttributes::QpAttributes(Dialect dialect, const device::Link& link)
     : dialect_(dialect), carries_trims_(link.carries_trims()) {
   const ConnectionOptions defaults;
   verbs.qp_access_flags = dialect == Dialect::mrc ? IBV_ACCESS_REMOTE_WRITE : 0;
   verbs.port_num = 1;
   mrc.mpr = {
-      static_cast<uint8_t>(std::clamp<uint64_t>(link.room().packets / transport::kPsnsPerMpr, 1, kMaxMpr)),
+      static_cast<uint8_t>(std::clamp<uint64_t>(link.room().packets / engine::kPsnsPerMpr, 1, kMaxMpr)),
       kMaxMpr};
   mrc.wimm = {kDefaultImmediates, kMaxImmediates};
   mrc.timeout = defaults.ack_timeout;
@@ -153,7 +153,7 @@ void QpAttributes::take_mrc(const mrc_qp_attr& from, unsigned mask) {
   if (has(MRC_QP_HINT)) mrc.qp_hint = from.qp_hint;
   if (has(MRC_QP_RETRY_CNT)) {
     mrc.retry = {within("retry.linear_cnt", from.retry.linear_cnt, 0, 7),
-                 within("retry.exp_cnt", from.retry.exp_cnt, 0, transport::RetryConfig::kForever)};
+                 within("retry.exp_cnt", from.retry.exp_cnt, 0, engine::RetryConfig::kForever)};
     counts_retries_ = true;
   }
   if (has(MRC_QP_CAP)) mrc.cap = within("cap", from.cap, 0, kKnownCaps);
@@ -161,19 +161,20 @@ void QpAttributes::take_mrc(const mrc_qp_attr& from, unsigned mask) {
 }
 
 // Every quick repair counts as one of MRC's retries, so a verbs program's count becomes a time instead.
-transport::RetryConfig QpAttributes::retry() const {
-  transport::RetryConfig retry{mrc.timeout, mrc.retry.linear_cnt, mrc.retry.exp_cnt};
+engine::RetryConfig QpAttributes::retry() const {
+  engine::RetryConfig retry{mrc.timeout, mrc.retry.linear_cnt, mrc.retry.exp_cnt};
   if (dialect_ == Dialect::mrc) {
-    if (!counts_retries_) retry.patience_ms = static_cast<uint32_t>(ConnectionOptions{}.patience.count());
+    if (!counts_retries_)
+      retry.stall_timeout_ms = static_cast<uint32_t>(ConnectionOptions{}.patience.count());
   } else if (verbs.timeout != 0) {
     const Duration all_tries =
         4096ns * (int64_t{1} << std::min<int>(verbs.timeout, 31)) * ((verbs.retry_cnt & 7) + 1);
-    retry.patience_ms = static_cast<uint32_t>(std::max<Duration>(all_tries, kLeastPatience) / 1ms);
+    retry.stall_timeout_ms = static_cast<uint32_t>(std::max<Duration>(all_tries, kLeastPatience) / 1ms);
   }
   return retry;
 }
 
-void QpAttributes::configure(transport::QpConfig& config) const {
+void QpAttributes::configure(engine::QpConfig& config) const {
   const bool dynamic_mpr = (mrc.cap & MRC_QP_CAP_DYNAMIC_MPR) != 0;
   config.peer_qpn = verbs.dest_qp_num;
   config.first_sent_psn = wire::Psn{verbs.sq_psn};

@@ -1,10 +1,10 @@
 #pragma once
 
+#include "api/verbs/ports.hpp"
 #include "mrc.h"
-#include "transport/config.hpp"
-#include "verbs/ports.hpp"
+#include "protocol/engine/config.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 class Link;
 }
 
@@ -25,13 +25,13 @@ struct QpChange {
 // All that a program has set on a QP, over the defaults.
 class QpAttributes {
  public:
-  QpAttributes(Dialect dialect, const host::Link& link);
+  QpAttributes(Dialect dialect, const device::Link& link);
 
   // The attributes after a change. Throws Refusal if it is not allowed in this state.
   QpAttributes after(const QpChange& change, const Ports& ports) const;
 
   // Sets in `config` all that depends on the attributes alone.
-  void configure(transport::QpConfig& config) const;
+  void configure(engine::QpConfig& config) const;
 
   ibv_qp_state state() const { return verbs.qp_state; }
   bool takes_remote_writes() const { return (verbs.qp_access_flags & IBV_ACCESS_REMOTE_WRITE) != 0; }
@@ -42,7 +42,7 @@ class QpAttributes {
  private:
   void take_verbs(const ibv_qp_attr& from, int mask, const Ports& ports);
   void take_mrc(const mrc_qp_attr& from, unsigned mask);
-  transport::RetryConfig retry() const;
+  engine::RetryConfig retry() const;
 
   Dialect dialect_;
   bool carries_trims_;

@@ -1,12 +1,12 @@
-#include "verbs/queue_pair.hpp"
+#include "api/verbs/queue_pair.hpp"
 
 #include <fmt/core.h>
 
 #include <bit>
 
-#include "base/random.hpp"
-#include "verbs/hint.hpp"
-#include "verbs/limits.hpp"
+#include "api/verbs/hint.hpp"
+#include "api/verbs/limits.hpp"
+#include "base/core/random.hpp"
 
 namespace mrc::verbs {
 namespace {
@@ -104,11 +104,11 @@ QpAttributes QueuePair::attributes() {
 
 void QueuePair::modify(const QpChange& change) {
   // Profiles are held through files, which the datapath must not wait for.
-  std::optional<host::ProfileLease> lease;
+  std::optional<device::ProfileLease> lease;
   if ((change.mrc_mask & (MRC_QP_EV_PROFILE_ID | MRC_QP_CC_PROFILE_ID)) != 0) {
     const Uninterrupted uninterrupted;
     const auto ids = attributes().after(change, adapter_.ports()).mrc.profile;
-    lease = host::lease_profiles(adapter_.start(), ids.ev_profile_id, ids.cc_profile_id);
+    lease = device::lease_profiles(adapter_.start(), ids.ev_profile_id, ids.cc_profile_id);
   }
   Adapter::Lock lock(adapter_);
   const ibv_qp_state from = attributes_.state();
@@ -117,7 +117,7 @@ void QueuePair::modify(const QpChange& change) {
           "the hint is of another context");
   if (next.state() == IBV_QPS_RTR) connect(lock, next);
   if (next.state() == IBV_QPS_RTS && from == IBV_QPS_RTR) {
-    transport::QpConfig config = lock->nic().find_qp(number_)->config();
+    engine::QpConfig config = lock->nic().find_qp(number_)->config();
     next.configure(config);
     lock->nic().configure_sending(config);
   }
@@ -137,10 +137,10 @@ void QueuePair::use_hint(mrc_qp_hint* hint) const {
 
 void QueuePair::connect(Adapter::Lock& lock, const QpAttributes& next) {
   const ibv_gid& gid = next.verbs.ah_attr.grh.dgid;
-  const uint16_t udp_port = host::udp_port_of_slot(next.verbs.dest_qp_num >> host::kSlotShift);
+  const uint16_t udp_port = device::udp_port_of_slot(next.verbs.dest_qp_num >> device::kSlotShift);
   const uint64_t identity = mix(mix(mix(gid.global.subnet_prefix) ^ gid.global.interface_id) ^ udp_port) | 1;
   const uint64_t window = std::clamp<uint64_t>(lock->link().room().bytes, 1, INT32_MAX);
-  transport::QpConfig config{
+  engine::QpConfig config{
       .qpn = number_,
       .peer = lock->peers().acquire(identity, adapter_.peer_addresses().of(address_of(gid), udp_port)),
       .domain = next.takes_remote_writes() ? setup_.domain.number() : 0,  // no region is in domain 0
@@ -150,18 +150,18 @@ void QueuePair::connect(Adapter::Lock& lock, const QpAttributes& next) {
       .congestion = {.base_rtt = kFirstRoundTrip, .max_window = static_cast<uint32_t>(window)}};
   next.configure(config);
   try {
-    host::apply_profiles(*lock, lease_, config);
-    lock->nic().create_qp(host::monotonic_now(), config);
+    device::apply_profiles(*lock, lease_, config);
+    lock->nic().create_qp(monotonic_now(), config);
   } catch (const std::exception&) {
     lock->peers().release(config.peer);
     throw;
   }
-  if (config.encrypted) lock->key_agreement().add(host::monotonic_now(), number_);
+  if (config.encrypted) lock->key_agreement().add(monotonic_now(), number_);
   for (uint32_t at = 0; at < receives_.size(); ++at) lock->nic().post_receive(number_, receives_[at]);
 }
 
 void QueuePair::reset(Adapter::Lock& lock) {
-  if (const transport::Qp* qp = lock->nic().find_qp(number_)) {
+  if (const engine::Qp* qp = lock->nic().find_qp(number_)) {
     lock.send_all();
     lock.deliver();
     lock->key_agreement().remove(number_);
@@ -180,16 +180,16 @@ void QueuePair::reset(Adapter::Lock& lock) {
 }
 
 // If the engine has a QP, its flushed requests and then its failure come back as completions.
-void QueuePair::fail(host::Datapath& datapath, Status status) {
+void QueuePair::fail(device::Datapath& datapath, Status status) {
   attributes_.verbs.qp_state = IBV_QPS_ERR;
   if (datapath.nic().find_qp(number_) != nullptr) return datapath.nic().fail_qp(number_, status);
   flush(datapath);
 }
 
-void QueuePair::on_failure(host::Datapath& datapath) {
+void QueuePair::on_failure(device::Datapath& datapath) {
   attributes_.verbs.qp_state = IBV_QPS_ERR;
   flush(datapath);
-  const transport::Qp& qp = *datapath.nic().find_qp(number_);
+  const engine::Qp& qp = *datapath.nic().find_qp(number_);
   const std::string peer = datapath.peers()[qp.config().peer].addresses.front().text();
   if (const auto event = responder_event(qp.responder().failure())) {
     scope_.events().push({{.qp = handle()}, event->first}, &receipts_);

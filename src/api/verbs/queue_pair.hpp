@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "verbs/completion_queue.hpp"
-#include "verbs/memory.hpp"
-#include "verbs/qp_attributes.hpp"
+#include "api/verbs/completion_queue.hpp"
+#include "api/verbs/memory.hpp"
+#include "api/verbs/qp_attributes.hpp"
 
 namespace mrc::verbs {
 
@@ -48,7 +48,7 @@ class SOFTMRC_API QueuePair {
 
   // These need the Lock.
   void withdraw(Adapter::Lock& lock);
-  void on_completion(host::Datapath& datapath, const Completion& completion);
+  void on_completion(device::Datapath& datapath, const Completion& completion);
   void on_polled(uint32_t send_slots) {
     (send_slots != 0 ? used_send_slots_ : used_receive_slots_) -= std::max(send_slots, 1U);
   }
@@ -56,7 +56,7 @@ class SOFTMRC_API QueuePair {
 
  private:
   struct Write {
-    transport::WorkRequest request;
+    engine::WorkRequest request;
     MemoryRegion* source = nullptr;        // if it is sent from where it is
     std::vector<uint8_t> copy;             // of inline data, or of several pieces
     ibv_wc_status fault = IBV_WC_SUCCESS;  // otherwise the engine never sees it, nor any after it
@@ -67,19 +67,19 @@ class SOFTMRC_API QueuePair {
   void connect(Adapter::Lock& lock, const QpAttributes& next);
   void reset(Adapter::Lock& lock);
   void use_hint(mrc_qp_hint* hint) const;
-  void fail(host::Datapath& datapath, Status status);
-  void on_failure(host::Datapath& datapath);
+  void fail(device::Datapath& datapath, Status status);
+  void on_failure(device::Datapath& datapath);
 
   void check(const ibv_send_wr& request, uint32_t ahead) const;
   void enqueue(Adapter::Lock& lock, Time now, const ibv_send_wr& request);
   uintptr_t gather(const ibv_send_wr& request, Write& write);
-  void start_writes(host::Datapath& datapath, Time now);
+  void start_writes(device::Datapath& datapath, Time now);
   Write take_oldest_write();
-  void finish_write(host::Datapath& datapath, ibv_wc_status status);
-  void finish_receive(host::Datapath& datapath, const Completion& completion);
-  void reach_fault(host::Datapath& datapath);
-  void flush(host::Datapath& datapath);
-  void complete(host::Datapath& datapath, CompletionQueue& queue, CompletionQueue::Entry entry,
+  void finish_write(device::Datapath& datapath, ibv_wc_status status);
+  void finish_receive(device::Datapath& datapath, const Completion& completion);
+  void reach_fault(device::Datapath& datapath);
+  void flush(device::Datapath& datapath);
+  void complete(device::Datapath& datapath, CompletionQueue& queue, CompletionQueue::Entry entry,
                 bool solicited);
 
   Handle<Extensible<ibv_qp_ex>, QueuePair> handle_{.owner = this};
@@ -87,7 +87,7 @@ class SOFTMRC_API QueuePair {
   Adapter& adapter_;
   QpSetup setup_;
   QpAttributes attributes_;
-  host::ProfileLease lease_;
+  device::ProfileLease lease_;
   Receipts receipts_;
   Ring<Write> writes_;
   Ring<uint64_t> receives_;

@@ -1,4 +1,4 @@
-#include "verbs/refusal.hpp"
+#include "api/verbs/refusal.hpp"
 
 #include <cstdio>
 #include <cstdlib>

@@ -7,7 +7,7 @@
 #include <string>
 #include <type_traits>
 
-#include "control/failure.hpp"
+#include "device/control/failure.hpp"
 
 namespace mrc::verbs {
 

@@ -7,7 +7,7 @@ namespace mrc::verbs {
 // Predicts whether the program is about to wait for its peer without calling us: asleep on a completion
 // channel, or spinning on its own memory. The background thread must then be watching already, since it
 // would otherwise take a millisecond to notice. Beside a program that keeps polling it only gets in the way.
-class Absence {
+class WaitPredictor {
  public:
   bool is_likely() const {
     return armed_queues_ != 0 || (waits_on_memory_ && unfinished_writes_ <= kFewWrites);

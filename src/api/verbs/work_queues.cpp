@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "verbs/queue_pair.hpp"
+#include "api/verbs/queue_pair.hpp"
 
 namespace mrc::verbs {
 namespace {
@@ -61,8 +61,8 @@ void QueuePair::post(ibv_send_wr* first, ibv_send_wr*& bad, Batch batch) {
     uint32_t ahead = 0;
     for (bad = first; bad != nullptr; bad = bad->next) check(*bad, ahead++);
   }
-  const Time now = host::monotonic_now();
-  const bool goes_at_once = writes_.size() < host::Progress::kWritesSentAtOnce;
+  const Time now = monotonic_now();
+  const bool goes_at_once = writes_.size() < device::Progress::kWritesSentAtOnce;
   for (bad = first; bad != nullptr; bad = bad->next) {
     check(*bad, 0);
     enqueue(lock, now, *bad);
@@ -100,7 +100,7 @@ void QueuePair::enqueue(Adapter::Lock& lock, Time now, const ibv_send_wr& reques
   const Write& queued = writes_.push_back(std::move(write));
   ++used_send_slots_;
   ++unstarted_writes_;
-  adapter_.absence().on_posted();
+  adapter_.wait_predictor().on_posted();
   if (queued.fault != IBV_WC_SUCCESS) {
     halted_ = true;
     return reach_fault(*lock);
@@ -109,7 +109,7 @@ void QueuePair::enqueue(Adapter::Lock& lock, Time now, const ibv_send_wr& reques
   start_writes(*lock, now);
 }
 
-void QueuePair::start_writes(host::Datapath& datapath, Time now) {
+void QueuePair::start_writes(device::Datapath& datapath, Time now) {
   for (; unstarted_writes_ != 0 && attributes_.state() == IBV_QPS_RTS; --unstarted_writes_) {
     const uint32_t unfinished = writes_.size() - unstarted_writes_;
     const Write& next = writes_[unfinished];
@@ -171,20 +171,20 @@ void QueuePair::post(ibv_recv_wr* first, ibv_recv_wr*& bad) {
 }
 
 // A fault of our own can flush a request before the engine has finished with it.
-void QueuePair::on_completion(host::Datapath& datapath, const Completion& completion) {
+void QueuePair::on_completion(device::Datapath& datapath, const Completion& completion) {
   if (completion.kind == Completion::Kind::failure) return on_failure(datapath);
   if (completion.kind == Completion::Kind::immediate) {
     if (!receives_.empty()) finish_receive(datapath, completion);
   } else if (!writes_.empty()) {
     finish_write(datapath, status_of(completion.status));
     if (completion.status != Status::success || unstarted_writes_ == 0) return;
-    start_writes(datapath, host::monotonic_now());
+    start_writes(datapath, monotonic_now());
     reach_fault(datapath);
   }
 }
 
 // A faulty write fails the QP only when its turn has come.
-void QueuePair::reach_fault(host::Datapath& datapath) {
+void QueuePair::reach_fault(device::Datapath& datapath) {
   if (writes_.empty() || writes_.front().fault == IBV_WC_SUCCESS) return;
   finish_write(datapath, writes_.front().fault);
   fail(datapath, Status::flushed);
@@ -195,11 +195,11 @@ QueuePair::Write QueuePair::take_oldest_write() {
   writes_.pop_front();
   unstarted_writes_ = std::min(unstarted_writes_, writes_.size());
   if (write.source != nullptr) --write.source->readers;
-  adapter_.absence().on_finished(1);
+  adapter_.wait_predictor().on_finished(1);
   return write;
 }
 
-void QueuePair::finish_write(host::Datapath& datapath, ibv_wc_status status) {
+void QueuePair::finish_write(device::Datapath& datapath, ibv_wc_status status) {
   const Write write = take_oldest_write();
   ++unreported_writes_;
   if (!write.signalled && status == IBV_WC_SUCCESS) return;
@@ -212,7 +212,7 @@ void QueuePair::finish_write(host::Datapath& datapath, ibv_wc_status status) {
            false);
 }
 
-void QueuePair::finish_receive(host::Datapath& datapath, const Completion& completion) {
+void QueuePair::finish_receive(device::Datapath& datapath, const Completion& completion) {
   ibv_wc result{.wr_id = *receives_.take_front(),
                 .status = status_of(completion.status),
                 .opcode = IBV_WC_RECV_RDMA_WITH_IMM,
@@ -223,12 +223,12 @@ void QueuePair::finish_receive(host::Datapath& datapath, const Completion& compl
   complete(datapath, setup_.receive_cq, {.completion = result}, completion.solicited);
 }
 
-void QueuePair::flush(host::Datapath& datapath) {
+void QueuePair::flush(device::Datapath& datapath) {
   while (!writes_.empty()) finish_write(datapath, IBV_WC_WR_FLUSH_ERR);
   while (!receives_.empty()) finish_receive(datapath, {.status = Status::flushed});
 }
 
-void QueuePair::complete(host::Datapath& datapath, CompletionQueue& queue, CompletionQueue::Entry entry,
+void QueuePair::complete(device::Datapath& datapath, CompletionQueue& queue, CompletionQueue::Entry entry,
                          bool solicited) {
   entry.qp = this;
   entry.completion.qp_num = number_;

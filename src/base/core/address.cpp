@@ -1,8 +1,8 @@
-#include "wire/address.hpp"
+#include "base/core/address.hpp"
 
 #include <arpa/inet.h>
 
-namespace mrc::wire {
+namespace mrc {
 
 std::optional<IpAddress> parse_ip_address(std::string_view text) {
   const std::string terminated{text};
@@ -25,4 +25,4 @@ bool is_loopback(const IpAddress& address) {
   return address.bytes == Ipv6Bytes{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
 }
 
-}  // namespace mrc::wire
+}  // namespace mrc

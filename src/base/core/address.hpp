@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace mrc::wire {
+namespace mrc {
 
 using Ipv6Bytes = std::array<uint8_t, 16>;
 
@@ -22,4 +22,4 @@ std::optional<IpAddress> parse_ip_address(std::string_view text);
 std::string to_string(const IpAddress& address);
 bool is_loopback(const IpAddress& address);
 
-}  // namespace mrc::wire
+}  // namespace mrc

@@ -1,4 +1,4 @@
-#include "base/check.hpp"
+#include "base/core/check.hpp"
 
 #include <fmt/core.h>
 

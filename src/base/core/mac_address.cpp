@@ -1,10 +1,10 @@
-#include "wire/mac_text.hpp"
+#include "base/core/mac_address.hpp"
 
 #include <fmt/core.h>
 
 #include <charconv>
 
-namespace mrc::wire {
+namespace mrc {
 
 std::optional<MacAddress> parse_mac(std::string_view text) {
   MacAddress mac{};
@@ -22,4 +22,4 @@ std::string format_mac(const MacAddress& mac) {
                      mac[5]);
 }
 
-}  // namespace mrc::wire
+}  // namespace mrc

@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "base/prefetch.hpp"
+#include "base/core/prefetch.hpp"
 
 namespace mrc {
 

@@ -1,4 +1,4 @@
-#include "base/suggest.hpp"
+#include "base/core/suggest.hpp"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "base/units.hpp"
+#include "base/core/units.hpp"
 
 #include <fmt/core.h>
 
@@ -9,7 +9,7 @@
 #include <optional>
 #include <span>
 
-#include "base/suggest.hpp"
+#include "base/core/suggest.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc {

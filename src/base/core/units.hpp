@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/time.hpp"
+#include "base/core/time.hpp"
 
 namespace mrc {
 

@@ -1,4 +1,4 @@
-#include "host/carrier_watch.hpp"
+#include "base/os/carrier_watch.hpp"
 
 #include <libmnl/libmnl.h>
 #include <linux/rtnetlink.h>
@@ -9,7 +9,7 @@
 #include <cerrno>
 #include <utility>
 
-namespace mrc::host {
+namespace mrc {
 
 CarrierWatch::CarrierWatch()
     : socket_(mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK), mnl_socket_close) {
@@ -76,4 +76,4 @@ void CarrierWatch::take_message(const nlmsghdr& message, size_t size, const List
   tell(link->ifi_index, message.nlmsg_type == RTM_NEWLINK && (link->ifi_flags & IFF_RUNNING) != 0);
 }
 
-}  // namespace mrc::host
+}  // namespace mrc

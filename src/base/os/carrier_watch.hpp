@@ -8,7 +8,7 @@
 struct mnl_socket;
 struct nlmsghdr;
 
-namespace mrc::host {
+namespace mrc {
 
 // Hears from the kernel which interfaces have carrier, and of changes. Where netlink is forbidden it hears
 // nothing, and a dead port is found by its losses like any other dead path.
@@ -34,4 +34,4 @@ class CarrierWatch {
   std::set<unsigned> unlisted_;  // of those, the ones that the list under way has yet to name
 };
 
-}  // namespace mrc::host
+}  // namespace mrc

@@ -2,10 +2,10 @@
 
 #include <chrono>
 
-#include "base/time.hpp"
+#include "base/core/time.hpp"
 
-namespace mrc::host {
+namespace mrc {
 
 inline Time monotonic_now() { return std::chrono::steady_clock::now().time_since_epoch(); }
 
-}  // namespace mrc::host
+}  // namespace mrc

@@ -1,4 +1,4 @@
-#include "host/rendezvous/endpoint.hpp"
+#include "base/os/host_port.hpp"
 
 #include <fmt/core.h>
 #include <netdb.h>
@@ -8,10 +8,10 @@
 #include <charconv>
 #include <memory>
 
-#include "base/file_descriptor.hpp"
+#include "base/os/file_descriptor.hpp"
 #include "softmrc/rendezvous.hpp"
 
-namespace mrc::host {
+namespace mrc {
 namespace {
 
 [[noreturn]] void reject(std::string_view text, std::string_view cause) {
@@ -30,7 +30,7 @@ bool is_number(std::string_view text) { return text.find_first_not_of("012345678
 
 }  // namespace
 
-Endpoint parse_endpoint(std::string_view text) {
+HostPort parse_host_port(std::string_view text) {
   std::string_view host = text;
   std::string_view rest;
   if (text.starts_with('[')) {
@@ -49,7 +49,7 @@ Endpoint parse_endpoint(std::string_view text) {
           .port = rest.empty() ? kDefaultRendezvousPort : parse_port(text, rest.substr(1))};
 }
 
-std::vector<SocketAddress> resolve(const Endpoint& endpoint) {
+std::vector<SocketAddress> resolve(const HostPort& endpoint) {
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* first = nullptr;
   const int code = getaddrinfo(endpoint.host.c_str(), std::to_string(endpoint.port).c_str(), &hints, &first);
@@ -71,12 +71,11 @@ std::vector<SocketAddress> resolve(const Endpoint& endpoint) {
 
 SocketAddress unmapped(const SocketAddress& address) {
   constexpr std::array<uint8_t, 12> kMappedPrefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
-  const wire::Ipv6Bytes bytes = address.ip().bytes;
+  const Ipv6Bytes bytes = address.ip().bytes;
   if (!address.is_ipv6() || !std::equal(kMappedPrefix.begin(), kMappedPrefix.end(), bytes.begin())) {
     return address;
   }
-  return {{.bytes = {bytes[12], bytes[13], bytes[14], bytes[15]}, .version = wire::IpVersion::v4},
-          address.port()};
+  return {{.bytes = {bytes[12], bytes[13], bytes[14], bytes[15]}, .version = IpVersion::v4}, address.port()};
 }
 
 std::string host_text(const SocketAddress& address) {
@@ -86,8 +85,8 @@ std::string host_text(const SocketAddress& address) {
   return code == 0 ? text.data() : to_string(address.ip());
 }
 
-std::string endpoint_text(const SocketAddress& address) {
+std::string host_port_text(const SocketAddress& address) {
   return address.is_ipv6() ? fmt::format("[{}]:{}", host_text(address), address.port()) : address.text();
 }
 
-}  // namespace mrc::host
+}  // namespace mrc

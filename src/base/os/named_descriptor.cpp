@@ -1,4 +1,4 @@
-#include "base/named_descriptor.hpp"
+#include "base/os/named_descriptor.hpp"
 
 #include <charconv>
 #include <string>

@@ -1,4 +1,4 @@
-#include "lab/namespaces.hpp"
+#include "base/os/namespaces.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -9,9 +9,9 @@
 
 #include <array>
 
-#include "base/check.hpp"
+#include "base/core/check.hpp"
 
-namespace mrc::lab {
+namespace mrc {
 namespace {
 
 constexpr std::array kNetworkCapabilities{CAP_NET_ADMIN, CAP_NET_RAW, CAP_NET_BIND_SERVICE};
@@ -140,4 +140,4 @@ std::string read_file(const std::string& path) {
   return text;
 }
 
-}  // namespace mrc::lab
+}  // namespace mrc

@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-#include "base/file_descriptor.hpp"
+#include "base/os/file_descriptor.hpp"
 
-namespace mrc::lab {
+namespace mrc {
 
 // Gives this process a network namespace of its own, and its next child a PID namespace. Unless the
 // caller is a real root, it first enters a new user namespace, and then returns true. Where the
@@ -40,4 +40,4 @@ void drop_capabilities();
 bool write_file(const std::string& path, std::string_view text);
 std::string read_file(const std::string& path);  // empty if it cannot be read
 
-}  // namespace mrc::lab
+}  // namespace mrc

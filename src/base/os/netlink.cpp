@@ -1,4 +1,4 @@
-#include "lab/netlink.hpp"
+#include "base/os/netlink.hpp"
 
 #include <libmnl/libmnl.h>
 #include <linux/if.h>
@@ -9,9 +9,9 @@
 #include <cstring>
 #include <thread>
 
-#include "base/file_descriptor.hpp"
+#include "base/os/file_descriptor.hpp"
 
-namespace mrc::lab {
+namespace mrc {
 namespace {
 
 constexpr size_t kBufferSize = 32768;
@@ -109,7 +109,7 @@ void Netlink::wait_until_settled(int index) {
   }
 }
 
-void Netlink::add_address(int index, const wire::Ipv6Bytes& address) {
+void Netlink::add_address(int index, const Ipv6Bytes& address) {
   nlmsghdr* message = begin(RTM_NEWADDR, kCreate,
                             ifaddrmsg{.ifa_family = AF_INET6,
                                       .ifa_prefixlen = 128,
@@ -128,8 +128,7 @@ void Netlink::add_ipv4_address(int index, const std::array<uint8_t, 4>& address,
   transact("adding an IPv4 address");
 }
 
-void Netlink::add_permanent_neighbour(int index, const wire::Ipv6Bytes& address,
-                                      const wire::MacAddress& mac) {
+void Netlink::add_permanent_neighbour(int index, const Ipv6Bytes& address, const MacAddress& mac) {
   nlmsghdr* message = begin(RTM_NEWNEIGH, kCreate,
                             ndmsg{.ndm_family = AF_INET6, .ndm_ifindex = index, .ndm_state = NUD_PERMANENT});
   put_bytes(message, NDA_DST, address);
@@ -137,7 +136,7 @@ void Netlink::add_permanent_neighbour(int index, const wire::Ipv6Bytes& address,
   transact("adding a neighbour");
 }
 
-nlmsghdr* Netlink::begin_route(uint8_t type, const wire::Ipv6Bytes& prefix, uint8_t length) {
+nlmsghdr* Netlink::begin_route(uint8_t type, const Ipv6Bytes& prefix, uint8_t length) {
   nlmsghdr* message = begin(RTM_NEWROUTE, kCreate,
                             rtmsg{.rtm_family = AF_INET6,
                                   .rtm_dst_len = length,
@@ -148,17 +147,16 @@ nlmsghdr* Netlink::begin_route(uint8_t type, const wire::Ipv6Bytes& prefix, uint
   return message;
 }
 
-void Netlink::add_route(int index, const wire::Ipv6Bytes& prefix, uint8_t length,
-                        const wire::Ipv6Bytes& gateway) {
+void Netlink::add_route(int index, const Ipv6Bytes& prefix, uint8_t length, const Ipv6Bytes& gateway) {
   nlmsghdr* message = begin_route(RTN_UNICAST, prefix, length);
   put_bytes(message, RTA_GATEWAY, gateway);
   mnl_attr_put_u32(message, RTA_OIF, index);
   transact("adding a route");
 }
 
-void Netlink::add_blackhole(const wire::Ipv6Bytes& prefix, uint8_t length) {
+void Netlink::add_blackhole(const Ipv6Bytes& prefix, uint8_t length) {
   begin_route(RTN_BLACKHOLE, prefix, length);
   transact("adding a blackhole route");
 }
 
-}  // namespace mrc::lab
+}  // namespace mrc

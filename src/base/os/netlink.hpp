@@ -6,12 +6,13 @@
 #include <string_view>
 #include <vector>
 
-#include "wire/ethernet.hpp"
+#include "base/core/address.hpp"
+#include "base/core/mac_address.hpp"
 
 struct mnl_socket;
 struct nlmsghdr;
 
-namespace mrc::lab {
+namespace mrc {
 
 // Configures the network namespace in which it was made. Failures throw Error.
 class Netlink {
@@ -19,7 +20,7 @@ class Netlink {
   struct VethEnd {
     std::string name;
     int index = 0;
-    wire::MacAddress mac{};
+    MacAddress mac{};
   };
 
   Netlink();
@@ -32,16 +33,16 @@ class Netlink {
   // The kernel acts on a carrier's change in the background, and drops what is sent until it has.
   void wait_until_settled(int index);
   // Usable at once: there is no duplicate address detection.
-  void add_address(int index, const wire::Ipv6Bytes& address);
+  void add_address(int index, const Ipv6Bytes& address);
   void add_ipv4_address(int index, const std::array<uint8_t, 4>& address, uint8_t prefix_length);
-  void add_permanent_neighbour(int index, const wire::Ipv6Bytes& address, const wire::MacAddress& mac);
-  void add_route(int index, const wire::Ipv6Bytes& prefix, uint8_t length, const wire::Ipv6Bytes& gateway);
-  void add_blackhole(const wire::Ipv6Bytes& prefix, uint8_t length);
+  void add_permanent_neighbour(int index, const Ipv6Bytes& address, const MacAddress& mac);
+  void add_route(int index, const Ipv6Bytes& prefix, uint8_t length, const Ipv6Bytes& gateway);
+  void add_blackhole(const Ipv6Bytes& prefix, uint8_t length);
 
  private:
   template <class Header>
   nlmsghdr* begin(uint16_t type, uint16_t flags, const Header& header);
-  nlmsghdr* begin_route(uint8_t type, const wire::Ipv6Bytes& prefix, uint8_t length);
+  nlmsghdr* begin_route(uint8_t type, const Ipv6Bytes& prefix, uint8_t length);
   // Leaves the answer in the buffer.
   void transact(std::string_view what);
 
@@ -50,4 +51,4 @@ class Netlink {
   uint32_t sequence_ = 0;
 };
 
-}  // namespace mrc::lab
+}  // namespace mrc

@@ -1,4 +1,4 @@
-#include "control/private_descriptor.hpp"
+#include "base/os/private_descriptor.hpp"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 #include <set>
 #include <utility>
 
-namespace mrc::control {
+namespace mrc {
 namespace {
 
 class OpenDescriptors {
@@ -57,4 +57,4 @@ void PrivateDescriptor::Closer::operator()(int* descriptor) const {
   delete descriptor;
 }
 
-}  // namespace mrc::control
+}  // namespace mrc

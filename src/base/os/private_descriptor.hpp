@@ -2,7 +2,7 @@
 
 #include <memory>
 
-namespace mrc::control {
+namespace mrc {
 
 // A descriptor that a forked child loses at once. A child that kept a lock or a socket open would make
 // its dead parent seem alive.
@@ -21,4 +21,4 @@ class PrivateDescriptor {
   std::unique_ptr<int, Closer> descriptor_;
 };
 
-}  // namespace mrc::control
+}  // namespace mrc

@@ -1,4 +1,4 @@
-#include "lab/processes.hpp"
+#include "base/os/processes.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "host/clock.hpp"
+#include "base/os/clock.hpp"
 
-namespace mrc::lab {
+namespace mrc {
 
 pid_t fork_process() {
   const pid_t child = fork();
@@ -32,7 +32,7 @@ bool wait_for_input(const std::vector<int>& descriptors, Time deadline) {
   std::vector<pollfd> watched;
   watched.reserve(descriptors.size());
   for (const int descriptor : descriptors) watched.push_back({descriptor, POLLIN});
-  const Duration left = std::max(deadline - host::monotonic_now(), Duration::zero());
+  const Duration left = std::max(deadline - monotonic_now(), Duration::zero());
   const timespec timeout{.tv_sec = left / 1s, .tv_nsec = (left % 1s).count()};
   return ppoll(watched.data(), watched.size(), deadline == kNever ? nullptr : &timeout, nullptr) > 0;
 }
@@ -62,4 +62,4 @@ FileDescriptor sealed_file(const std::string& label, std::string_view text) {
   return file;
 }
 
-}  // namespace mrc::lab
+}  // namespace mrc

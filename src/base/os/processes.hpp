@@ -10,10 +10,10 @@
 #include <string_view>
 #include <vector>
 
-#include "base/file_descriptor.hpp"
-#include "base/time.hpp"
+#include "base/core/time.hpp"
+#include "base/os/file_descriptor.hpp"
 
-namespace mrc::lab {
+namespace mrc {
 
 // Returns 0 in the child. Throws Error.
 pid_t fork_process();
@@ -32,4 +32,4 @@ void release_descriptors(std::initializer_list<int> kept);
 // A file without a name, that nobody can change and that ends with its last descriptor.
 FileDescriptor sealed_file(const std::string& label, std::string_view text);
 
-}  // namespace mrc::lab
+}  // namespace mrc

@@ -1,15 +1,15 @@
-#include "host/socket_address.hpp"
+#include "base/os/socket_address.hpp"
 
 #include <fmt/core.h>
 
 #include <cstring>
 
-#include "base/file_descriptor.hpp"
+#include "base/os/file_descriptor.hpp"
 
-namespace mrc::host {
+namespace mrc {
 
-SocketAddress::SocketAddress(const wire::IpAddress& ip, uint16_t port, uint32_t scope) {
-  if (ip.version == wire::IpVersion::v6) {
+SocketAddress::SocketAddress(const IpAddress& ip, uint16_t port, uint32_t scope) {
+  if (ip.version == IpVersion::v6) {
     v6_ = {.sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_scope_id = scope};
     std::memcpy(&v6_.sin6_addr, ip.bytes.data(), sizeof v6_.sin6_addr);
   } else {
@@ -29,8 +29,8 @@ SocketAddress SocketAddress::local_of(int socket) {
   return address;
 }
 
-wire::IpAddress SocketAddress::ip() const {
-  wire::IpAddress ip{.version = is_ipv6() ? wire::IpVersion::v6 : wire::IpVersion::v4};
+IpAddress SocketAddress::ip() const {
+  IpAddress ip{.version = is_ipv6() ? IpVersion::v6 : IpVersion::v4};
   if (is_ipv6()) {
     std::memcpy(ip.bytes.data(), &v6_.sin6_addr, sizeof v6_.sin6_addr);
   } else {
@@ -44,4 +44,4 @@ std::string SocketAddress::text() const {
                    : fmt::format("{}:{}", to_string(ip()), port());
 }
 
-}  // namespace mrc::host
+}  // namespace mrc

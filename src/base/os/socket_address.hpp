@@ -6,20 +6,20 @@
 #include <cstdint>
 #include <string>
 
-#include "wire/address.hpp"
+#include "base/core/address.hpp"
 
-namespace mrc::host {
+namespace mrc {
 
 // An IP address and a port, in the form that the socket calls take.
 class SocketAddress {
  public:
   SocketAddress() = default;
   // `scope` is the interface of a link-local IPv6 address.
-  SocketAddress(const wire::IpAddress& ip, uint16_t port, uint32_t scope = 0);
+  SocketAddress(const IpAddress& ip, uint16_t port, uint32_t scope = 0);
   explicit SocketAddress(const sockaddr* address);
   static SocketAddress local_of(int socket);
 
-  wire::IpAddress ip() const;
+  IpAddress ip() const;
   uint16_t port() const { return ntohs(is_ipv6() ? v6_.sin6_port : v4_.sin_port); }
   int family() const { return any_.sa_family; }
   bool is_ipv6() const { return family() == AF_INET6; }
@@ -42,4 +42,4 @@ class SocketAddress {
   };
 };
 
-}  // namespace mrc::host
+}  // namespace mrc

@@ -1,4 +1,4 @@
-#include "host/rendezvous/socket_owner.hpp"
+#include "base/os/socket_owner.hpp"
 
 #include <libmnl/libmnl.h>
 #include <linux/inet_diag.h>
@@ -8,9 +8,9 @@
 #include <cstring>
 #include <memory>
 
-#include "base/file_descriptor.hpp"
+#include "base/os/file_descriptor.hpp"
 
-namespace mrc::host {
+namespace mrc {
 
 uid_t socket_owner(const SocketAddress& from, const SocketAddress& to) {
   alignas(nlmsghdr) std::array<char, 4096> buffer{};
@@ -44,4 +44,4 @@ uid_t socket_owner(const SocketAddress& from, const SocketAddress& to) {
   return found.idiag_uid;
 }
 
-}  // namespace mrc::host
+}  // namespace mrc

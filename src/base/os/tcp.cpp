@@ -1,4 +1,4 @@
-#include "host/rendezvous/tcp.hpp"
+#include "base/os/tcp.hpp"
 
 #include <fcntl.h>
 #include <netinet/tcp.h>
@@ -7,10 +7,10 @@
 #include <climits>
 #include <utility>
 
-#include "base/time.hpp"
-#include "host/rendezvous/endpoint.hpp"
+#include "base/core/time.hpp"
+#include "base/os/host_port.hpp"
 
-namespace mrc::host {
+namespace mrc {
 namespace {
 
 using Clock = Deadline::clock;
@@ -115,7 +115,7 @@ TcpStream::TcpStream(FileDescriptor socket, const SocketAddress& peer)
 
 void TcpStream::close_on_fork() {
   if (!socket_) return;
-  control::PrivateDescriptor copy(fcntl(socket_.get(), F_DUPFD_CLOEXEC, 0));
+  PrivateDescriptor copy(fcntl(socket_.get(), F_DUPFD_CLOEXEC, 0));
   if (!copy) throw system_failure("copying a socket");
   private_socket_ = std::move(copy);
   socket_ = {};
@@ -208,4 +208,4 @@ FileDescriptor tcp_listen(const SocketAddress& address, int& error) {
   return {};
 }
 
-}  // namespace mrc::host
+}  // namespace mrc

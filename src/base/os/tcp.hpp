@@ -11,11 +11,11 @@
 #include <string_view>
 #include <vector>
 
-#include "base/file_descriptor.hpp"
-#include "control/private_descriptor.hpp"
-#include "host/socket_address.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "base/os/private_descriptor.hpp"
+#include "base/os/socket_address.hpp"
 
-namespace mrc::host {
+namespace mrc {
 
 using Deadline = std::chrono::steady_clock::time_point;
 
@@ -50,7 +50,7 @@ class TcpStream {
   void await(short events, Deadline deadline) const;
 
   FileDescriptor socket_;
-  control::PrivateDescriptor private_socket_;  // takes its place after close_on_fork()
+  PrivateDescriptor private_socket_;  // takes its place after close_on_fork()
   SocketAddress local_;
   SocketAddress peer_;
   std::string partial_;
@@ -59,4 +59,4 @@ class TcpStream {
 // An invalid descriptor, and the cause in `error`, if it cannot.
 FileDescriptor tcp_listen(const SocketAddress& address, int& error);
 
-}  // namespace mrc::host
+}  // namespace mrc

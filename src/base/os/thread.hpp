@@ -4,7 +4,7 @@
 #include <thread>
 #include <utility>
 
-namespace mrc::host {
+namespace mrc {
 
 // Signals belong to the program's threads.
 template <class Body>
@@ -21,4 +21,4 @@ std::thread start_without_signals(Body body) {
   return std::thread(std::move(body));
 }
 
-}  // namespace mrc::host
+}  // namespace mrc

@@ -1,4 +1,4 @@
-#include "base/unix_socket.hpp"
+#include "base/os/unix_socket.hpp"
 
 #include <fmt/core.h>
 #include <sys/un.h>
@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <thread>
 
-#include "base/time.hpp"
+#include "base/core/time.hpp"
 
 namespace mrc {
 namespace {
@@ -62,7 +62,7 @@ FileDescriptor accept_unix(const FileDescriptor& listener, int flags) {
   return caller;
 }
 
-void set_patience(const FileDescriptor& socket, std::chrono::seconds patience) {
+void set_socket_timeout(const FileDescriptor& socket, std::chrono::seconds patience) {
   const timeval span{.tv_sec = patience.count()};
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
     setsockopt(socket.get(), SOL_SOCKET, option, &span, sizeof span);

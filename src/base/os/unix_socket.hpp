@@ -8,7 +8,7 @@
 #include <chrono>
 #include <string_view>
 
-#include "base/file_descriptor.hpp"
+#include "base/os/file_descriptor.hpp"
 
 namespace mrc {
 
@@ -25,7 +25,7 @@ int connect_unix(int socket, std::string_view name);
 FileDescriptor accept_unix(const FileDescriptor& listener, int flags = 0);
 
 // Limits each blocking call, connecting included.
-void set_patience(const FileDescriptor& socket, std::chrono::seconds patience);
+void set_socket_timeout(const FileDescriptor& socket, std::chrono::seconds patience);
 
 // As of the time of connecting. A peer that is unknown has no user's id.
 ucred peer_of(int socket);

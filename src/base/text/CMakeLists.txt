@@ -1,3 +1,3 @@
-# Results as text, whatever they are about: JSON, CSV, tables, and files that appear whole.
-mrc_layer(format SOURCES csv_reader.cpp csv_writer.cpp json.cpp table.cpp whole_file.cpp words.cpp USES mrc_base)
-target_link_libraries(mrc_format PRIVATE nlohmann_json::nlohmann_json)
+# Text in and out: TOML, JSON, CSV, tables, and files that appear whole.
+mrc_library(USES base/core base/os
+  LINKS nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)

@@ -1,4 +1,4 @@
-#include "format/csv_reader.hpp"
+#include "base/text/csv_reader.hpp"
 
 #include <fmt/core.h>
 
@@ -7,10 +7,10 @@
 #include <charconv>
 #include <cmath>
 
-#include "base/file_descriptor.hpp"
-#include "base/suggest.hpp"
-#include "base/text_file.hpp"
-#include "format/whole_file.hpp"
+#include "base/core/suggest.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "base/text/text_file.hpp"
+#include "base/text/whole_file.hpp"
 
 namespace mrc {
 namespace {

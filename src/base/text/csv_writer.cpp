@@ -1,4 +1,4 @@
-#include "format/csv_writer.hpp"
+#include "base/text/csv_writer.hpp"
 
 #include <fmt/core.h>
 

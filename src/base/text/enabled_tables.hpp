@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/setting.hpp"
+#include "base/text/setting.hpp"
 
 namespace mrc {
 

@@ -1,10 +1,10 @@
-#include "format/json.hpp"
+#include "base/text/json.hpp"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "base/suggest.hpp"
-#include "format/words.hpp"
+#include "base/core/suggest.hpp"
+#include "base/text/words.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc {

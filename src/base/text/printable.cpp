@@ -1,11 +1,11 @@
-#include "host/rendezvous/printable.hpp"
+#include "base/text/printable.hpp"
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
 
-namespace mrc::host {
+namespace mrc {
 namespace {
 
 // The length of the character that opens `text`, or 0 if it is malformed or a control character.
@@ -36,4 +36,4 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
-}  // namespace mrc::host
+}  // namespace mrc

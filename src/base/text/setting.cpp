@@ -1,4 +1,4 @@
-#include "base/setting.hpp"
+#include "base/text/setting.hpp"
 
 #include <fmt/core.h>
 
@@ -6,11 +6,11 @@
 #include <climits>
 #include <cmath>
 
-#include "base/setting_place.hpp"
-#include "base/suggest.hpp"
-#include "base/text_file.hpp"
-#include "base/toml_limits.hpp"
-#include "base/units.hpp"
+#include "base/core/suggest.hpp"
+#include "base/core/units.hpp"
+#include "base/text/setting_place.hpp"
+#include "base/text/text_file.hpp"
+#include "base/text/toml_limits.hpp"
 
 namespace mrc {
 namespace {

@@ -16,7 +16,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/time.hpp"
+#include "base/core/time.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc {

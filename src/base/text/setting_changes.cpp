@@ -6,8 +6,8 @@
 #include <cctype>
 #include <tuple>
 
-#include "base/setting_place.hpp"
-#include "base/toml_limits.hpp"
+#include "base/text/setting_place.hpp"
+#include "base/text/toml_limits.hpp"
 
 namespace mrc {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <toml++/toml.h>
 
-#include "base/setting.hpp"
+#include "base/text/setting.hpp"
 
 namespace mrc {
 

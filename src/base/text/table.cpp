@@ -1,4 +1,4 @@
-#include "format/table.hpp"
+#include "base/text/table.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "base/text_file.hpp"
+#include "base/text/text_file.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -6,9 +6,9 @@
 
 #include <array>
 
-#include "base/file_descriptor.hpp"
-#include "base/setting.hpp"
-#include "base/units.hpp"
+#include "base/core/units.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "base/text/setting.hpp"
 
 namespace mrc {
 namespace {

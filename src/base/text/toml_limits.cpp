@@ -1,4 +1,4 @@
-#include "base/toml_limits.hpp"
+#include "base/text/toml_limits.hpp"
 
 #include <fmt/core.h>
 

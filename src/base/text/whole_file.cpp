@@ -1,4 +1,4 @@
-#include "format/whole_file.hpp"
+#include "base/text/whole_file.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -8,8 +8,8 @@
 #include <cerrno>
 #include <utility>
 
-#include "base/named_descriptor.hpp"
-#include "base/setting.hpp"
+#include "base/os/named_descriptor.hpp"
+#include "base/text/setting.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc {

@@ -1,11 +1,11 @@
-#include "format/words.hpp"
+#include "base/text/words.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "base/units.hpp"
+#include "base/core/units.hpp"
 
 namespace mrc {
 

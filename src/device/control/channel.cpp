@@ -1,4 +1,4 @@
-#include "control/channel.hpp"
+#include "device/control/channel.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -11,7 +11,7 @@
 #include <charconv>
 #include <fstream>
 
-#include "base/unix_socket.hpp"
+#include "base/os/unix_socket.hpp"
 
 namespace mrc::control {
 namespace {

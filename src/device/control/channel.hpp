@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
-#include "control/private_descriptor.hpp"
-#include "control/store.hpp"
+#include "base/os/private_descriptor.hpp"
+#include "device/control/store.hpp"
 
 namespace mrc::control {
 

@@ -1,11 +1,11 @@
-#include "control/controller.hpp"
+#include "device/control/controller.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "control/channel.hpp"
-#include "control/messages.hpp"
+#include "device/control/channel.hpp"
+#include "device/control/messages.hpp"
 
 namespace mrc::control {
 namespace {
@@ -58,7 +58,7 @@ std::vector<Snapshot> take_snapshots(std::span<const Store> stores, Detail detai
 }
 
 std::vector<Snapshot::UsedEv> query_evs(const Store& store, ProfileId id) {
-  using transport::EvState;
+  using engine::EvState;
   const State state = store.read();
   const EvProfile profile = ev_profile(state, id);
   if (profile.state == ProfileState::init)

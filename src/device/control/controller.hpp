@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "control/profiles.hpp"
-#include "control/reports.hpp"
-#include "control/store.hpp"
+#include "device/control/profiles.hpp"
+#include "device/control/reports.hpp"
+#include "device/control/store.hpp"
 
 namespace mrc::control {
 

@@ -1,18 +1,18 @@
-#include "control/ev.hpp"
+#include "device/control/ev.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <charconv>
 
-#include "format/words.hpp"
-#include "wire/bytes.hpp"
+#include "base/text/words.hpp"
+#include "protocol/wire/bytes.hpp"
 
 namespace mrc::control {
 namespace {
 
 constexpr std::array<std::string_view, 3> kFormatWords{"udp", "structured", "srv6"};
-constexpr size_t kHalf = sizeof(wire::Ipv6Bytes);
+constexpr size_t kHalf = sizeof(Ipv6Bytes);
 
 template <class Number>
 bool is_number(std::string_view text, Number& number, int base = 10) {
@@ -21,19 +21,19 @@ bool is_number(std::string_view text, Number& number, int base = 10) {
 }
 
 bool parse_half(std::string_view text, uint8_t* half) {
-  const std::optional<wire::IpAddress> address = wire::parse_ip_address(text);
-  if (!address || address->version != wire::IpVersion::v6) return false;
+  const std::optional<IpAddress> address = parse_ip_address(text);
+  if (!address || address->version != IpVersion::v6) return false;
   std::copy(address->bytes.begin(), address->bytes.end(), half);
   return true;
 }
 
-bool parse_value(std::string_view text, transport::EvValue& value) {
+bool parse_value(std::string_view text, engine::EvValue& value) {
   if (uint16_t port = 0; is_number(text, port)) {
-    value = transport::ecmp_ev(port);
+    value = engine::ecmp_ev(port);
     return true;
   }
   if (uint32_t bits = 0; text.starts_with("0x") && is_number(text.substr(2), bits, 16)) {
-    value = transport::structured_ev(bits);
+    value = engine::structured_ev(bits);
     return true;
   }
   const size_t plus = text.find('+');
@@ -42,7 +42,7 @@ bool parse_value(std::string_view text, transport::EvValue& value) {
 }
 
 std::string half_text(const uint8_t* half) {
-  wire::IpAddress address;
+  IpAddress address;
   std::copy_n(half, kHalf, address.bytes.begin());
   return to_string(address);
 }
@@ -58,7 +58,7 @@ EvFormat parse_format(std::string_view text) {
   return static_cast<EvFormat>(found - kFormatWords.begin());
 }
 
-size_t bytes_used(const transport::EvValue& value) {
+size_t bytes_used(const engine::EvValue& value) {
   return value.rend() - std::find_if(value.rbegin(), value.rend(), [](uint8_t byte) { return byte != 0; });
 }
 
@@ -78,7 +78,7 @@ Ev parse_ev(std::string_view text) {
   Ev ev;
   const size_t slash = text.find('/');
   if (!text.starts_with('p') || slash == text.npos || !is_number(text.substr(1, slash - 1), ev.plane) ||
-      ev.plane >= transport::kMaxPlanes || !parse_value(text.substr(slash + 1), ev.value)) {
+      ev.plane >= engine::kMaxPlanes || !parse_value(text.substr(slash + 1), ev.value)) {
     throw BadInput(
         fmt::format("'{}' is not an EV, such as p0/61000, p0/0x0001ee48 or p0/5f00:2:400:801:401:c00::",
                     printable_name(text)));

@@ -5,18 +5,18 @@
 #include <string>
 #include <string_view>
 
-#include "transport/ev_profile.hpp"
+#include "protocol/engine/paths/ev_profile.hpp"
 
 namespace mrc::control {
 
-using transport::EvFormat;
+using engine::EvFormat;
 
 // The default, with no plane, is an entry that has yet to be filled in.
 struct Ev {
   static constexpr uint8_t kNoPlane = 0xff;
 
   uint8_t plane = kNoPlane;  // the OCP interface's port, less one
-  transport::EvValue value{};
+  engine::EvValue value{};
 
   bool is_populated() const { return plane != kNoPlane; }
   bool operator==(const Ev&) const = default;
@@ -26,7 +26,7 @@ struct Ev {
 };
 
 // Up to the last that is not 0.
-size_t bytes_used(const transport::EvValue& value);
+size_t bytes_used(const engine::EvValue& value);
 
 // "udp", "structured" or "srv6". Parsing throws BadInput.
 std::string_view to_string(EvFormat format);

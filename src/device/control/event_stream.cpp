@@ -1,13 +1,13 @@
-#include "control/event_stream.hpp"
+#include "device/control/event_stream.hpp"
 
 #include <sys/epoll.h>
 #include <sys/inotify.h>
 
 #include <deque>
 
-#include "base/file_descriptor.hpp"
-#include "control/channel.hpp"
-#include "control/messages.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "device/control/channel.hpp"
+#include "device/control/messages.hpp"
 
 namespace mrc::control {
 

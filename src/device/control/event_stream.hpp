@@ -3,8 +3,8 @@
 #include <memory>
 #include <optional>
 
-#include "control/reports.hpp"
-#include "control/store.hpp"
+#include "device/control/reports.hpp"
+#include "device/control/store.hpp"
 
 namespace mrc::control {
 

@@ -1,4 +1,4 @@
-#include "control/messages.hpp"
+#include "device/control/messages.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -60,7 +60,7 @@ Snapshot::UsedEv used_ev_from(const Json& json) {
   Snapshot::UsedEv used{whole(json["profile"]), parse_ev(text_in(json["ev"])),
                         parse_format(text_in(json["format"]))};
   const std::string state = text_in(json["state"]);
-  for (const transport::EvState known : {transport::EvState::assumed_bad, transport::EvState::denied}) {
+  for (const engine::EvState known : {engine::EvState::assumed_bad, engine::EvState::denied}) {
     if (state == to_string(known)) used.state = known;
   }
   return used;
@@ -148,29 +148,28 @@ Json to_json(const PathEvent& event) {
        {"pid", event.process},
        {"qp", event.qp},
        {"peer", event.peer},
-       {"state", to_string(event.good ? transport::EvState::good : transport::EvState::assumed_bad)},
+       {"state", to_string(event.good ? engine::EvState::good : engine::EvState::assumed_bad)},
        {"plane", event.ev.plane},
        {"profile", event.profile},
        {"format", to_string(event.format)},
        {"ev", event.whole_plane ? Json() : Json(to_string(event.ev, event.format))},
-       {"destination", routed ? Json(to_string(wire::IpAddress{event.destination})) : Json()},
+       {"destination", routed ? Json(to_string(IpAddress{event.destination})) : Json()},
        {"dropped", event.dropped}});
 }
 
 PathEvent event_from(const Json& json) {
   const std::optional<std::string> ev = json["ev"].as_string();
-  return {
-      .unix_time = nanoseconds_in(json["unix_ns"]),
-      .process = whole<int>(json["pid"]),
-      .qp = whole<uint32_t>(json["qp"]),
-      .peer = text_in(json["peer"]),
-      .profile = whole(json["profile"]),
-      .format = parse_format(text_in(json["format"])),
-      .ev = ev ? parse_ev(*ev) : Ev{whole<uint8_t>(json["plane"])},
-      .whole_plane = !ev,
-      .destination = wire::parse_ip_address(text_in(json["destination"])).value_or(wire::IpAddress{}).bytes,
-      .good = text_in(json["state"]) == to_string(transport::EvState::good),
-      .dropped = whole<uint32_t>(json["dropped"])};
+  return {.unix_time = nanoseconds_in(json["unix_ns"]),
+          .process = whole<int>(json["pid"]),
+          .qp = whole<uint32_t>(json["qp"]),
+          .peer = text_in(json["peer"]),
+          .profile = whole(json["profile"]),
+          .format = parse_format(text_in(json["format"])),
+          .ev = ev ? parse_ev(*ev) : Ev{whole<uint8_t>(json["plane"])},
+          .whole_plane = !ev,
+          .destination = parse_ip_address(text_in(json["destination"])).value_or(IpAddress{}).bytes,
+          .good = text_in(json["state"]) == to_string(engine::EvState::good),
+          .dropped = whole<uint32_t>(json["dropped"])};
 }
 
 }  // namespace mrc::control

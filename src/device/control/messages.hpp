@@ -5,8 +5,8 @@
 #include <array>
 #include <string_view>
 
-#include "control/reports.hpp"
-#include "format/json.hpp"
+#include "base/text/json.hpp"
+#include "device/control/reports.hpp"
 
 namespace mrc::control {
 
@@ -46,14 +46,14 @@ constexpr std::array<Figure<DeviceStatistics>, 11> kProcessCounters{{
     {"planes_retired", &DeviceStatistics::planes_retired, "Times that a QP assumed a whole plane bad"},
 }};
 
-// In the order of transport::EvState.
+// In the order of engine::EvState.
 constexpr std::array<Figure<PathStatistics, uint32_t>, 5> kEvStates{
     {{"good", &PathStatistics::good},
      {"skipped", &PathStatistics::skipped},
      {"assumed_bad", &PathStatistics::assumed_bad},
      {"denied", &PathStatistics::denied},
      {"spare", &PathStatistics::spare}}};
-constexpr std::string_view to_string(transport::EvState state) {
+constexpr std::string_view to_string(engine::EvState state) {
   return kEvStates[static_cast<size_t>(state)].name;
 }
 

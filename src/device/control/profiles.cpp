@@ -1,4 +1,4 @@
-#include "control/profiles.hpp"
+#include "device/control/profiles.hpp"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "format/words.hpp"
+#include "base/text/words.hpp"
 
 namespace mrc::control {
 namespace {
@@ -60,11 +60,10 @@ auto as_invalid(Work work) {
   }
 }
 
-std::vector<Ev> generate(const transport::EvLayout& layout, std::span<const transport::EvField> fields,
+std::vector<Ev> generate(const engine::EvLayout& layout, std::span<const engine::EvField> fields,
                          uint32_t count, unsigned ports, ProfileId seed) {
-  const transport::EvProfile::Pointer drawn = as_invalid([&] {
-    return transport::EvProfile::generated(layout, fields, ports, (count + ports - 1) / ports, seed);
-  });
+  const engine::EvProfile::Pointer drawn = as_invalid(
+      [&] { return engine::EvProfile::generated(layout, fields, ports, (count + ports - 1) / ports, seed); });
   std::vector<Ev> evs;
   for (uint32_t at = 0; at < count; ++at) {
     const auto plane = static_cast<uint8_t>(at % ports);
@@ -75,7 +74,7 @@ std::vector<Ev> generate(const transport::EvLayout& layout, std::span<const tran
 
 std::vector<Ev> choose_automatically(EvFormat format, uint32_t count, unsigned ports, ProfileId seed) {
   if (format == EvFormat::srv6) return {};
-  std::vector<transport::EvField> fields{
+  std::vector<engine::EvField> fields{
       {.width = 16, .min = kFirstAutomaticPort, .max = 0xffff, .mask = 0xffff}};
   if (format == EvFormat::structured)
     fields.insert(fields.begin(), {.width = 16, .max = 0xffff, .mask = 0xffff});
@@ -146,7 +145,7 @@ class EvEditor {
   }
 
  private:
-  transport::EvLayout layout() const { return format_profile(state_, profile_.format).layout; }
+  engine::EvLayout layout() const { return format_profile(state_, profile_.format).layout; }
   std::string absent(const Ev& ev) const {
     return fmt::format("{} has no EV {}", name_, to_string(ev, layout().format));
   }
@@ -171,10 +170,10 @@ class EvEditor {
                         to_string(layout().format)));
   }
 
-  void set_fields(const std::vector<transport::EvField>& fields) {
+  void set_fields(const std::vector<engine::EvField>& fields) {
     require(fields.size() <= kMaxFields, fmt::format("a profile has at most {} fields", kMaxFields));
     require(fields.empty() || profile_.format != kDefaultProfile, "format profile 0 has no fields");
-    as_invalid([&] { return transport::expand_ev(layout(), fields, transport::EvValue{}); });
+    as_invalid([&] { return engine::expand_ev(layout(), fields, engine::EvValue{}); });
     profile_.fields = fields;
   }
 
@@ -216,12 +215,12 @@ void modify(State& state, ProfileId id, const FormatChange& change) {
   }
   require_room(state.formats, id);
   require(profile.state != init || change.mode, name + " needs a mode");
-  transport::EvLayout& layout = profile.layout;
+  engine::EvLayout& layout = profile.layout;
   layout = {change.mode.value_or(layout.format), change.widths.value_or(layout.widths)};
   require(
       layout.widths.size() <= kMaxFields && std::count(layout.widths.begin(), layout.widths.end(), 0U) == 0,
       fmt::format("a format has at most {} fields, and none of width 0", kMaxFields));
-  as_invalid([&] { return transport::expand_ev(layout, {}, {}); });
+  as_invalid([&] { return engine::expand_ev(layout, {}, {}); });
   require(to != online || !layout.widths.empty(), name + " needs its fields' widths to go online");
   profile.state = to;
   state.formats[id] = std::move(profile);
@@ -311,16 +310,16 @@ void check_online(const State& state, const EvProfile& profile) {
   require(unset == 0, fmt::format("the profile still lacks {}", counted(unset, "EV")));
   if (profile.evs.empty()) return;
   const EvFormat format = format_profile(state, profile.format).layout.format;
-  as_invalid([&] { return transport::EvProfile::listed(format, expanded_evs(state, profile)); });
+  as_invalid([&] { return engine::EvProfile::listed(format, expanded_evs(state, profile)); });
 }
 
-std::vector<transport::Ev> expanded_evs(const State& state, const EvProfile& profile) {
+std::vector<engine::Ev> expanded_evs(const State& state, const EvProfile& profile) {
   const bool compact = profile.mode == EvMode::listed && !profile.fields.empty();
-  const transport::EvLayout layout = format_profile(state, profile.format).layout;
-  std::vector<transport::Ev> evs;
+  const engine::EvLayout layout = format_profile(state, profile.format).layout;
+  std::vector<engine::Ev> evs;
   evs.reserve(profile.evs.size());
   for (const Ev& ev : profile.evs) {
-    const auto expand = [&] { return transport::expand_ev(layout, profile.fields, ev.value); };
+    const auto expand = [&] { return engine::expand_ev(layout, profile.fields, ev.value); };
     evs.push_back({compact ? as_invalid(expand) : ev.value, ev.plane});
   }
   return evs;

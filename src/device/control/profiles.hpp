@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "control/state.hpp"
+#include "device/control/state.hpp"
 
 namespace mrc::control {
 
@@ -39,7 +39,7 @@ struct EvChange {
   std::optional<uint32_t> count;
   std::optional<uint32_t> min_active;
   std::optional<uint32_t> event_mask;
-  std::optional<std::vector<transport::EvField>> fields;
+  std::optional<std::vector<engine::EvField>> fields;
   std::vector<EvReplacement> replacements;
   std::vector<EvDenial> denials;
 };
@@ -68,6 +68,6 @@ void check_nscc(const NsccConfig& config);
 void check_online(const State& state, const EvProfile& profile);
 
 // An online profile's `evs` as they go on the wire, in the same order. Throws Failure.
-std::vector<transport::Ev> expanded_evs(const State& state, const EvProfile& profile);
+std::vector<engine::Ev> expanded_evs(const State& state, const EvProfile& profile);
 
 }  // namespace mrc::control

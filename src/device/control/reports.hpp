@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "control/state.hpp"
+#include "device/control/state.hpp"
 #include "softmrc/statistics.hpp"
 
 namespace mrc::control {
@@ -33,7 +33,7 @@ struct Snapshot {
     ProfileId profile = kDefaultProfile;
     Ev ev;
     EvFormat format = EvFormat::ecmp;
-    transport::EvState state = transport::EvState::good;  // or assumed_bad, or denied
+    engine::EvState state = engine::EvState::good;  // or assumed_bad, or denied
   };
   static constexpr size_t kMaxQpsListed = 64;
 
@@ -63,10 +63,10 @@ struct PathEvent {
   ProfileId profile = kDefaultProfile;
   EvFormat format = EvFormat::ecmp;
   Ev ev;
-  bool whole_plane = false;       // then `ev` has only its plane
-  wire::Ipv6Bytes destination{};  // under SRv6, the outer one
-  bool good = false;              // or else assumed bad
-  uint32_t dropped = 0;           // events that were lost just before this one
+  bool whole_plane = false;  // then `ev` has only its plane
+  Ipv6Bytes destination{};   // under SRv6, the outer one
+  bool good = false;         // or else assumed bad
+  uint32_t dropped = 0;      // events that were lost just before this one
 };
 
 }  // namespace mrc::control

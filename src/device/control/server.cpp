@@ -1,4 +1,4 @@
-#include "control/server.hpp"
+#include "device/control/server.hpp"
 
 #include <poll.h>
 
@@ -6,7 +6,7 @@
 #include <thread>
 #include <utility>
 
-#include "control/messages.hpp"
+#include "device/control/messages.hpp"
 
 namespace mrc::control {
 namespace {

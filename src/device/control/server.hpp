@@ -4,10 +4,10 @@
 #include <optional>
 #include <span>
 
-#include "control/channel.hpp"
-#include "control/controller.hpp"
-#include "control/event_stream.hpp"
-#include "format/json.hpp"
+#include "base/text/json.hpp"
+#include "device/control/channel.hpp"
+#include "device/control/controller.hpp"
+#include "device/control/event_stream.hpp"
 
 namespace mrc::control {
 

@@ -1,24 +1,24 @@
-#include "control/state.hpp"
+#include "device/control/state.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "wire/bytes.hpp"
+#include "protocol/wire/bytes.hpp"
 
 namespace mrc::control {
 namespace {
 
 constexpr size_t kMaxDrainText = 200;
 
-bool has_prefix(const wire::Ipv6Bytes& address, const wire::Ipv6Bytes& prefix, unsigned length) {
+bool has_prefix(const Ipv6Bytes& address, const Ipv6Bytes& prefix, unsigned length) {
   for (unsigned at = 0; 8 * at < length; ++at) {
     if ((address[at] ^ prefix[at]) >> (8 - std::min(length - 8 * at, 8U)) != 0) return false;
   }
   return true;
 }
 
-bool has_hops(const wire::Ipv6Bytes& destination, std::span<const wire::Usid> hops) {
+bool has_hops(const Ipv6Bytes& destination, std::span<const wire::Usid> hops) {
   constexpr wire::UsidFormat kUsids = wire::UsidFormat::f3216;
   std::array<wire::Usid, wire::usid_capacity(kUsids)> route{};
   for (uint32_t at = 0; at < route.size(); ++at) route[at] = wire::usid_at(kUsids, destination, at);
@@ -31,7 +31,7 @@ bool is_plain_text(std::string_view text) {
          });
 }
 
-bool is_sound(const PathRule& rule) { return rule.plane < transport::kMaxPlanes && rule.peers_length <= 128; }
+bool is_sound(const PathRule& rule) { return rule.plane < engine::kMaxPlanes && rule.peers_length <= 128; }
 
 }  // namespace
 
@@ -49,19 +49,18 @@ std::string_view to_string(Drain::Author author) {
   return author == Drain::Author::mapper ? "mapper" : "operator";
 }
 
-bool PathRule::matches(unsigned path_plane, const wire::IpAddress& peer,
-                       const wire::Ipv6Bytes* destination) const {
+bool PathRule::matches(unsigned path_plane, const IpAddress& peer, const Ipv6Bytes* destination) const {
   return path_plane == plane && has_prefix(peer.bytes, peers, peers_length) &&
          (hops.empty() || (destination != nullptr && has_hops(*destination, hops)));
 }
 
 PortMask State::closed_ports(unsigned ports) const {
-  const PortMask all = transport::first_ports(ports);
+  const PortMask all = engine::first_ports(ports);
   PortMask closed = disabled_ports & all;
   for (const Drain::Author author : {Drain::Author::administrator, Drain::Author::mapper}) {
     for (const Drain& each : drains) {
       for (const PathRule& rule : each.rules) {
-        const PortMask with_it = (closed | transport::port_bit(rule.plane)) & all;
+        const PortMask with_it = (closed | engine::port_bit(rule.plane)) & all;
         if (each.author == author && rule.is_whole_port() && with_it != all) closed = with_it;
       }
     }

@@ -8,13 +8,13 @@
 #include <string>
 #include <vector>
 
-#include "control/ev.hpp"
-#include "control/failure.hpp"
-#include "wire/usid.hpp"
+#include "device/control/ev.hpp"
+#include "device/control/failure.hpp"
+#include "protocol/wire/usid.hpp"
 
 namespace mrc::control {
 
-using transport::PortMask;
+using engine::PortMask;
 using ProfileId = uint64_t;
 
 // Of each kind there is a profile 0, which is always online and stands for what the link does unaided.
@@ -36,7 +36,7 @@ std::string_view to_string(EvMode mode);  // auto, explicit, generated
 
 struct FormatProfile {
   ProfileState state = ProfileState::init;
-  transport::EvLayout layout;
+  engine::EvLayout layout;
 };
 
 struct EvProfile {
@@ -51,7 +51,7 @@ struct EvProfile {
   uint32_t min_active = 0;  // 0 leaves it to the engine
   uint32_t event_mask = 0;
   // An explicit profile that has fields holds compact EVs, which they expand.
-  std::vector<transport::EvField> fields;
+  std::vector<engine::EvField> fields;
   // Empty where each process finds its own: in automatic profiles of the default format or of SRv6.
   std::vector<Ev> evs;
   std::set<Ev> denied;
@@ -100,13 +100,13 @@ struct CcProfile {
 // Paths of one plane. Each part that is given narrows it, and with neither it is this device's own port.
 struct PathRule {
   uint8_t plane = 0;
-  wire::Ipv6Bytes peers{};  // a prefix of their addresses on plane 0
+  Ipv6Bytes peers{};  // a prefix of their addresses on plane 0
   uint8_t peers_length = 0;
   std::vector<wire::Usid> hops;  // in a row, anywhere in an outer destination
 
   bool is_whole_port() const { return peers_length == 0 && hops.empty(); }
   // `destination` is null where packets carry no route.
-  bool matches(unsigned path_plane, const wire::IpAddress& peer, const wire::Ipv6Bytes* destination) const;
+  bool matches(unsigned path_plane, const IpAddress& peer, const Ipv6Bytes* destination) const;
   bool operator==(const PathRule&) const = default;
 };
 

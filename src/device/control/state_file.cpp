@@ -1,4 +1,4 @@
-#include "control/state_file.hpp"
+#include "device/control/state_file.hpp"
 
 #include <fmt/core.h>
 #include <isa-l/crc.h>
@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <charconv>
 
-#include "base/setting.hpp"
-#include "control/profiles.hpp"
-#include "format/json.hpp"
+#include "base/text/json.hpp"
+#include "base/text/setting.hpp"
+#include "device/control/profiles.hpp"
 
 namespace mrc::control {
 namespace {
@@ -41,7 +41,7 @@ std::string open_profile(std::string_view table, ProfileId id, ProfileState stat
 
 std::string ev_profile_text(const EvProfile& profile, EvFormat format) {
   const auto ev_text = [&](const Ev& ev) { return '"' + to_string(ev, format) + '"'; };
-  const auto field_text = [](const transport::EvField& field) {
+  const auto field_text = [](const engine::EvField& field) {
     return fmt::format("{{ width = {}, initial = {}, min = {}, max = {}, mask = {} }}", field.width,
                        field.initial, field.min, field.max, field.mask);
   };
@@ -66,7 +66,7 @@ std::string cc_profile_text(const CcProfile& profile) {
 std::string drain_text(const Drain& drain) {
   const auto rule_text = [](const PathRule& rule) {
     return fmt::format("{{ plane = {}, peers = \"{}\", peers_length = {}, hops = {} }}", rule.plane,
-                       to_string(wire::IpAddress{rule.peers}), rule.peers_length, list_of(rule.hops));
+                       to_string(IpAddress{rule.peers}), rule.peers_length, list_of(rule.hops));
   };
   return fmt::format("\n[[drain]]\nname = {}\nauthor = \"{}\"\nreason = {}\nrules = {}\n",
                      Json(drain.name).text(), to_string(drain.author), Json(drain.reason).text(),
@@ -133,7 +133,7 @@ CcProfile read_cc_profile(const Setting& table) {
 }
 
 PathRule read_rule(const Setting& table) {
-  const std::optional<wire::IpAddress> peers = wire::parse_ip_address(table.get("peers").text());
+  const std::optional<IpAddress> peers = parse_ip_address(table.get("peers").text());
   if (!peers) table.get("peers").fail("it is not an address");
   PathRule rule{.plane = table.get("plane").integer<uint8_t>(0, UINT8_MAX),
                 .peers = peers->bytes,

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "control/state.hpp"
+#include "device/control/state.hpp"
 
 namespace mrc::control {
 

@@ -1,4 +1,4 @@
-#include "control/store.hpp"
+#include "device/control/store.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -11,11 +11,11 @@
 #include <thread>
 #include <tuple>
 
-#include "base/file_descriptor.hpp"
-#include "base/random.hpp"
-#include "control/private_descriptor.hpp"
-#include "control/profiles.hpp"
-#include "control/state_file.hpp"
+#include "base/core/random.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "base/os/private_descriptor.hpp"
+#include "device/control/profiles.hpp"
+#include "device/control/state_file.hpp"
 
 namespace mrc::control {
 namespace {
@@ -182,7 +182,7 @@ fs::path state_root() {
   return named.empty() ? root_in_home() : fs::absolute(named, ignored);
 }
 
-Store::Store(const wire::IpAddress& device, const fs::path& root)
+Store::Store(const IpAddress& device, const fs::path& root)
     : device_(device),
       folder_(root.empty() ? root : root / to_string(device)),
       is_in_home_(!root.empty() && root == root_in_home()) {}
@@ -191,7 +191,7 @@ std::vector<Store> Store::all(const fs::path& root) {
   std::vector<Store> stores;
   std::error_code error;
   for (fs::directory_iterator entry(root, error), end; !error && entry != end; entry.increment(error)) {
-    if (const auto device = wire::parse_ip_address(entry->path().filename().string()))
+    if (const auto device = parse_ip_address(entry->path().filename().string()))
       stores.emplace_back(*device, root);
   }
   std::sort(stores.begin(), stores.end(),

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "control/state.hpp"
+#include "device/control/state.hpp"
 
 namespace mrc::control {
 
@@ -26,11 +26,11 @@ class Store {
   enum class Kind : uint8_t { ev, cc };
 
   // A device is named by its address on plane 0. Nothing is touched yet.
-  explicit Store(const wire::IpAddress& device, const std::filesystem::path& root = state_root());
+  explicit Store(const IpAddress& device, const std::filesystem::path& root = state_root());
   // Those that have a folder.
   static std::vector<Store> all(const std::filesystem::path& root = state_root());
 
-  const wire::IpAddress& device() const { return device_; }
+  const IpAddress& device() const { return device_; }
   const std::filesystem::path& folder() const { return folder_; }
   std::filesystem::path file() const { return folder_ / "state.toml"; }
   std::filesystem::path process_folder() const { return folder_ / "processes"; }
@@ -60,7 +60,7 @@ class Store {
   void remove_if_empty() const;
 
  private:
-  wire::IpAddress device_;
+  IpAddress device_;
   std::filesystem::path folder_;
   bool is_in_home_;
 };

@@ -1,15 +1,15 @@
-#include "host/agent.hpp"
+#include "device/datapath/control_thread.hpp"
 
 #include <fmt/core.h>
 #include <sys/eventfd.h>
 
 #include <cstdio>
 
-#include "control/state_file.hpp"
-#include "host/progress.hpp"
-#include "host/thread.hpp"
+#include "base/os/thread.hpp"
+#include "device/control/state_file.hpp"
+#include "device/datapath/progress.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 // Events ring far more often than the state needs reading.
@@ -18,7 +18,7 @@ constexpr Duration kLeastBetweenLooks = 100ms;
 }  // namespace
 
 // It listens before it reads, so that it misses no change.
-Agent::Agent(Progress& progress)
+ControlThread::ControlThread(Progress& progress)
     : progress_(progress),
       observer_(Progress::Lock(progress)->observer()),
       store_(Progress::Lock(progress)->planes().front().ip),
@@ -27,13 +27,13 @@ Agent::Agent(Progress& progress)
   thread_ = start_without_signals([this] { run(); });
 }
 
-Agent::~Agent() {
+ControlThread::~ControlThread() {
   stopping_ = true;
   observer_.ring();
   thread_.join();
 }
 
-void Agent::run() {
+void ControlThread::run() {
   pthread_setname_np(pthread_self(), "mrc-control");
   for (Time next_look = monotonic_now() + kLeastBetweenLooks; !stopping_;) {
     try {
@@ -51,7 +51,7 @@ void Agent::run() {
   }
 }
 
-void Agent::pass_on_news() {
+void ControlThread::pass_on_news() {
   for (const auto selection : {Observer::Selection::all, Observer::Selection::by_event_mask}) {
     Observer::Events events = Progress::Lock(progress_)->observer().take_events(selection);
     for (control::PathEvent& event : events.kept) event.process = getpid();
@@ -62,7 +62,7 @@ void Agent::pass_on_news() {
 }
 
 // A state that cannot be read leaves the last one in force.
-bool Agent::reload() {
+bool ControlThread::reload() {
   try {
     std::optional<std::string> text = store_.read_text();
     if (text == text_ && !unreadable_) return false;
@@ -76,7 +76,7 @@ bool Agent::reload() {
   }
 }
 
-std::vector<std::string> Agent::warn() {
+std::vector<std::string> ControlThread::warn() {
   std::vector<std::string> warnings = Progress::Lock(progress_)->policy().warnings();
   if (unreadable_)
     warnings.push_back(fmt::format("the controller's settings are not followed: {}", unreadable_->what()));
@@ -88,13 +88,13 @@ std::vector<std::string> Agent::warn() {
   return warnings;
 }
 
-std::vector<std::string> Agent::follow() {
+std::vector<std::string> ControlThread::follow() {
   const std::lock_guard lock(mutex_);
   reload();
   return warn();
 }
 
-control::Snapshot Agent::snapshot(control::Detail detail) {
+control::Snapshot ControlThread::snapshot(control::Detail detail) {
   control::Snapshot snapshot{
       .process = getpid(), .program = program_invocation_short_name, .device = to_string(store_.device())};
   const std::lock_guard lock(mutex_);
@@ -108,13 +108,13 @@ control::Snapshot Agent::snapshot(control::Detail detail) {
   return snapshot;
 }
 
-void Agent::want_events(control::Server::Selection selection, bool wanted) {
+void ControlThread::want_events(control::Server::Selection selection, bool wanted) {
   const Progress::Lock datapath(progress_);
   observer_.want_events(selection, wanted);
   observer_.take_events(selection);
 }
 
-control::ProfileHold Agent::hold(control::Store::Kind kind, control::ProfileId id) {
+control::ProfileHold ControlThread::hold(control::Store::Kind kind, control::ProfileId id) {
   if (id == control::kDefaultProfile) return nullptr;
   std::erase_if(holds_, [](const auto& entry) { return entry.second.expired(); });
   control::ProfileHold shared = holds_[{kind, id}].lock();
@@ -122,7 +122,7 @@ control::ProfileHold Agent::hold(control::Store::Kind kind, control::ProfileId i
   return shared;
 }
 
-ProfileLease Agent::lease(control::ProfileId ev, control::ProfileId cc) {
+ProfileLease ControlThread::lease(control::ProfileId ev, control::ProfileId cc) {
   const std::lock_guard lock(mutex_);
   ProfileLease lease{ev, cc, hold(control::Store::Kind::ev, ev), hold(control::Store::Kind::cc, cc)};
   reload();
@@ -131,4 +131,4 @@ ProfileLease Agent::lease(control::ProfileId ev, control::ProfileId cc) {
   return lease;
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

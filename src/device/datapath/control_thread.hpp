@@ -6,21 +6,21 @@
 #include <set>
 #include <thread>
 
-#include "control/server.hpp"
-#include "host/profile_lease.hpp"
+#include "device/control/server.hpp"
+#include "device/datapath/profile_lease.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 class Observer;
 
 // Keeps a device in step with its stored state, and answers those who watch it. Files, sockets and JSON
 // are its own thread's business, which takes the datapath's lock only to copy things in or out, and which
 // sleeps unless it is called or the datapath rings.
-class Agent final : private control::Server::Subject {
+class ControlThread final : private control::Server::Subject {
  public:
   // The device obeys its state when this returns.
-  explicit Agent(Progress& progress);
-  ~Agent() override;
+  explicit ControlThread(Progress& progress);
+  ~ControlThread() override;
 
   // See lease_profiles.
   ProfileLease lease(control::ProfileId ev, control::ProfileId cc);
@@ -50,4 +50,4 @@ class Agent final : private control::Server::Subject {
   std::thread thread_;
 };
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -1,19 +1,19 @@
-#include "host/datapath.hpp"
+#include "device/datapath/datapath.hpp"
 
 #include <fmt/core.h>
 
 #include <bit>
 #include <numeric>
 
-#include "host/encryption/choice.hpp"
-#include "host/frame_link.hpp"
-#include "host/secret.hpp"
-#include "host/udp_link.hpp"
+#include "device/encryption/choice.hpp"
+#include "device/encryption/secret.hpp"
+#include "device/links/frames/frame_link.hpp"
+#include "device/links/udp/udp_link.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
-using transport::port_bit;
+using engine::port_bit;
 
 // A program that spins never sleeps on the netlink socket, so it looks at it this often.
 constexpr Duration kChoresInterval = 1ms;
@@ -36,20 +36,20 @@ const DeviceOptions& checked(const DeviceOptions& options) {
 }
 
 std::unique_ptr<Link> open_link(const DeviceOptions& options, const Peers& peers, Keyring& keyring,
-                                Intake& intake, DeviceStatistics& statistics) {
+                                Ingress& ingress, DeviceStatistics& statistics) {
   std::shared_ptr<Attachment> attachment = options.attachment;
   if (!attachment && !options.routes.empty())
-    attachment = attach(read_node_routes(options.routes), options.udp_port);
+    attachment = attach(fabric::read_node_routes(options.routes), options.udp_port);
   if (attachment)
-    return std::make_unique<FrameLink>(std::move(attachment), peers, keyring, intake, statistics);
-  return std::make_unique<UdpLink>(options, peers, keyring, intake, statistics);
+    return std::make_unique<FrameLink>(std::move(attachment), peers, keyring, ingress, statistics);
+  return std::make_unique<UdpLink>(options, peers, keyring, ingress, statistics);
 }
 
-transport::NicConfig nic_config(const DeviceOptions& options, const Link& link) {
-  transport::NicConfig config{.ports = static_cast<unsigned>(link.planes().size()),
-                              .seed = secret_number<uint64_t>(),
-                              .sack_threshold = SackThreshold::kLeast,
-                              .report_paths = true};
+engine::NicConfig nic_config(const DeviceOptions& options, const Link& link) {
+  engine::NicConfig config{.ports = static_cast<unsigned>(link.planes().size()),
+                           .seed = secret_number<uint64_t>(),
+                           .sack_threshold = SackThreshold::kLeast,
+                           .report_paths = true};
   link.configure(config);
   if (options.burst != 0) config.burst = {.packets = options.burst};
   return config;
@@ -59,11 +59,11 @@ transport::NicConfig nic_config(const DeviceOptions& options, const Link& link) 
 
 Datapath::Datapath(const DeviceOptions& options)
     : encryption_(encryption_of(options)),
-      link_(open_link(checked(options), peers_, keyring_, intake_, statistics_)),
+      link_(open_link(checked(options), peers_, keyring_, ingress_, statistics_)),
       nic_(nic_config(options, *link_)),
-      interfaces_up_(transport::first_ports(nic_.config().ports)),
+      interfaces_up_(engine::first_ports(nic_.config().ports)),
       ports_up_(interfaces_up_) {
-  intake_.set_doorman(std::bind_front(&Guests::admit, &guests_));
+  ingress_.set_admit_controller(std::bind_front(&RemoteControllers::admit, &remote_controllers_));
 }
 
 void Datapath::start_key_agreement(std::string token, std::function<void(const std::string&)> complain) {
@@ -71,7 +71,7 @@ void Datapath::start_key_agreement(std::string token, std::function<void(const s
       nic_, peers_, keyring_, statistics_,
       KeyAgreement::Surroundings{std::move(token), planes().front().ip,
                                  std::bind_front(&PathPolicy::allowed_ev, &policy_), std::move(complain)});
-  intake_.set_key_agreement(*key_agreement_);
+  ingress_.set_key_agreement(*key_agreement_);
 }
 
 unsigned Datapath::receive(Time now) {
@@ -103,16 +103,15 @@ void Datapath::do_chores(Time now) {
 }
 
 void Datapath::follow_carrier(Time now) {
-  const transport::PortMask up = interfaces_up_ & link_->carrier();
-  for (transport::PortMask changed = up ^ std::exchange(ports_up_, up); changed != 0;
-       changed &= changed - 1) {
+  const engine::PortMask up = interfaces_up_ & link_->carrier();
+  for (engine::PortMask changed = up ^ std::exchange(ports_up_, up); changed != 0; changed &= changed - 1) {
     const unsigned plane = std::countr_zero(changed);
     nic_.set_port_up(now, plane, (up & port_bit(plane)) != 0);
   }
 }
 
 DeviceStatistics Datapath::statistics() const {
-  const transport::Counters& counters = nic_.counters();
+  const engine::Counters& counters = nic_.counters();
   DeviceStatistics statistics = statistics_;
   statistics.stray += std::accumulate(counters.drops.begin(), counters.drops.end(), uint64_t{0});
   statistics.duplicates = counters.duplicates;
@@ -131,4 +130,4 @@ DeviceStatistics Datapath::statistics() const {
   return statistics;
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

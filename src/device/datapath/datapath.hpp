@@ -3,16 +3,16 @@
 #include <memory>
 #include <vector>
 
-#include "host/carrier_watch.hpp"
-#include "host/guests.hpp"
-#include "host/intake.hpp"
-#include "host/link.hpp"
-#include "host/observer.hpp"
-#include "host/path_policy.hpp"
-#include "host/sack_threshold.hpp"
+#include "base/os/carrier_watch.hpp"
+#include "device/datapath/observer.hpp"
+#include "device/datapath/path_policy.hpp"
+#include "device/datapath/remote_controllers.hpp"
+#include "device/datapath/sack_threshold.hpp"
+#include "device/links/common/ingress.hpp"
+#include "device/links/common/link.hpp"
 #include "softmrc/device.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 // The engine joined to a link. It has no thread and no lock: those belong to Progress.
 class Datapath {
@@ -35,14 +35,14 @@ class Datapath {
   int carrier_descriptor() const { return carrier_watch_.descriptor(); }
   void on_carrier_news() { next_chores_ = {}; }
 
-  transport::Nic& nic() { return nic_; }
+  engine::Nic& nic() { return nic_; }
   Peers& peers() { return peers_; }
   Encryption encryption() const { return encryption_; }
   Keyring& keyring() { return keyring_; }
   // For a device whose QPs have no rendezvous.
   void start_key_agreement(std::string token, std::function<void(const std::string&)> complain);
   KeyAgreement& key_agreement() { return *key_agreement_; }
-  Intake& intake() { return intake_; }
+  Ingress& ingress() { return ingress_; }
   PathPolicy& policy() { return policy_; }
   Observer& observer() { return observer_; }
   Link& link() { return *link_; }
@@ -57,18 +57,18 @@ class Datapath {
   Peers peers_;
   Encryption encryption_;
   Keyring keyring_{peers_, statistics_};
-  Intake intake_{peers_, keyring_, statistics_};
+  Ingress ingress_{peers_, keyring_, statistics_};
   std::unique_ptr<Link> link_;
-  transport::Nic nic_;
-  PathPolicy policy_{nic_, *link_, peers_, intake_};
-  Guests guests_{*link_, peers_, policy_};
+  engine::Nic nic_;
+  PathPolicy policy_{nic_, *link_, peers_, ingress_};
+  RemoteControllers remote_controllers_{*link_, peers_, policy_};
   Observer observer_{nic_, peers_, policy_};
   std::unique_ptr<KeyAgreement> key_agreement_;
   CarrierWatch carrier_watch_;
   SackThreshold sack_threshold_;
   Time next_chores_{};
-  transport::PortMask interfaces_up_;
-  transport::PortMask ports_up_;
+  engine::PortMask interfaces_up_;
+  engine::PortMask ports_up_;
 };
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -1,13 +1,13 @@
-#include "host/denial.hpp"
+#include "device/datapath/denial.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 std::vector<std::string> deny_drained(const std::vector<control::Drain>& drains, const Link& link,
-                                      const Peer& peer, transport::PortMask open_planes,
-                                      transport::DeniedEvs& denied) {
+                                      const Peer& peer, engine::PortMask open_planes,
+                                      engine::DeniedEvs& denied) {
   using Author = control::Drain::Author;
-  const transport::EvProfile& profile = *denied.profile;
-  std::vector<wire::Ipv6Bytes> destinations;
+  const engine::EvProfile& profile = *denied.profile;
+  std::vector<Ipv6Bytes> destinations;
   for (unsigned ev = 0; !drains.empty() && link.uses_srv6() && ev < profile.size(); ++ev)
     destinations.push_back(link.outer_destination(peer, profile, ev));
 
@@ -15,9 +15,9 @@ std::vector<std::string> deny_drained(const std::vector<control::Drain>& drains,
   const auto obey = [&](const control::Drain& drain) {
     std::vector<unsigned> taken;
     for (const control::PathRule& rule : drain.rules) {
-      if ((open_planes & transport::port_bit(rule.plane)) == 0) continue;
+      if ((open_planes & engine::port_bit(rule.plane)) == 0) continue;
       for (unsigned ev = profile.first_on(rule.plane); ev < profile.first_on(rule.plane + 1); ++ev) {
-        const wire::Ipv6Bytes* const destination = destinations.empty() ? nullptr : &destinations[ev];
+        const Ipv6Bytes* const destination = destinations.empty() ? nullptr : &destinations[ev];
         if (denied.evs[ev] || !rule.matches(rule.plane, peer.ips.front(), destination)) continue;
         denied.evs[ev] = true;
         taken.push_back(ev);
@@ -40,11 +40,11 @@ std::vector<std::string> deny_drained(const std::vector<control::Drain>& drains,
   return passed_over;
 }
 
-unsigned count_allowed(const transport::DeniedEvs& denied, transport::PortMask planes) {
+unsigned count_allowed(const engine::DeniedEvs& denied, engine::PortMask planes) {
   unsigned count = 0;
   for (unsigned ev = 0; ev < denied.profile->size(); ++ev)
-    count += !denied.evs[ev] && (planes & transport::port_bit(denied.profile->plane(ev))) != 0 ? 1 : 0;
+    count += !denied.evs[ev] && (planes & engine::port_bit(denied.profile->plane(ev))) != 0 ? 1 : 0;
   return count;
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

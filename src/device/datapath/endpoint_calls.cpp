@@ -1,14 +1,14 @@
-#include "host/endpoint_calls.hpp"
+#include "device/datapath/endpoint_calls.hpp"
 
 #include <fmt/core.h>
 
 #include <map>
 #include <thread>
 
-#include "host/peer_addresses.hpp"
-#include "host/survey.hpp"
+#include "device/datapath/survey.hpp"
+#include "device/planes/peer_addresses.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 // So that a peer with the smallest socket buffers loses none.
@@ -64,9 +64,9 @@ class EndpointBatch {
   }
 
  private:
-  static transport::EvProfile::Pointer profile_for(const EndpointRequest& request) {
+  static engine::EvProfile::Pointer profile_for(const EndpointRequest& request) {
     try {
-      return transport::EvProfile::listed(request.format, {{request.ev.value, request.ev.plane}});
+      return engine::EvProfile::listed(request.format, {{request.ev.value, request.ev.plane}});
     } catch (const BadInput&) {
       throw control::Failure(
           EINVAL, fmt::format("{} is too wide for its format", to_string(request.ev, request.format)));
@@ -74,8 +74,7 @@ class EndpointBatch {
   }
 
   void add_peer(Datapath& datapath, const EndpointRequest& request, uint8_t dscp) {
-    const transport::PeerId id = peers_[request.peer.front().text()] =
-        datapath.peers().acquire(0, request.peer);
+    const engine::PeerId id = peers_[request.peer.front().text()] = datapath.peers().acquire(0, request.peer);
     Peer& peer = datapath.peers()[id];
     peer.role = Peer::Role::probed;
     peer.dscp = dscp;
@@ -98,12 +97,12 @@ class EndpointBatch {
   }
 
   void collect(Datapath& datapath) {
-    std::vector<transport::EndpointAnswer> answers;
+    std::vector<engine::EndpointAnswer> answers;
     for (const auto& [address, peer] : peers_) {
       for (const auto& answer : std::exchange(answers_from(datapath, peer), {})) answers.push_back(answer);
     }
     std::stable_sort(answers.begin(), answers.end(), [](auto& a, auto& b) { return a.arrived < b.arrived; });
-    for (const transport::EndpointAnswer& answer : answers) {
+    for (const engine::EndpointAnswer& answer : answers) {
       if (const auto request = awaited_.extract(answer.id))
         responses_.push_back({request.mapped(), answer.port, answer.rtt, answer.without_service_time});
     }
@@ -113,8 +112,8 @@ class EndpointBatch {
   wire::EndpointOp op_;
   std::span<const EndpointRequest> requests_;
   uint8_t reply_to_ = 0;
-  std::map<std::string, transport::PeerId> peers_;
-  std::vector<transport::EvProfile::Pointer> profiles_;  // one for each request
+  std::map<std::string, engine::PeerId> peers_;
+  std::vector<engine::EvProfile::Pointer> profiles_;  // one for each request
   std::map<uint16_t, size_t> awaited_;
   std::vector<EndpointResponse> responses_;
 };
@@ -132,4 +131,4 @@ std::vector<EndpointResponse> call_endpoints(Progress& progress, wire::EndpointO
   return batch.run(timeout);
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

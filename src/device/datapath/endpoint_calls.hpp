@@ -5,18 +5,18 @@
 #include <span>
 #include <vector>
 
-#include "control/ev.hpp"
-#include "host/socket_address.hpp"
+#include "base/os/socket_address.hpp"
+#include "device/control/ev.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 class Progress;
 
 struct EndpointRequest {
   std::vector<SocketAddress> peer;  // by plane, as PeerAddresses gives them
-  transport::EvFormat format = transport::EvFormat::ecmp;
-  control::Ev ev;                    // used even if it is denied
-  transport::PortMask ports_up = 0;  // for a port status update; bit N is plane N
+  engine::EvFormat format = engine::EvFormat::ecmp;
+  control::Ev ev;                 // used even if it is denied
+  engine::PortMask ports_up = 0;  // for a port status update; bit N is plane N
 };
 
 struct EndpointResponse {
@@ -36,4 +36,4 @@ constexpr unsigned kSlotsThatCanProbe = 255;
 std::vector<EndpointResponse> call_endpoints(Progress& progress, wire::EndpointOp op, uint8_t dscp,
                                              std::span<const EndpointRequest> requests, Duration timeout);
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -1,33 +1,32 @@
-#include "host/observer.hpp"
+#include "device/datapath/observer.hpp"
 
 #include <sys/eventfd.h>
 
 #include <algorithm>
 #include <map>
 
-#include "control/messages.hpp"
-#include "host/clock.hpp"
+#include "base/os/clock.hpp"
+#include "device/control/messages.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
-using transport::EvState;
-using transport::PathSet;
+using engine::EvState;
+using engine::PathSet;
 
 constexpr Duration kLookInterval = 250ms;
 constexpr size_t kMaxKeptEvents = 4096;
 
-EvState reported_state(const PathSet& paths, PathSet::Slot slot, transport::PortMask closed) {
+EvState reported_state(const PathSet& paths, PathSet::Slot slot, engine::PortMask closed) {
   const unsigned plane = paths.plane(slot);
-  if (paths.state(slot) == EvState::denied || (closed & transport::port_bit(plane)) != 0)
-    return EvState::denied;
+  if (paths.state(slot) == EvState::denied || (closed & engine::port_bit(plane)) != 0) return EvState::denied;
   const bool bad = paths.state(slot) == EvState::assumed_bad || paths.is_suspected(plane);
   return bad ? EvState::assumed_bad : EvState::good;
 }
 
 }  // namespace
 
-Observer::Observer(transport::Nic& nic, const Peers& peers, PathPolicy& policy)
+Observer::Observer(engine::Nic& nic, const Peers& peers, PathPolicy& policy)
     : nic_(nic), peers_(peers), policy_(policy), bell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!bell_) throw system_failure("creating an event descriptor");
 }
@@ -46,8 +45,8 @@ void Observer::on_activity(Time now) {
 }
 
 void Observer::collect_events() {
-  while (const std::optional<transport::PathEvent> news = nic_.poll_path_event()) {
-    const transport::Qp* const qp = nic_.find_qp(news->qpn);
+  while (const std::optional<engine::PathEvent> news = nic_.poll_path_event()) {
+    const engine::Qp* const qp = nic_.find_qp(news->qpn);
     if (qp != nullptr && qp->requester() != nullptr) report(*news, *qp);
   }
   const uint64_t total = nic_.counters().path_events_dropped;
@@ -59,15 +58,15 @@ void Observer::collect_events() {
   }
 }
 
-void Observer::report(const transport::PathEvent& news, const transport::Qp& qp) {
+void Observer::report(const engine::PathEvent& news, const engine::Qp& qp) {
   keep(Selection::all, news, qp, news.ev);
   const auto profile = policy_.state().ev_profiles.find(policy_.id_of(qp.config().profile()));
   const uint32_t bit =
       news.state == EvState::good ? control::EvProfile::kReportGood : control::EvProfile::kReportAssumedBad;
   if (profile == policy_.state().ev_profiles.end() || (profile->second.event_mask & bit) == 0) return;
-  if (news.ev != transport::PathEvent::kWholePlane) return keep(Selection::by_event_mask, news, qp, news.ev);
+  if (news.ev != engine::PathEvent::kWholePlane) return keep(Selection::by_event_mask, news, qp, news.ev);
   // A plane that the controller has closed is denied, not bad.
-  if ((policy_.closed_ports() & transport::port_bit(news.plane)) != 0) return;
+  if ((policy_.closed_ports() & engine::port_bit(news.plane)) != 0) return;
   const PathSet& paths = qp.requester()->paths();
   for (PathSet::Slot slot = paths.first_on(news.plane), left = paths.count_on(news.plane); left > 0;
        ++slot, --left) {
@@ -76,8 +75,7 @@ void Observer::report(const transport::PathEvent& news, const transport::Qp& qp)
   }
 }
 
-void Observer::keep(Selection selection, const transport::PathEvent& news, const transport::Qp& qp,
-                    uint16_t ev) {
+void Observer::keep(Selection selection, const engine::PathEvent& news, const engine::Qp& qp, uint16_t ev) {
   if (!wanted_[static_cast<size_t>(selection)]) return;
   Events& events = events_[static_cast<size_t>(selection)];
   if (events.kept.size() >= kMaxKeptEvents) {
@@ -85,8 +83,8 @@ void Observer::keep(Selection selection, const transport::PathEvent& news, const
     return;
   }
   const Peer& peer = peers_[qp.config().peer];
-  const transport::EvProfile& profile = qp.config().profile();
-  const bool whole_plane = ev == transport::PathEvent::kWholePlane;
+  const engine::EvProfile& profile = qp.config().profile();
+  const bool whole_plane = ev == engine::PathEvent::kWholePlane;
   events.kept.push_back(
       {.unix_time = std::chrono::system_clock::now().time_since_epoch() - (monotonic_now() - news.time),
        .qp = news.qpn,
@@ -95,18 +93,18 @@ void Observer::keep(Selection selection, const transport::PathEvent& news, const
        .format = profile.format(),
        .ev = whole_plane ? control::Ev{news.plane} : policy_.name_of(peer, profile, ev),
        .whole_plane = whole_plane,
-       .destination = whole_plane ? wire::Ipv6Bytes{} : policy_.link().outer_destination(peer, profile, ev),
+       .destination = whole_plane ? Ipv6Bytes{} : policy_.link().outer_destination(peer, profile, ev),
        .good = news.state == EvState::good});
 }
 
 void Observer::describe(control::Detail detail, control::Snapshot& snapshot) const {
   const Time now = snapshot.taken;
   for (unsigned plane = 0; plane < nic_.config().ports; ++plane)
-    snapshot.planes.push_back({.closed = (policy_.closed_ports() & transport::port_bit(plane)) != 0});
+    snapshot.planes.push_back({.closed = (policy_.closed_ports() & engine::port_bit(plane)) != 0});
   int64_t senders = 0;
-  nic_.for_each_qp([&](const transport::Qp& qp) {
-    const transport::QpStatistics statistics = qp.statistics();
-    const transport::QpTotals totals = qp.totals(now);
+  nic_.for_each_qp([&](const engine::Qp& qp) {
+    const engine::QpStatistics statistics = qp.statistics();
+    const engine::QpTotals totals = qp.totals(now);
     for (unsigned plane = 0; plane < snapshot.planes.size(); ++plane) {
       for (size_t state = 0; state < control::kEvStates.size(); ++state)
         snapshot.planes[plane].evs.*control::kEvStates[state].member += statistics.evs[plane][state];
@@ -142,11 +140,11 @@ void Observer::describe(control::Detail detail, control::Snapshot& snapshot) con
 
 // The datapath waits meanwhile, so an EV is named once, however many QPs use it.
 std::vector<control::Snapshot::UsedEv> Observer::used_evs() const {
-  using Use = std::pair<const transport::EvProfile*, transport::PeerId>;
+  using Use = std::pair<const engine::EvProfile*, engine::PeerId>;
   std::map<Use, std::vector<std::optional<EvState>>> worst;  // by EV
-  nic_.for_each_qp([&](const transport::Qp& qp) {
+  nic_.for_each_qp([&](const engine::Qp& qp) {
     if (qp.requester() == nullptr || qp.failure() != Status::success) return;
-    const transport::EvProfile& profile = qp.config().profile();
+    const engine::EvProfile& profile = qp.config().profile();
     auto& states = worst[{&profile, policy_.link().uses_srv6() ? qp.config().peer : 0}];
     states.resize(profile.size());
     const PathSet& paths = qp.requester()->paths();
@@ -173,4 +171,4 @@ std::vector<control::Snapshot::UsedEv> Observer::used_evs() const {
   return evs;
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -4,15 +4,15 @@
 #include <atomic>
 #include <vector>
 
-#include "base/file_descriptor.hpp"
-#include "control/controller.hpp"
-#include "control/event_stream.hpp"
-#include "host/path_policy.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "device/control/controller.hpp"
+#include "device/control/event_stream.hpp"
+#include "device/datapath/path_policy.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 // The datapath's side of being watched: it puts the engine's news in the controller's terms, and rings
-// for the Agent to fetch it.
+// for the ControlThread to fetch it.
 class Observer {
  public:
   using Selection = control::EventStream::Selection;
@@ -21,7 +21,7 @@ class Observer {
     uint32_t dropped = 0;
   };
 
-  Observer(transport::Nic& nic, const Peers& peers, PathPolicy& policy);
+  Observer(engine::Nic& nic, const Peers& peers, PathPolicy& policy);
 
   // These three need no lock.
   int bell() const { return bell_.get(); }
@@ -42,11 +42,11 @@ class Observer {
   void describe(control::Detail detail, control::Snapshot& snapshot) const;
 
  private:
-  void report(const transport::PathEvent& news, const transport::Qp& qp);
-  void keep(Selection selection, const transport::PathEvent& news, const transport::Qp& qp, uint16_t ev);
+  void report(const engine::PathEvent& news, const engine::Qp& qp);
+  void keep(Selection selection, const engine::PathEvent& news, const engine::Qp& qp, uint16_t ev);
   std::vector<control::Snapshot::UsedEv> used_evs() const;
 
-  transport::Nic& nic_;
+  engine::Nic& nic_;
   const Peers& peers_;
   PathPolicy& policy_;
   FileDescriptor bell_;
@@ -57,4 +57,4 @@ class Observer {
   uint64_t engine_dropped_ = 0;
 };
 
-}  // namespace mrc::host
+}  // namespace mrc::device

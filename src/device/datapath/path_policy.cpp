@@ -1,22 +1,22 @@
-#include "host/path_policy.hpp"
+#include "device/datapath/path_policy.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
 
-#include "control/profiles.hpp"
-#include "format/words.hpp"
-#include "host/clock.hpp"
-#include "host/denial.hpp"
+#include "base/os/clock.hpp"
+#include "base/text/words.hpp"
+#include "device/control/profiles.hpp"
+#include "device/datapath/denial.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 using control::Failure;
 using control::kDefaultProfile;
 using control::ProfileState;
-using transport::port_bit;
+using engine::port_bit;
 
 constexpr size_t kMaxWarnings = 16;
 
@@ -32,10 +32,10 @@ double line_rate_of(const control::NsccConfig& config) {
   return config.max_cwnd / 1.5 * 8e9 / config.base_rtt;
 }
 
-transport::NsccParameters parameters_of(const control::NsccConfig& config, bool trimming) {
-  constexpr uint32_t kFullPacket = transport::nominal_size(4096 + wire::kMaxWriteOverhead);
-  auto parameters = transport::NsccParameters::derive(line_rate_of(config), Duration{config.base_rtt},
-                                                      kFullPacket, trimming);
+engine::NsccParameters parameters_of(const control::NsccConfig& config, bool trimming) {
+  constexpr uint32_t kFullPacket = engine::nominal_size(4096 + wire::kMaxWriteOverhead);
+  auto parameters =
+      engine::NsccParameters::derive(line_rate_of(config), Duration{config.base_rtt}, kFullPacket, trimming);
   const auto take = []<class Value>(Value& value, auto given) {
     if (given != 0) value = static_cast<Value>(given);
   };
@@ -55,8 +55,8 @@ transport::NsccParameters parameters_of(const control::NsccConfig& config, bool 
   return parameters;
 }
 
-bool has_same_layout(const transport::EvProfile& a, const transport::EvProfile& b) {
-  for (unsigned plane = 0; plane < transport::kMaxPlanes; ++plane) {
+bool has_same_layout(const engine::EvProfile& a, const engine::EvProfile& b) {
+  for (unsigned plane = 0; plane < engine::kMaxPlanes; ++plane) {
     if (a.count_on(plane) != b.count_on(plane)) return false;
   }
   return a.format() == b.format();
@@ -78,11 +78,11 @@ void PathPolicy::set_state(control::State state) {
       *tuning.parameters = parameters_of(*config, link_.carries_trims());
   }
   if (!tunings_.empty()) nic_.retune_congestion(now);
-  for (transport::PeerId id = 0; id < peers_.size(); ++id) {
+  for (engine::PeerId id = 0; id < peers_.size(); ++id) {
     if (peers_[id].users != 0) deny(id);
   }
   // Last, and those that open first, so that peers hear of the ports by paths that are allowed.
-  intake_.close_ports(closed_);
+  ingress_.close_ports(closed_);
   for (const bool closed : {false, true}) {
     for (unsigned port = 0; port < nic_.config().ports; ++port) {
       if (((closed_ & port_bit(port)) != 0) == closed) nic_.set_port_denied(now, port, closed);
@@ -91,20 +91,20 @@ void PathPolicy::set_state(control::State state) {
 }
 
 std::vector<std::string> PathPolicy::warnings() const {
-  if (closed_ == transport::first_ports(nic_.config().ports))
+  if (closed_ == engine::first_ports(nic_.config().ports))
     return {"every port is disabled, so nothing can be sent"};
   std::set<std::string> warnings;
   if (!dscps_taken_)
     warnings.insert("the DSCPs for trimmed packets are not used, as one also marks whole packets");
-  for (transport::PeerId id = 0; id < peers_.size() && warnings.size() < kMaxWarnings; ++id) {
+  for (engine::PeerId id = 0; id < peers_.size() && warnings.size() < kMaxWarnings; ++id) {
     const Peer& peer = peers_[id];
     if (peer.users != 0) warnings.insert(peer.warnings.begin(), peer.warnings.end());
   }
   return {warnings.begin(), warnings.end()};
 }
 
-void PathPolicy::check_format(transport::EvFormat format, const std::string& whose) const {
-  if ((format == transport::EvFormat::srv6) == link_.uses_srv6()) return;
+void PathPolicy::check_format(engine::EvFormat format, const std::string& whose) const {
+  if ((format == engine::EvFormat::srv6) == link_.uses_srv6()) return;
   throw Failure(
       EINVAL, fmt::format("{} has the {} format, but this device {} SRv6", whose, control::to_string(format),
                           link_.uses_srv6() ? "sends only" : "does not send"));
@@ -129,13 +129,13 @@ void PathPolicy::admit(const ProfileLease& lease) {
   throw Failure(EINVAL, fmt::format("none of the UDP ports of {} can be bound", name));
 }
 
-void PathPolicy::configure(const ProfileLease& lease, transport::QpConfig& config) {
+void PathPolicy::configure(const ProfileLease& lease, engine::QpConfig& config) {
   introduce(config.peer);
-  transport::PathConfig paths = peers_[config.peer].paths;
+  engine::PathConfig paths = peers_[config.peer].paths;
   if (lease.ev != kDefaultProfile) {
     const control::EvProfile wanted = ev_profile(state_, lease.ev);
     require_online("EV", lease.ev, wanted.state);
-    constexpr uint32_t kMost = transport::PathConfig::kMaxEvs;
+    constexpr uint32_t kMost = engine::PathConfig::kMaxEvs;
     if (wanted.evs.empty()) {
       paths.profile = bind(lease, paths.profile ? paths.profile : nic_.config().profile);
       paths.active = static_cast<uint16_t>(std::max(wanted.count, 1U));
@@ -151,22 +151,22 @@ void PathPolicy::configure(const ProfileLease& lease, transport::QpConfig& confi
   config.paths = std::move(paths);
 }
 
-void PathPolicy::tune(const ProfileLease& lease, transport::CongestionConfig& congestion) {
+void PathPolicy::tune(const ProfileLease& lease, engine::CongestionConfig& congestion) {
   const control::CcProfile wanted = cc_profile(state_, lease.cc);
   require_online("CC", lease.cc, wanted.state);
   congestion.nscc = wanted.nscc;
   if (!wanted.config) return;
   Tuning& tuning = tunings_[lease.cc];
   if (tuning.hold.expired()) {
-    tuning = {lease.cc_hold, std::make_shared<transport::NsccParameters>(
-                                 parameters_of(*wanted.config, link_.carries_trims()))};
+    tuning = {lease.cc_hold,
+              std::make_shared<engine::NsccParameters>(parameters_of(*wanted.config, link_.carries_trims()))};
   }
   congestion.parameters = tuning.parameters;
   congestion.line_rate = line_rate_of(*wanted.config);
   congestion.base_rtt = tuning.parameters->base_rtt;
 }
 
-void PathPolicy::introduce(transport::PeerId peer) {
+void PathPolicy::introduce(engine::PeerId peer) {
   Peer& record = peers_[peer];
   if (!record.profiles.empty()) return;
   record.paths = link_.paths_to(record);
@@ -175,14 +175,14 @@ void PathPolicy::introduce(transport::PeerId peer) {
   deny(peer);
 }
 
-void PathPolicy::add_profile(transport::PeerId peer, const EvProfile::Pointer& profile) {
+void PathPolicy::add_profile(engine::PeerId peer, const EvProfile::Pointer& profile) {
   std::vector<EvProfile::Pointer>& profiles = peers_[peer].profiles;
   if (std::find(profiles.begin(), profiles.end(), profile) != profiles.end()) return;
   profiles.push_back(profile);
   deny(peer);
 }
 
-transport::EvProfile::Pointer PathPolicy::bind(const ProfileLease& lease, const EvProfile::Pointer& source) {
+engine::EvProfile::Pointer PathPolicy::bind(const ProfileLease& lease, const EvProfile::Pointer& source) {
   for (const auto& [profile, binding] : bindings_) {
     if (binding.id == lease.ev && binding.source == source && !binding.hold.expired()) return binding.profile;
   }
@@ -228,7 +228,7 @@ void PathPolicy::tidy() {
   std::erase_if(probed_, [](const auto& profile) { return profile.expired(); });
   std::erase_if(bindings_, [&](const auto& entry) {
     if (!entry.second.hold.expired()) return false;
-    for (transport::PeerId id = 0; id < peers_.size(); ++id)
+    for (engine::PeerId id = 0; id < peers_.size(); ++id)
       std::erase(peers_[id].profiles, entry.second.profile);
     return true;
   });
@@ -241,17 +241,17 @@ void PathPolicy::tidy() {
   link_.use_profiles(in_use);
 }
 
-void PathPolicy::deny(transport::PeerId id) {
+void PathPolicy::deny(engine::PeerId id) {
   Peer& peer = peers_[id];
-  const transport::PortMask open = peer.allowed_planes & ~closed_;
+  const engine::PortMask open = peer.allowed_planes & ~closed_;
   const std::string address = to_string(peer.ips.front());
-  std::vector<transport::DeniedEvs> denials;
+  std::vector<engine::DeniedEvs> denials;
   std::vector<std::string> warnings;
   for (const EvProfile::Pointer& profile : peer.profiles) {
     const control::ProfileId profile_id = id_of(*profile);
     const auto wanted = state_.ev_profiles.find(profile_id);
     const bool any_named = wanted != state_.ev_profiles.end() && !wanted->second.denied.empty();
-    transport::DeniedEvs denied{profile, std::vector<bool>(profile->size())};
+    engine::DeniedEvs denied{profile, std::vector<bool>(profile->size())};
     unsigned unbound = 0;
     for (unsigned ev = 0; ev < profile->size(); ++ev) {
       const bool can_send = profile_id == kDefaultProfile || link_.can_send(*profile, ev);
@@ -275,7 +275,7 @@ void PathPolicy::deny(transport::PeerId id) {
   peer.warnings = std::move(warnings);
 }
 
-std::optional<uint16_t> PathPolicy::allowed_ev(transport::PeerId peer, unsigned plane, unsigned turn) const {
+std::optional<uint16_t> PathPolicy::allowed_ev(engine::PeerId peer, unsigned plane, unsigned turn) const {
   const EvProfile::Pointer& profile = nic_.config().profile;
   for (unsigned step = 0; step < profile->count_on(plane); ++step) {
     const unsigned ev = profile->first_on(plane) + (turn + step) % profile->count_on(plane);
@@ -284,8 +284,8 @@ std::optional<uint16_t> PathPolicy::allowed_ev(transport::PeerId peer, unsigned 
   return std::nullopt;
 }
 
-transport::PortMask PathPolicy::planes_to(transport::PeerId peer) const {
-  transport::PortMask planes = 0;
+engine::PortMask PathPolicy::planes_to(engine::PeerId peer) const {
+  engine::PortMask planes = 0;
   for (unsigned plane = 0; plane < nic_.config().ports; ++plane)
     planes |= allowed_ev(peer, plane, 0) ? port_bit(plane) : 0;
   return planes & ~closed_;
@@ -306,9 +306,9 @@ control::Ev PathPolicy::name_of(const Peer& peer, const EvProfile& profile, unsi
     return binding->names[ev];
   if (!link_.uses_srv6()) return {profile.plane(ev), profile.value(ev)};
   control::Ev name{profile.plane(ev)};
-  const wire::Ipv6Bytes destination = link_.outer_destination(peer, profile, ev);
+  const Ipv6Bytes destination = link_.outer_destination(peer, profile, ev);
   std::copy(destination.begin(), destination.end(), name.value.begin());
   return name;
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

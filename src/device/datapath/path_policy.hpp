@@ -5,25 +5,25 @@
 #include <string>
 #include <vector>
 
-#include "control/state.hpp"
-#include "host/intake.hpp"
-#include "host/link.hpp"
-#include "host/profile_lease.hpp"
+#include "device/control/state.hpp"
+#include "device/datapath/profile_lease.hpp"
+#include "device/links/common/ingress.hpp"
+#include "device/links/common/link.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 // Turns the controller's state into what the engine and the link obey: closed ports, EV profiles, NSCC
 // parameters, and for each peer the EVs that are denied. It works only when the state or the QPs change.
 class PathPolicy {
  public:
-  using EvProfile = transport::EvProfile;
+  using EvProfile = engine::EvProfile;
 
-  PathPolicy(transport::Nic& nic, Link& link, Peers& peers, Intake& intake)
-      : nic_(nic), link_(link), peers_(peers), intake_(intake) {}
+  PathPolicy(engine::Nic& nic, Link& link, Peers& peers, Ingress& ingress)
+      : nic_(nic), link_(link), peers_(peers), ingress_(ingress) {}
 
   const control::State& state() const { return state_; }
   void set_state(control::State state);
-  transport::PortMask closed_ports() const { return closed_; }
+  engine::PortMask closed_ports() const { return closed_; }
   // What of the state is not, or cannot be, obeyed.
   std::vector<std::string> warnings() const;
   // Whether there have been new ones since the last call.
@@ -31,17 +31,17 @@ class PathPolicy {
 
   // These throw as lease_profiles and apply_profiles do.
   void admit(const ProfileLease& lease);
-  void configure(const ProfileLease& lease, transport::QpConfig& config);
+  void configure(const ProfileLease& lease, engine::QpConfig& config);
   // For endpoint operations, with no QP. Throws Error if there is no route.
-  void introduce(transport::PeerId peer);
+  void introduce(engine::PeerId peer);
   // Keeps the link able to send on these for as long as they exist. Throws control::Failure.
   void admit_probes(std::span<const EvProfile::Pointer> profiles);
   // Frees what no lease or probe needs any more.
   void tidy();
 
   // Of the NIC's own profile: an EV that is not denied, and another for each `turn`.
-  std::optional<uint16_t> allowed_ev(transport::PeerId peer, unsigned plane, unsigned turn) const;
-  transport::PortMask planes_to(transport::PeerId peer) const;
+  std::optional<uint16_t> allowed_ev(engine::PeerId peer, unsigned plane, unsigned turn) const;
+  engine::PortMask planes_to(engine::PeerId peer) const;
 
   control::ProfileId id_of(const EvProfile& profile) const;
   // As the controller knows the EV.
@@ -59,23 +59,23 @@ class PathPolicy {
   };
   struct Tuning {
     std::weak_ptr<const void> hold;
-    std::shared_ptr<transport::NsccParameters> parameters;
+    std::shared_ptr<engine::NsccParameters> parameters;
   };
 
-  void check_format(transport::EvFormat format, const std::string& whose) const;
+  void check_format(engine::EvFormat format, const std::string& whose) const;
   void fill(Binding& binding) const;
   const Binding* find_binding(const EvProfile& profile) const;
   EvProfile::Pointer bind(const ProfileLease& lease, const EvProfile::Pointer& source);
-  void tune(const ProfileLease& lease, transport::CongestionConfig& congestion);
-  void add_profile(transport::PeerId peer, const EvProfile::Pointer& profile);
-  void deny(transport::PeerId id);
+  void tune(const ProfileLease& lease, engine::CongestionConfig& congestion);
+  void add_profile(engine::PeerId peer, const EvProfile::Pointer& profile);
+  void deny(engine::PeerId id);
 
-  transport::Nic& nic_;
+  engine::Nic& nic_;
   Link& link_;
   Peers& peers_;
-  Intake& intake_;
+  Ingress& ingress_;
   control::State state_;
-  transport::PortMask closed_ = 0;
+  engine::PortMask closed_ = 0;
   std::map<const EvProfile*, Binding> bindings_;
   std::map<control::ProfileId, Tuning> tunings_;
   std::vector<std::weak_ptr<const EvProfile>> probed_;
@@ -83,4 +83,4 @@ class PathPolicy {
   bool warned_ = false;
 };
 
-}  // namespace mrc::host
+}  // namespace mrc::device

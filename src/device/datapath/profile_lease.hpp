@@ -4,11 +4,11 @@
 
 #include <memory>
 
-#include "control/store.hpp"
+#include "device/control/store.hpp"
+#include "protocol/engine/config.hpp"
 #include "softmrc/device.hpp"
-#include "transport/config.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 class Datapath;
 class Progress;
@@ -17,7 +17,7 @@ class Progress;
 struct DeviceDescription {
   control::Store store;
   unsigned ports = 0;
-  std::vector<transport::EvFormat> formats;  // that its link can send; the first is its default
+  std::vector<engine::EvFormat> formats;  // that its link can send; the first is its default
 };
 // Throws BadInput.
 DeviceDescription describe_device(const DeviceOptions& options);
@@ -37,6 +37,6 @@ ProfileLease lease_profiles(Progress& progress, control::ProfileId ev, control::
 // Fills in `config.paths` for `config.peer`, and the peer's own `paths`, and puts the CC profile over
 // `config.congestion`, which must be otherwise complete. From then on QPs to that peer keep off what is
 // denied or drained. Call it with the lock, for every QP. Throws control::Failure, or Error with no route.
-void apply_profiles(Datapath& datapath, const ProfileLease& lease, transport::QpConfig& config);
+void apply_profiles(Datapath& datapath, const ProfileLease& lease, engine::QpConfig& config);
 
-}  // namespace mrc::host
+}  // namespace mrc::device

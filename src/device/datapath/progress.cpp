@@ -1,12 +1,12 @@
-#include "host/progress.hpp"
+#include "device/datapath/progress.hpp"
 
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include "host/agent.hpp"
-#include "host/thread.hpp"
+#include "base/os/thread.hpp"
+#include "device/datapath/control_thread.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 // How long the program may stay away before the background thread takes over.
@@ -38,12 +38,12 @@ Progress::Progress(const DeviceOptions& options, std::function<void(Datapath&)> 
       after_background_turn_(std::move(after_background_turn)),
       wake_event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!wake_event_) throw system_failure("creating an event descriptor");
-  if (!options.attachment) agent_ = std::make_unique<Agent>(*this);
+  if (!options.attachment) control_thread_ = std::make_unique<ControlThread>(*this);
   thread_ = start_without_signals([this] { run_in_background(); });
 }
 
 Progress::~Progress() {
-  agent_.reset();
+  control_thread_.reset();
   stopping_ = true;
   eventfd_write(wake_event_.get(), 1);
   thread_.join();
@@ -160,7 +160,7 @@ void Progress::sleep_on_sockets(Guard& lock, Sleeper who, Time until) {
 void Progress::wake_if_needed() {
   const Sleeper sleeper = sleeper_.load(std::memory_order_relaxed);
   if (sleeper == Sleeper::none) return;
-  const transport::Nic& nic = datapath_.nic();
+  const engine::Nic& nic = datapath_.nic();
   if (nic.may_have_packets() || datapath_.deadline() < sleeping_until_ ||
       nic.usable_ports() != ports_before_sleep_ || (sleeper == Sleeper::program && nic.has_completions()))
     wake();
@@ -170,4 +170,4 @@ void Progress::wake() {
   if (!std::exchange(woken_, true)) eventfd_write(wake_event_.get(), 1);
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

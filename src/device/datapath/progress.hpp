@@ -6,13 +6,13 @@
 #include <mutex>
 #include <thread>
 
-#include "base/file_descriptor.hpp"
-#include "host/clock.hpp"
-#include "host/datapath.hpp"
+#include "base/os/clock.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "device/datapath/datapath.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
-class Agent;
+class ControlThread;
 
 // A mutex that a thread in a tight loop cannot keep from the others.
 class PoliteMutex {
@@ -71,7 +71,7 @@ class Progress {
   ~Progress();
 
   // Null for a NIC of a fabric in this process, which has no controller.
-  Agent* agent() const { return agent_.get(); }
+  ControlThread* control_thread() const { return control_thread_.get(); }
 
  private:
   using Guard = std::unique_lock<PoliteMutex>;
@@ -95,7 +95,7 @@ class Progress {
   std::condition_variable_any followers_;  // program threads that wait while another has the sockets
   unsigned follower_count_ = 0;
   Time sleeping_until_{};
-  transport::PortMask ports_before_sleep_ = 0;
+  engine::PortMask ports_before_sleep_ = 0;
   Time completed_at_ = kNever;  // when a turn last handed the program a lone small message
   bool returns_promptly_ = false;
   bool woken_ = false;
@@ -106,8 +106,8 @@ class Progress {
   std::atomic<bool> watch_wanted_{false};
   std::mutex stand_by_mutex_;
   std::condition_variable stand_by_ended_;
-  std::unique_ptr<Agent> agent_;
+  std::unique_ptr<ControlThread> control_thread_;
   std::thread thread_;
 };
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -1,11 +1,11 @@
-#include "host/guests.hpp"
+#include "device/datapath/remote_controllers.hpp"
 
 #include <algorithm>
 
-#include "host/endpoint_calls.hpp"
-#include "host/peer_addresses.hpp"
+#include "device/datapath/endpoint_calls.hpp"
+#include "device/planes/peer_addresses.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 constexpr size_t kMaxGuests = 256;
@@ -15,23 +15,23 @@ constexpr Duration kGuestCredit = 2 * static_cast<int>(kMaxEndpointRequests) * k
 
 }  // namespace
 
-std::optional<transport::PeerId> Guests::admit(Time now, const wire::IpAddress& source, unsigned plane,
-                                               unsigned slot) {
+std::optional<engine::PeerId> RemoteControllers::admit(Time now, const IpAddress& source, unsigned plane,
+                                                       unsigned slot) {
   if (spent_until_ > now + kGuestCredit) return std::nullopt;
   spent_until_ = std::max(spent_until_, now) + kCostOfAnAnswer;
   const SocketAddress address = link_.planes()[plane].address_of(source, udp_port_of_slot(slot));
-  for (const transport::PeerId id : known_) {
+  for (const engine::PeerId id : known_) {
     const Peer& guest = peers_[id];
-    if (guest.allowed_planes == transport::port_bit(plane) && guest.ips[plane] == source &&
+    if (guest.allowed_planes == engine::port_bit(plane) && guest.ips[plane] == source &&
         guest.addresses[plane].port() == address.port())
       return id;
   }
 
   spent_until_ += kCostOfANewGuest;
-  const transport::PeerId id = peers_.acquire(0, std::vector(link_.planes().size(), address));
+  const engine::PeerId id = peers_.acquire(0, std::vector(link_.planes().size(), address));
   Peer& guest = peers_[id];
   guest.role = Peer::Role::guest;
-  guest.allowed_planes = transport::port_bit(plane);
+  guest.allowed_planes = engine::port_bit(plane);
   guest.ips.front() = first_address_of(link_.planes(), plane, source);  // routes and drains go by it
   try {
     policy_.introduce(id);
@@ -47,4 +47,4 @@ std::optional<transport::PeerId> Guests::admit(Time now, const wire::IpAddress& 
   return id;
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

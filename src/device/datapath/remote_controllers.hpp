@@ -3,26 +3,26 @@
 #include <deque>
 #include <optional>
 
-#include "host/path_policy.hpp"
+#include "device/datapath/path_policy.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 // Controllers on any host, which probe this device without a QP. Each gets its answers at the address and
 // on the plane that it sent from, and all together get only so many a second.
-class Guests {
+class RemoteControllers {
  public:
-  Guests(const Link& link, Peers& peers, PathPolicy& policy) : link_(link), peers_(peers), policy_(policy) {}
+  RemoteControllers(const Link& link, Peers& peers, PathPolicy& policy)
+      : link_(link), peers_(peers), policy_(policy) {}
 
-  // See Intake::Doorman.
-  std::optional<transport::PeerId> admit(Time now, const wire::IpAddress& source, unsigned plane,
-                                         unsigned slot);
+  // See Ingress::AdmitController.
+  std::optional<engine::PeerId> admit(Time now, const IpAddress& source, unsigned plane, unsigned slot);
 
  private:
   const Link& link_;
   Peers& peers_;
   PathPolicy& policy_;
-  std::deque<transport::PeerId> known_;  // the oldest first
+  std::deque<engine::PeerId> known_;  // the oldest first
   Time spent_until_{};
 };
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <utility>
 
-#include "base/time.hpp"
+#include "base/core/time.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 // How many bytes may arrive between two SACKs that nobody asked for. Each costs a system call at both ends,
 // so a fast stream gets them by the clock, much as a NIC moderates its interrupts.
@@ -32,4 +32,4 @@ class SackThreshold {
   uint64_t packets_ = 0;
 };
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -1,16 +1,16 @@
-#include "host/survey.hpp"
+#include "device/datapath/survey.hpp"
 
 #include <algorithm>
 #include <map>
 #include <thread>
 
-#include "host/interface.hpp"
+#include "device/planes/interface.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
-using transport::PeerId;
-using transport::port_bit;
+using engine::PeerId;
+using engine::port_bit;
 
 // The first answers wait for neighbour discovery, so they say little about the round trip.
 constexpr unsigned kAnswersWanted = 2;
@@ -28,7 +28,7 @@ class Surveyor {
  public:
   Surveyor(Progress& progress, PeerId peer) : progress_(progress), peer_(peer) {
     const Progress::Lock datapath(progress);
-    const transport::PortMask open = datapath->policy().planes_to(peer);
+    const engine::PortMask open = datapath->policy().planes_to(peer);
     for (unsigned plane = 0; plane < datapath->planes().size(); ++plane)
       findings_.push_back({.denied = (open & port_bit(plane)) == 0});
   }
@@ -120,7 +120,7 @@ class Surveyor {
   }
 
   // Returns whether the answer was to one of our probes.
-  bool take(const transport::EndpointAnswer& answer) {
+  bool take(const engine::EndpointAnswer& answer) {
     const auto probe = mtu_of_probe_.extract(answer.id);
     if (probe.empty()) return false;
     Finding& finding = findings_[answer.port];
@@ -152,7 +152,7 @@ class Surveyor {
 
 }  // namespace
 
-std::vector<transport::EndpointAnswer>& answers_from(Datapath& datapath, PeerId peer) {
+std::vector<engine::EndpointAnswer>& answers_from(Datapath& datapath, PeerId peer) {
   while (const auto answer = datapath.nic().endpoint().poll_answer())
     datapath.peers()[answer->peer].answers.push_back(*answer);
   return datapath.peers()[peer].answers;
@@ -160,7 +160,7 @@ std::vector<transport::EndpointAnswer>& answers_from(Datapath& datapath, PeerId 
 
 Survey survey_paths(Progress& progress, PeerId peer) { return Surveyor(progress, peer).run(); }
 
-void probe_across(Progress& progress, PeerId peer, transport::PortMask planes, Duration rtt) {
+void probe_across(Progress& progress, PeerId peer, engine::PortMask planes, Duration rtt) {
   std::vector<SocketAddress> addresses = Progress::Lock(progress)->peers()[peer].addresses;
   const auto count = static_cast<unsigned>(addresses.size());
   for (unsigned shift = 1; shift < count; ++shift) {
@@ -180,4 +180,4 @@ void probe_across(Progress& progress, PeerId peer, transport::PortMask planes, D
   std::this_thread::sleep_for(kMaxRoundTime + rtt);
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

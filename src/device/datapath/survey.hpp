@@ -1,9 +1,9 @@
 #pragma once
 
-#include "host/peers.hpp"
-#include "host/progress.hpp"
+#include "device/datapath/progress.hpp"
+#include "device/planes/peers.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 // Holds a place in the device's table of peers.
 class PeerLease {
@@ -17,22 +17,22 @@ class PeerLease {
     Progress::Lock { progress_ } -> peers().release(id_);
   }
 
-  transport::PeerId id() const { return id_; }
+  engine::PeerId id() const { return id_; }
 
  private:
   Progress& progress_;
-  transport::PeerId id_;
+  engine::PeerId id_;
 };
 
 // Those that have come from the peer. Several threads may be probing it, so each removes only its own.
-std::vector<transport::EndpointAnswer>& answers_from(Datapath& datapath, transport::PeerId peer);
+std::vector<engine::EndpointAnswer>& answers_from(Datapath& datapath, engine::PeerId peer);
 
 // Finds out with EV probes which planes reach a peer, the largest payload that all of those carry,
 // and the round trip. It does not rely on ICMP, which many networks filter. Takes about a
 // millisecond where all is well, and three seconds at worst.
-Survey survey_paths(Progress& progress, transport::PeerId peer);
+Survey survey_paths(Progress& progress, engine::PeerId peer);
 
 // Probes each of `planes` from each of the others. If the peer hears one, the lists are out of order.
-void probe_across(Progress& progress, transport::PeerId peer, transport::PortMask planes, Duration rtt);
+void probe_across(Progress& progress, engine::PeerId peer, engine::PortMask planes, Duration rtt);
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -1,2 +1,3 @@
-target_sources(mrc_host PRIVATE choice.cpp key_agreement.cpp key_exchange.cpp keyring.cpp packet_cipher.cpp)
-target_link_libraries(mrc_host PRIVATE PkgConfig::gcrypt)
+# Keys, and the sealing and opening of packets.
+mrc_library(USES base/core base/os protocol/wire protocol/engine device/planes
+  LINKS PkgConfig::gcrypt PkgConfig::sodium)

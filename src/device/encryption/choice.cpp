@@ -1,11 +1,11 @@
-#include "host/encryption/choice.hpp"
+#include "device/encryption/choice.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cstdlib>
 
-namespace mrc::host {
+namespace mrc::device {
 
 Encryption parse_encryption(std::string_view text) {
   if (text == "on") return Encryption::on;
@@ -35,4 +35,4 @@ bool encrypts_without_rendezvous(const DeviceOptions& options, std::span<const L
       choice, std::ranges::all_of(planes, [](const auto& plane) { return is_loopback(plane.ip); }));
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

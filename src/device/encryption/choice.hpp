@@ -3,10 +3,10 @@
 #include <span>
 #include <string_view>
 
-#include "host/local_plane.hpp"
+#include "device/planes/local_plane.hpp"
 #include "softmrc/device.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 // "on" or "off". Throws BadInput.
 Encryption parse_encryption(std::string_view text);
@@ -22,4 +22,4 @@ constexpr bool wants_encryption(Encryption choice, bool both_on_loopback) {
 // themselves. Throws BadInput if encryption is asked for and there is no token.
 bool encrypts_without_rendezvous(const DeviceOptions& options, std::span<const LocalPlane> planes);
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -1,11 +1,11 @@
-#include "host/encryption/key_agreement.hpp"
+#include "device/encryption/key_agreement.hpp"
 
 #include <fmt/core.h>
 
+#include "protocol/wire/bytes.hpp"
 #include "softmrc/device.hpp"
-#include "wire/bytes.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 using Role = KeyExchange::Role;
@@ -16,10 +16,10 @@ constexpr unsigned kRetryDoublings = 7;
 constexpr Duration kBetweenGuesses = 1s;
 constexpr Duration kBetweenObjections = 10ms;
 
-Duration patience_of(const transport::RetryConfig& retry) {
-  if (retry.patience_ms != 0) return retry.patience_ms * 1ms;
-  return retry.exponential == transport::RetryConfig::kForever ? Duration::max()
-                                                               : Duration(ConnectionOptions{}.patience);
+Duration patience_of(const engine::RetryConfig& retry) {
+  if (retry.stall_timeout_ms != 0) return retry.stall_timeout_ms * 1ms;
+  return retry.exponential == engine::RetryConfig::kForever ? Duration::max()
+                                                            : Duration(ConnectionOptions{}.patience);
 }
 
 }  // namespace
@@ -30,7 +30,7 @@ struct KeyAgreement::Message {
   static constexpr size_t kWordsSize = 12;
   static constexpr size_t kSize = kWordsSize + KeyExchange::kShareSize + KeyExchange::kProofSize;
 
-  static std::string encode(Kind kind, const transport::QpConfig& from, std::string_view callers_share = {},
+  static std::string encode(Kind kind, const engine::QpConfig& from, std::string_view callers_share = {},
                             std::string_view body = {}) {
     std::array<uint8_t, kWordsSize> words{};
     wire::store32(words.data(), static_cast<uint32_t>(kind) << 24 | from.peer_qpn);
@@ -80,7 +80,7 @@ void KeyAgreement::on_deadline(Time now) {
     const uint32_t qpn = timers_.begin()->second;
     State& state = states_.at(qpn);
     if (release_if_keyed(now, qpn, state)) continue;
-    const transport::Qp& qp = *nic_.find_qp(qpn);
+    const engine::Qp& qp = *nic_.find_qp(qpn);
     if (qp.failure() == Status::success && now - state.call.value().began < patience_of(qp.config().retry)) {
       try_again(now, qp.config(), state);
       continue;
@@ -97,7 +97,7 @@ void KeyAgreement::on_deadline(Time now) {
 }
 
 // The keys belong to these two QPs, in these roles, and can be moved to no others.
-KeyExchange KeyAgreement::start(Role role, const transport::QpConfig& qp) const {
+KeyExchange KeyAgreement::start(Role role, const engine::QpConfig& qp) const {
   const std::string ours = fmt::format("{} {}", to_string(surroundings_.address), qp.qpn);
   const std::string theirs = fmt::format("{} {}", to_string(peers_[qp.peer].ips.front()), qp.peer_qpn);
   const bool calling = role == Role::caller;
@@ -107,7 +107,7 @@ KeyExchange KeyAgreement::start(Role role, const transport::QpConfig& qp) const 
 }
 
 // Each try takes another plane, and each round of the planes other paths.
-void KeyAgreement::try_again(Time now, const transport::QpConfig& qp, State& state) {
+void KeyAgreement::try_again(Time now, const engine::QpConfig& qp, State& state) {
   Call& call = state.call.value();
   if (!call.exchange) call.exchange = start(Role::caller, qp);
   const std::string& share = call.exchange->share();
@@ -120,15 +120,14 @@ void KeyAgreement::try_again(Time now, const transport::QpConfig& qp, State& sta
   }
 }
 
-bool KeyAgreement::on_message(Time now, const wire::IpAddress& source, unsigned plane,
-                              std::string_view bytes) {
+bool KeyAgreement::on_message(Time now, const IpAddress& source, unsigned plane, std::string_view bytes) {
   if (bytes.size() != Message::kSize) return false;
   const Message message(bytes);
-  const transport::Qp* qp = nic_.find_qp(message.to);
+  const engine::Qp* qp = nic_.find_qp(message.to);
   if (qp == nullptr || qp->config().peer_qpn != message.from ||
       !peers_[qp->config().peer].plane_of(source, plane))
     return false;
-  const transport::QpConfig& config = qp->config();
+  const engine::QpConfig& config = qp->config();
   if (message.kind == Message::Kind::objection) {
     if (!keyring_.can_seal(config.qpn)) complain_of_disagreement(config);
   } else if (!config.encrypted) {
@@ -141,7 +140,7 @@ bool KeyAgreement::on_message(Time now, const wire::IpAddress& source, unsigned 
   return message.kind <= Message::Kind::objection;
 }
 
-void KeyAgreement::on_call(Time now, const transport::QpConfig& qp, unsigned plane, const Message& call) {
+void KeyAgreement::on_call(Time now, const engine::QpConfig& qp, unsigned plane, const Message& call) {
   State& state = states_.at(qp.qpn);
   if (call.share != state.answered_share) {
     if (now < state.next_answer || keyring_.is_confirmed(qp.qpn, Keyring::Slot::answered)) {
@@ -163,7 +162,7 @@ void KeyAgreement::on_call(Time now, const transport::QpConfig& qp, unsigned pla
   send(qp, plane, qp.qpn + state.answers++, state.answer);
 }
 
-void KeyAgreement::on_answer(Time now, const transport::QpConfig& qp, const Message& answer) {
+void KeyAgreement::on_answer(Time now, const engine::QpConfig& qp, const Message& answer) {
   State& state = states_.at(qp.qpn);
   if (!state.call || !state.call->exchange || !state.call->exchange->share().starts_with(answer.call)) return;
   KeyExchange& exchange = *state.call->exchange;
@@ -179,7 +178,7 @@ void KeyAgreement::on_answer(Time now, const transport::QpConfig& qp, const Mess
   release_if_keyed(now, qp.qpn, state);
 }
 
-void KeyAgreement::on_disagreement(Time now, const transport::Qp& qp, unsigned plane) {
+void KeyAgreement::on_disagreement(Time now, const engine::Qp& qp, unsigned plane) {
   if (keyring_.can_seal(qp.config().qpn) || now < next_objection_) return;
   next_objection_ = now + kBetweenObjections;
   complain_of_disagreement(qp.config());
@@ -204,9 +203,9 @@ void KeyAgreement::set_timer(uint32_t qpn, Call& call, Time due) {
   timers_.emplace(due, qpn);
 }
 
-bool KeyAgreement::send(const transport::QpConfig& qp, unsigned plane, unsigned turn, std::string bytes) {
+bool KeyAgreement::send(const engine::QpConfig& qp, unsigned plane, unsigned turn, std::string bytes) {
   const std::optional<uint16_t> ev = surroundings_.choose_ev(qp.peer, plane, turn);
-  if (!ev || (nic_.usable_ports() & transport::port_bit(plane)) == 0) return false;
+  if (!ev || (nic_.usable_ports() & engine::port_bit(plane)) == 0) return false;
   if (!nic_.endpoint().has_packets()) outbox_.clear();
   const std::string& kept = outbox_.emplace_back(std::move(bytes));
   const bool is_queued = nic_.endpoint()
@@ -222,14 +221,14 @@ bool KeyAgreement::send(const transport::QpConfig& qp, unsigned plane, unsigned 
   return is_queued;
 }
 
-void KeyAgreement::complain(const transport::QpConfig& qp, std::string_view cause) const {
+void KeyAgreement::complain(const engine::QpConfig& qp, std::string_view cause) const {
   surroundings_.complain(fmt::format("{}: {}", peers_[qp.peer].addresses.front().text(), cause));
 }
 
-void KeyAgreement::complain_of_disagreement(const transport::QpConfig& qp) const {
+void KeyAgreement::complain_of_disagreement(const engine::QpConfig& qp) const {
   complain(qp, fmt::format("{}; give both ends the same MRC_TOKEN and MRC_ENCRYPTION",
                            qp.encrypted ? "this end encrypts and that one does not"
                                         : "that end encrypts and this one does not"));
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

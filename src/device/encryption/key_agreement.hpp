@@ -15,24 +15,24 @@
 #include <string>
 #include <unordered_map>
 
-#include "host/encryption/key_exchange.hpp"
-#include "host/encryption/keyring.hpp"
-#include "transport/nic.hpp"
+#include "device/encryption/key_exchange.hpp"
+#include "device/encryption/keyring.hpp"
+#include "protocol/engine/nic.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 class KeyAgreement {
  public:
   struct Surroundings {
     std::string token;
-    wire::IpAddress address;  // ours, on plane 0
+    IpAddress address;  // ours, on plane 0
     // An EV that may be used towards the peer, another for each turn.
-    std::function<std::optional<uint16_t>(transport::PeerId, unsigned plane, unsigned turn)> choose_ev;
+    std::function<std::optional<uint16_t>(engine::PeerId, unsigned plane, unsigned turn)> choose_ev;
     // Tells the user why a QP gets no keys.
     std::function<void(const std::string&)> complain;
   };
 
-  KeyAgreement(transport::Nic& nic, Peers& peers, Keyring& keyring, DeviceStatistics& statistics,
+  KeyAgreement(engine::Nic& nic, Peers& peers, Keyring& keyring, DeviceStatistics& statistics,
                Surroundings surroundings)
       : nic_(nic),
         peers_(peers),
@@ -47,9 +47,9 @@ class KeyAgreement {
   void remove(uint32_t qpn);
 
   // Returns false if it is malformed, or for no QP of that source.
-  bool on_message(Time now, const wire::IpAddress& source, unsigned plane, std::string_view bytes);
+  bool on_message(Time now, const IpAddress& source, unsigned plane, std::string_view bytes);
   // A packet came plain to an encrypted QP, or a call to a plain one.
-  void on_disagreement(Time now, const transport::Qp& qp, unsigned plane);
+  void on_disagreement(Time now, const engine::Qp& qp, unsigned plane);
 
   Time deadline() const { return timers_.empty() ? kNever : timers_.begin()->first; }
   void on_deadline(Time now);
@@ -72,18 +72,18 @@ class KeyAgreement {
     unsigned answers = 0;
   };
 
-  KeyExchange start(KeyExchange::Role role, const transport::QpConfig& qp) const;
-  void try_again(Time now, const transport::QpConfig& qp, State& state);
-  void on_call(Time now, const transport::QpConfig& qp, unsigned plane, const Message& call);
-  void on_answer(Time now, const transport::QpConfig& qp, const Message& answer);
+  KeyExchange start(KeyExchange::Role role, const engine::QpConfig& qp) const;
+  void try_again(Time now, const engine::QpConfig& qp, State& state);
+  void on_call(Time now, const engine::QpConfig& qp, unsigned plane, const Message& call);
+  void on_answer(Time now, const engine::QpConfig& qp, const Message& answer);
   bool release_if_keyed(Time now, uint32_t qpn, State& state);
   void end_call(uint32_t qpn, State& state);
   void set_timer(uint32_t qpn, Call& call, Time due);
-  bool send(const transport::QpConfig& qp, unsigned plane, unsigned turn, std::string bytes);
-  void complain(const transport::QpConfig& qp, std::string_view cause) const;
-  void complain_of_disagreement(const transport::QpConfig& qp) const;
+  bool send(const engine::QpConfig& qp, unsigned plane, unsigned turn, std::string bytes);
+  void complain(const engine::QpConfig& qp, std::string_view cause) const;
+  void complain_of_disagreement(const engine::QpConfig& qp) const;
 
-  transport::Nic& nic_;
+  engine::Nic& nic_;
   Peers& peers_;
   Keyring& keyring_;
   DeviceStatistics& statistics_;
@@ -94,4 +94,4 @@ class KeyAgreement {
   Time next_objection_{};
 };
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -1,11 +1,11 @@
-#include "host/encryption/key_exchange.hpp"
+#include "device/encryption/key_exchange.hpp"
 
 #include <algorithm>
 #include <initializer_list>
 
-#include "base/check.hpp"
+#include "base/core/check.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 static_assert(KeyExchange::kShareSize == crypto_core_ristretto255_BYTES);
@@ -88,4 +88,4 @@ Secret KeyExchange::secret_of(Role role, std::string_view purpose) const {
   return derive(session_key_, std::string(role == Role::caller ? "caller " : "listener ").append(purpose));
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

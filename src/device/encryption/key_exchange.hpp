@@ -10,9 +10,9 @@
 #include <string>
 #include <string_view>
 
-#include "host/secret.hpp"
+#include "device/encryption/secret.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 class KeyExchange {
  public:
@@ -58,4 +58,4 @@ class KeyExchange {
   std::string listeners_data_;
 };
 
-}  // namespace mrc::host
+}  // namespace mrc::device

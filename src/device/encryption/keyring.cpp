@@ -1,9 +1,9 @@
-#include "host/encryption/keyring.hpp"
+#include "device/encryption/keyring.hpp"
 
-#include "base/check.hpp"
-#include "wire/packet_codec.hpp"
+#include "base/core/check.hpp"
+#include "protocol/wire/packet_codec.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 void Keyring::install(uint32_t qpn, Slot slot, const Keys& keys) {
   auto session = std::make_unique<Session>(keys);
@@ -43,7 +43,7 @@ void Keyring::remove(uint32_t qpn) {
   const auto removed = entries_.extract(qpn);
   if (removed.empty()) return;
   recent_ = {};
-  const transport::PeerId peer = removed.mapped().peer;
+  const engine::PeerId peer = removed.mapped().peer;
   sealing_qps_.erase({peer, qpn});
   if (peers_[peer].keys_of != qpn) return;
   const auto other = sealing_qps_.lower_bound({peer, 0});
@@ -59,7 +59,7 @@ Keyring::Entry* Keyring::find(uint32_t qpn) {
   return recent_.second;
 }
 
-bool Keyring::prepare(transport::Outgoing& out) {
+bool Keyring::prepare(engine::Outgoing& out) {
   wire::Bth& bth = out.packet.bth;
   uint32_t qpn = out.qpn;
   if (qpn == wire::kEndpointQpn) {
@@ -100,4 +100,4 @@ Keyring::Opened Keyring::open(std::span<const uint8_t> bytes, wire::Packet& pack
   return {payload, entry->peer};
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -6,13 +6,13 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/forks.hpp"
-#include "host/encryption/packet_cipher.hpp"
-#include "host/encryption/replay_window.hpp"
-#include "host/peers.hpp"
+#include "base/os/forks.hpp"
+#include "device/encryption/packet_cipher.hpp"
+#include "device/encryption/replay_window.hpp"
+#include "device/planes/peers.hpp"
 #include "softmrc/statistics.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 // The keys of a device's encrypted QPs. It seals the packets that they send and opens those that they
 // receive. An endpoint operation, which belongs to no QP, borrows the keys of one to the same peer.
@@ -23,7 +23,7 @@ class Keyring {
   enum class Slot : uint8_t { called, answered };
 
   struct Keys {
-    transport::PeerId peer = 0;
+    engine::PeerId peer = 0;
     uint32_t peer_qpn = 0;
     Secret outbound;
     Secret inbound;
@@ -31,7 +31,7 @@ class Keyring {
 
   struct Opened {
     const uint8_t* payload = nullptr;  // good until the next packet; null if this one was refused and counted
-    transport::PeerId peer = 0;
+    engine::PeerId peer = 0;
   };
 
   Keyring(Peers& peers, DeviceStatistics& statistics) : peers_(peers), statistics_(statistics) {}
@@ -44,7 +44,7 @@ class Keyring {
   void remove(uint32_t qpn);
 
   // Marks `out` as encrypted if its peer needs that. Returns false if it must not be sent, for want of keys.
-  bool prepare(transport::Outgoing& out);
+  bool prepare(engine::Outgoing& out);
   // Writes the packet that was last prepared, from its BTH on.
   void seal(const wire::Packet& packet, const uint8_t* payload, uint8_t* out);
 
@@ -66,7 +66,7 @@ class Keyring {
     std::array<std::unique_ptr<Session>, 2> sessions;  // by Slot
     Session* sealing = nullptr;
     wire::Seal seal;  // as the peer knows that session
-    transport::PeerId peer = 0;
+    engine::PeerId peer = 0;
   };
 
   Entry* find(uint32_t qpn);
@@ -74,11 +74,11 @@ class Keyring {
   Peers& peers_;
   DeviceStatistics& statistics_;
   std::unordered_map<uint32_t, Entry> entries_;
-  std::set<std::pair<transport::PeerId, uint32_t>> sealing_qps_;
+  std::set<std::pair<engine::PeerId, uint32_t>> sealing_qps_;
   std::pair<uint32_t, Entry*> recent_{};
   Entry* prepared_ = nullptr;
   std::vector<uint8_t> scratch_;
   const unsigned fork_depth_ = fork_depth();
 };
 
-}  // namespace mrc::host
+}  // namespace mrc::device

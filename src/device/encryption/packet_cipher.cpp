@@ -1,15 +1,15 @@
-#include "host/encryption/packet_cipher.hpp"
+#include "device/encryption/packet_cipher.hpp"
 
 #include <fmt/core.h>
 #include <gcrypt.h>
 
 #include <algorithm>
 
-#include "base/check.hpp"
-#include "wire/bytes.hpp"
-#include "wire/packet_codec.hpp"
+#include "base/core/check.hpp"
+#include "protocol/wire/bytes.hpp"
+#include "protocol/wire/packet_codec.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 constexpr size_t kKeySize = 16;
@@ -85,4 +85,4 @@ const uint8_t* PacketCipher::open(std::span<const uint8_t> bytes, const wire::Se
   return scratch + immediate_size(packet.bth);
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -4,12 +4,12 @@
 #include <memory>
 #include <span>
 
-#include "host/secret.hpp"
-#include "wire/packet.hpp"
+#include "device/encryption/secret.hpp"
+#include "protocol/wire/packet.hpp"
 
 struct gcry_cipher_handle;
 
-namespace mrc::host {
+namespace mrc::device {
 
 // One direction of a connection, under AES-128 in OCB mode (RFC 7253). A packet's data and immediate are
 // encrypted, and its headers authenticated, so that switches can trim it and captures explain it.
@@ -37,4 +37,4 @@ class PacketCipher {
   uint32_t salt_ = 0;            // the start of its nonces
 };
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-namespace mrc::host {
+namespace mrc::device {
 
 // Which of the latest packet numbers have been seen, as in IPsec (RFC 6479). Older ones all count as seen.
 class ReplayWindow {
@@ -33,4 +33,4 @@ class ReplayWindow {
   uint64_t newest_word_ = 0;
 };
 
-}  // namespace mrc::host
+}  // namespace mrc::device

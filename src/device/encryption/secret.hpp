@@ -8,7 +8,7 @@
 
 #include "softmrc/error.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 inline void start_sodium() {
   if (sodium_init() < 0) throw Error("the system has no source of random numbers");
@@ -56,4 +56,4 @@ Secret derive(const SecretBytes<Size>& from, std::string_view label) {
   return secret;
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

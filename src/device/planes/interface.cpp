@@ -1,16 +1,16 @@
-#include "host/interface.hpp"
+#include "device/planes/interface.hpp"
 
 #include <net/if.h>
 #include <sys/ioctl.h>
 
 #include <optional>
 
-#include "control/failure.hpp"
-#include "wire/ip_header.hpp"
-#include "wire/packet.hpp"
-#include "wire/routing_header.hpp"
+#include "device/control/failure.hpp"
+#include "protocol/wire/ip_header.hpp"
+#include "protocol/wire/packet.hpp"
+#include "protocol/wire/routing_header.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 std::optional<ifreq> ask_interface(const FileDescriptor& socket, const LocalPlane& plane,
@@ -48,4 +48,4 @@ uint32_t Interfaces::largest_payload(const LocalPlane& plane, Overhead overhead)
   return payload;
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

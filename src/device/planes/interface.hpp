@@ -4,10 +4,10 @@
 
 #include <cstdint>
 
-#include "base/file_descriptor.hpp"
-#include "host/local_plane.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "device/planes/local_plane.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 constexpr uint32_t kSmallestPayload = 256;
 constexpr uint32_t kLargestPayload = 4096;
@@ -33,4 +33,4 @@ class Interfaces {
   FileDescriptor socket_;
 };
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -1,4 +1,4 @@
-#include "host/local_plane.hpp"
+#include "device/planes/local_plane.hpp"
 
 #include <fmt/core.h>
 #include <ifaddrs.h>
@@ -7,14 +7,14 @@
 #include <algorithm>
 #include <memory>
 
-#include "base/file_descriptor.hpp"
+#include "base/os/file_descriptor.hpp"
 #include "softmrc/device.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
-bool is_link_local(const wire::IpAddress& ip) {
-  return ip.version == wire::IpVersion::v6 && ip.bytes[0] == 0xfe && (ip.bytes[1] & 0xc0) == 0x80;
+bool is_link_local(const IpAddress& ip) {
+  return ip.version == IpVersion::v6 && ip.bytes[0] == 0xfe && (ip.bytes[1] & 0xc0) == 0x80;
 }
 
 std::string list_choices(const std::vector<LocalPlane>& all) {
@@ -29,7 +29,7 @@ std::string list_choices(const std::vector<LocalPlane>& all) {
 
 LocalPlane find_plane(const std::string& name, size_t number, const std::vector<LocalPlane>& all) {
   const size_t percent = name.find('%');
-  const std::optional<wire::IpAddress> ip = wire::parse_ip_address(std::string_view{name}.substr(0, percent));
+  const std::optional<IpAddress> ip = parse_ip_address(std::string_view{name}.substr(0, percent));
   const std::string interface =
       !ip ? name : name.substr(percent == std::string::npos ? name.size() : percent + 1);
   for (LocalPlane plane : all) {
@@ -54,7 +54,7 @@ std::vector<LocalPlane> host_addresses() {
   for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
     if (entry->ifa_addr == nullptr) continue;
     if (entry->ifa_addr->sa_family != AF_INET && entry->ifa_addr->sa_family != AF_INET6) continue;
-    const wire::IpAddress ip = SocketAddress(entry->ifa_addr).ip();
+    const IpAddress ip = SocketAddress(entry->ifa_addr).ip();
     // An address on a loopback or dummy device is reached through other interfaces.
     const unsigned flags = entry->ifa_flags;
     const bool carries_packets =
@@ -90,4 +90,4 @@ std::vector<LocalPlane> find_planes(std::span<const std::string> names) {
   return planes;
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "host/socket_address.hpp"
+#include "base/os/socket_address.hpp"
 #include "softmrc/error.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 // Another socket has the UDP port that was asked for.
 class PortTaken : public BadInput {
@@ -17,7 +17,7 @@ class PortTaken : public BadInput {
 
 // This host's attachment to one plane.
 struct LocalPlane {
-  wire::IpAddress ip;
+  IpAddress ip;
   std::string interface;
   unsigned interface_index = 0;
   bool link_local = false;
@@ -26,10 +26,10 @@ struct LocalPlane {
   bool pinned = false;
 
   // `peer` as it is reached on this plane.
-  SocketAddress address_of(const wire::IpAddress& peer, uint16_t port) const {
+  SocketAddress address_of(const IpAddress& peer, uint16_t port) const {
     return {peer, port, link_local ? interface_index : 0};
   }
-  bool is_ipv6() const { return ip.version == wire::IpVersion::v6; }
+  bool is_ipv6() const { return ip.version == IpVersion::v6; }
 };
 
 // Every address of this host, the preferred kinds first.
@@ -39,4 +39,4 @@ std::vector<LocalPlane> host_addresses();
 // IPv4 address, else its global IPv6 address, else its link-local one. Throws BadInput.
 std::vector<LocalPlane> find_planes(std::span<const std::string> names);
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -6,11 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "host/local_plane.hpp"
+#include "device/planes/local_plane.hpp"
+#include "fabric/routes/node_routes.hpp"
+#include "protocol/wire/packet.hpp"
 #include "softmrc/device.hpp"
-#include "wire/packet.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 // Each process on a host takes a slot, which is both the top byte of its QP numbers and its UDP port.
 constexpr unsigned kProcessSlots = 256;
@@ -19,12 +20,12 @@ constexpr uint16_t udp_port_of_slot(unsigned slot) {
   return static_cast<uint16_t>(wire::kDefaultUdpPort + slot);
 }
 
+std::vector<LocalPlane> planes_of(const fabric::NodeRoutes& routes);
 // The planes that a device with these options would have, without opening it. Throws BadInput.
 std::vector<LocalPlane> planes_of(const DeviceOptions& options);
 
 // The address on plane 0 of whoever has `address` on `plane`, by the rule below.
-wire::IpAddress first_address_of(const std::vector<LocalPlane>& planes, unsigned plane,
-                                 const wire::IpAddress& address);
+IpAddress first_address_of(const std::vector<LocalPlane>& planes, unsigned plane, const IpAddress& address);
 
 // A peer is as far from us on every plane as it is on plane 0, unless a file lists its addresses.
 class PeerAddresses {
@@ -35,13 +36,13 @@ class PeerAddresses {
   static PeerAddresses from_environment(std::vector<LocalPlane> planes);
 
   // By plane. Throws BadInput if the peer cannot be on these planes.
-  std::vector<SocketAddress> of(const wire::IpAddress& first, uint16_t udp_port) const;
+  std::vector<SocketAddress> of(const IpAddress& first, uint16_t udp_port) const;
 
  private:
-  std::vector<wire::IpAddress> derive(const wire::IpAddress& first) const;
+  std::vector<IpAddress> derive(const IpAddress& first) const;
 
   std::vector<LocalPlane> planes_;
-  std::map<wire::Ipv6Bytes, std::vector<wire::IpAddress>> listed_;  // by the address on plane 0
+  std::map<Ipv6Bytes, std::vector<IpAddress>> listed_;  // by the address on plane 0
 };
 
-}  // namespace mrc::host
+}  // namespace mrc::device

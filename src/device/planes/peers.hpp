@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "host/socket_address.hpp"
-#include "transport/endpoint.hpp"
+#include "base/os/socket_address.hpp"
+#include "protocol/engine/endpoint.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 // What probing has shown about the way to a peer.
 struct Survey {
@@ -18,7 +18,7 @@ struct Survey {
     uint8_t to = 0;
   };
 
-  transport::PortMask reachable = 0;
+  engine::PortMask reachable = 0;
   uint32_t mtu = 0;  // payload
   Duration rtt{};    // of the slowest plane
 };
@@ -33,21 +33,21 @@ struct Peer {
 
   uint64_t identity = 0;
   std::vector<SocketAddress> addresses;  // by plane
-  std::vector<wire::IpAddress> ips;
-  transport::PathConfig paths;
+  std::vector<IpAddress> ips;
+  engine::PathConfig paths;
   std::optional<Survey> survey;
   std::optional<Survey::Crossing> crossing_seen;
-  std::vector<transport::EndpointAnswer> answers;  // to a survey under way
+  std::vector<engine::EndpointAnswer> answers;  // to a survey under way
   uint32_t users = 0;
   Role role = Role::partner;
   bool encrypted = false;       // then plain endpoint operations from it count for nothing
   uint32_t keys_of = 0;         // the QP whose keys seal those that we send it
   std::optional<uint8_t> dscp;  // for all that we send it
-  transport::PortMask allowed_planes = ~transport::PortMask{0};
-  std::vector<transport::EvProfile::Pointer> profiles;  // that packets to it take their EVs from
-  std::vector<std::string> warnings;                    // about what is denied on the way to it
+  engine::PortMask allowed_planes = ~engine::PortMask{0};
+  std::vector<engine::EvProfile::Pointer> profiles;  // that packets to it take their EVs from
+  std::vector<std::string> warnings;                 // about what is denied on the way to it
 
-  std::optional<unsigned> plane_of(const wire::IpAddress& ip, unsigned likely) const {
+  std::optional<unsigned> plane_of(const IpAddress& ip, unsigned likely) const {
     if (ips[likely] == ip) return likely;
     for (unsigned plane = 0; plane < ips.size(); ++plane) {
       if (ips[plane] == ip) return plane;
@@ -61,9 +61,9 @@ struct Peer {
 class Peers {
  public:
   // Finds or adds the peer. Each call needs its release().
-  transport::PeerId acquire(uint64_t identity, const std::vector<SocketAddress>& addresses) {
-    transport::PeerId id = size();
-    for (transport::PeerId other = size(); other-- > 0;) {
+  engine::PeerId acquire(uint64_t identity, const std::vector<SocketAddress>& addresses) {
+    engine::PeerId id = size();
+    for (engine::PeerId other = size(); other-- > 0;) {
       if (peers_[other].users == 0) id = other;
       if (peers_[other].users == 0 || peers_[other].identity != identity || identity == 0) continue;
       ++peers_[other].users;
@@ -74,15 +74,15 @@ class Peers {
     for (const SocketAddress& address : addresses) peer.ips.push_back(address.ip());
     return id;
   }
-  void release(transport::PeerId id) { --peers_[id].users; }
+  void release(engine::PeerId id) { --peers_[id].users; }
 
   // Released entries stay in place, with no users.
-  transport::PeerId size() const { return static_cast<transport::PeerId>(peers_.size()); }
-  Peer& operator[](transport::PeerId id) { return peers_[id]; }
-  const Peer& operator[](transport::PeerId id) const { return peers_[id]; }
+  engine::PeerId size() const { return static_cast<engine::PeerId>(peers_.size()); }
+  Peer& operator[](engine::PeerId id) { return peers_[id]; }
+  const Peer& operator[](engine::PeerId id) const { return peers_[id]; }
 
  private:
   std::vector<Peer> peers_;
 };
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -1,9 +1,3 @@
-target_sources(mrc_host PRIVATE
-  channel.cpp
-  endpoint.cpp
-  handshake.cpp
-  listener.cpp
-  printable.cpp
-  rendezvous.cpp
-  socket_owner.cpp
-  tcp.cpp)
+# The short TCP conversation in which two ends meet.
+mrc_library(USES base/os base/text device/encryption
+  LINKS PkgConfig::sodium)

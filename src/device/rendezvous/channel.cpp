@@ -1,26 +1,25 @@
-#include "host/rendezvous/channel.hpp"
+#include "device/rendezvous/channel.hpp"
 
 #include <fmt/core.h>
 
 #include <utility>
 
-#include "host/rendezvous/endpoint.hpp"
-#include "host/rendezvous/printable.hpp"
+#include "base/os/host_port.hpp"
+#include "base/text/printable.hpp"
 
 namespace mrc {
 namespace {
 
 constexpr size_t kLongestReason = 1024;
-constexpr size_t kLongestRecord = 1 + Rendezvous::kMaxMessageSize + host::Cipher::kOverhead;
+constexpr size_t kLongestRecord = 1 + Rendezvous::kMaxMessageSize + device::Cipher::kOverhead;
 
 std::string refusal(std::string_view reason) {
-  return "it gave up: " + host::printable(reason.substr(0, kLongestReason));
+  return "it gave up: " + printable(reason.substr(0, kLongestReason));
 }
 
 }  // namespace
 
-Rendezvous::State::State(host::TcpStream stream, const host::KeyExchange& keys,
-                         std::chrono::milliseconds timeout)
+Rendezvous::State::State(TcpStream stream, const device::KeyExchange& keys, std::chrono::milliseconds timeout)
     : stream_(std::move(stream)), outbound_(keys.outbound()), inbound_(keys.inbound()), timeout_(timeout) {}
 
 void Rendezvous::State::send(std::string_view message) {
@@ -39,7 +38,7 @@ void Rendezvous::State::send(std::string_view message) {
 std::string Rendezvous::State::receive() {
   if (!failure_.empty()) throw Error(failure_);
   try {
-    Record record = read(host::deadline_after(timeout_));
+    Record record = read(deadline_after(timeout_));
     if (record.kind == Kind::refusal) throw Error(refusal(record.text));
     return std::move(record.text);
   } catch (const Error& error) {
@@ -55,10 +54,10 @@ void Rendezvous::State::write(Kind kind, std::string_view text) {
   const std::string sealed = outbound_.seal(std::string(1, static_cast<char>(kind)).append(text));
   const uint32_t length = htonl(static_cast<uint32_t>(sealed.size()));
   stream_.write(std::string(reinterpret_cast<const char*>(&length), sizeof length) + sealed,
-                host::deadline_after(timeout_));
+                deadline_after(timeout_));
 }
 
-Rendezvous::State::Record Rendezvous::State::read(host::Deadline deadline) {
+Rendezvous::State::Record Rendezvous::State::read(Deadline deadline) {
   uint32_t length = 0;
   std::memcpy(&length, stream_.read(sizeof length, deadline).data(), sizeof length);
   if (ntohl(length) > kLongestRecord) throw Error("it sent a message that is too long");
@@ -73,7 +72,7 @@ Rendezvous::State::Record Rendezvous::State::read(host::Deadline deadline) {
 std::string Rendezvous::State::find_refusal(std::string_view otherwise) {
   try {
     for (;;) {
-      const Record record = read(host::deadline_after({}));
+      const Record record = read(deadline_after({}));
       if (record.kind == Kind::refusal) return refusal(record.text);
     }
   } catch (const Error&) {
@@ -82,7 +81,7 @@ std::string Rendezvous::State::find_refusal(std::string_view otherwise) {
 }
 
 void Rendezvous::State::fail(std::string_view cause) {
-  failure_ = fmt::format("rendezvous with {}: {}", host::host_text(stream_.peer()), cause);
+  failure_ = fmt::format("rendezvous with {}: {}", host_text(stream_.peer()), cause);
   throw Error(failure_);
 }
 

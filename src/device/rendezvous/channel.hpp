@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "host/rendezvous/handshake.hpp"
-#include "host/rendezvous/tcp.hpp"
+#include "base/os/tcp.hpp"
+#include "device/rendezvous/handshake.hpp"
 #include "softmrc/rendezvous.hpp"
 
 namespace mrc {
@@ -15,14 +15,14 @@ namespace mrc {
 // kind byte and text.
 class Rendezvous::State {
  public:
-  State(host::TcpStream stream, const host::KeyExchange& keys, std::chrono::milliseconds timeout);
+  State(TcpStream stream, const device::KeyExchange& keys, std::chrono::milliseconds timeout);
 
   void send(std::string_view message);
   std::string receive();
   void refuse(std::string_view reason);
 
-  const host::TcpStream& stream() const { return stream_; }
-  host::TcpStream& stream() { return stream_; }
+  const TcpStream& stream() const { return stream_; }
+  TcpStream& stream() { return stream_; }
 
  private:
   enum class Kind : uint8_t { message, refusal };
@@ -32,13 +32,13 @@ class Rendezvous::State {
   };
 
   void write(Kind kind, std::string_view text);
-  Record read(host::Deadline deadline);
+  Record read(Deadline deadline);
   std::string find_refusal(std::string_view otherwise);
   [[noreturn]] void fail(std::string_view cause);
 
-  host::TcpStream stream_;
-  host::Cipher outbound_;
-  host::Cipher inbound_;
+  TcpStream stream_;
+  device::Cipher outbound_;
+  device::Cipher inbound_;
   std::chrono::milliseconds timeout_;
   std::string failure_;  // half a record may have passed, so nothing can follow one
 };

@@ -1,12 +1,12 @@
-#include "host/rendezvous/handshake.hpp"
+#include "device/rendezvous/handshake.hpp"
 
 #include <unistd.h>
 
 #include <cstring>
 
-#include "host/rendezvous/socket_owner.hpp"
+#include "base/os/socket_owner.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 static_assert(Cipher::kOverhead == crypto_aead_chacha20poly1305_ietf_ABYTES);
@@ -55,4 +55,4 @@ std::optional<std::string> Cipher::open(std::string_view sealed) {
   return plain;
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

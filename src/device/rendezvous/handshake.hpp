@@ -12,11 +12,11 @@
 #include <string>
 #include <string_view>
 
-#include "host/encryption/key_exchange.hpp"
-#include "host/rendezvous/tcp.hpp"
+#include "base/os/tcp.hpp"
+#include "device/encryption/key_exchange.hpp"
 #include "softmrc/rendezvous.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 constexpr std::string_view kMagic = "SoftMRC";
 constexpr std::string_view kPreamble = "SoftMRC\x02";
@@ -55,4 +55,4 @@ class Cipher {
   uint64_t count_ = 0;
 };
 
-}  // namespace mrc::host
+}  // namespace mrc::device

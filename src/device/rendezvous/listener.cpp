@@ -5,13 +5,13 @@
 #include <map>
 #include <utility>
 
-#include "host/rendezvous/channel.hpp"
-#include "host/rendezvous/endpoint.hpp"
+#include "base/os/host_port.hpp"
+#include "device/rendezvous/channel.hpp"
 #include "softmrc/rendezvous.hpp"
 
 namespace mrc {
 
-using host::KeyExchange;
+using device::KeyExchange;
 
 namespace {
 
@@ -27,20 +27,20 @@ constexpr auto kPauseForAll = std::chrono::milliseconds(100);
 // Slows guesses at the token, without letting one host's keep the others out.
 class GuessLimit {
  public:
-  host::Deadline next_guess(const wire::IpAddress& from) const {
+  Deadline next_guess(const IpAddress& from) const {
     const auto found = pauses_.find(from.bytes);
     return found != pauses_.end() ? std::max(found->second, next_guess_) : next_guess_;
   }
 
-  void on_wrong_guess(const wire::IpAddress& from) {
-    std::erase_if(pauses_, [](const auto& pause) { return pause.second < host::Deadline::clock::now(); });
-    pauses_[from.bytes] = host::deadline_after(kPauseForAddress);
-    next_guess_ = host::deadline_after(kPauseForAll);
+  void on_wrong_guess(const IpAddress& from) {
+    std::erase_if(pauses_, [](const auto& pause) { return pause.second < Deadline::clock::now(); });
+    pauses_[from.bytes] = deadline_after(kPauseForAddress);
+    next_guess_ = deadline_after(kPauseForAll);
   }
 
  private:
-  std::map<wire::Ipv6Bytes, host::Deadline> pauses_;
-  host::Deadline next_guess_;
+  std::map<Ipv6Bytes, Deadline> pauses_;
+  Deadline next_guess_;
 };
 
 // One handshake under way. They advance side by side, so that a silent caller delays no other.
@@ -55,7 +55,7 @@ struct Caller {
       if (!bytes) break;
       stage = take(*bytes, options);
     }
-    const host::Deadline now = host::Deadline::clock::now();
+    const Deadline now = Deadline::clock::now();
     if (stage == Stage::verdict && now >= due(guesses)) {
       if (now < guesses.next_guess(stream.peer().ip())) throw Error("wrong tokens kept it waiting too long");
       judge(guesses);
@@ -65,12 +65,12 @@ struct Caller {
     return false;
   }
 
-  host::Deadline due(const GuessLimit& guesses) const {
+  Deadline due(const GuessLimit& guesses) const {
     return stage == Stage::verdict ? std::min(deadline, guesses.next_guess(stream.peer().ip())) : deadline;
   }
 
   size_t expected_size() const {
-    if (stage == Stage::preamble) return host::kPreamble.size();
+    if (stage == Stage::preamble) return device::kPreamble.size();
     return stage == Stage::share ? KeyExchange::kShareSize : KeyExchange::kProofSize;
   }
 
@@ -78,16 +78,17 @@ struct Caller {
   Stage take(const std::string& bytes, const RendezvousOptions& options) {
     if (stage == Stage::preamble) {
       // Another version is answered too, so that it can tell its user why it failed.
-      if (bytes.starts_with(host::kMagic)) stream.write(hello_of(keys), deadline);
-      host::check_preamble(bytes);
+      if (bytes.starts_with(device::kMagic)) stream.write(hello_of(keys), deadline);
+      device::check_preamble(bytes);
       return Stage::share;
     }
     if (stage == Stage::share) {
       take_share(keys, bytes);
       return Stage::proof;
     }
-    if (bytes == in_place_of_proof(host::Refusal::another_user) || is_another_user(stream, options)) {
-      stream.write(in_place_of_proof(host::Refusal::another_user), deadline);
+    if (bytes == in_place_of_proof(device::Refusal::another_user) ||
+        device::is_another_user(stream, options)) {
+      stream.write(in_place_of_proof(device::Refusal::another_user), deadline);
       throw Error("it is another user's; to connect two users, set MRC_TOKEN at both ends");
     }
     proof = bytes;
@@ -97,23 +98,23 @@ struct Caller {
   void judge(GuessLimit& guesses) {
     if (keys.is_peers_proof(proof)) return stream.write(keys.proof(), deadline);
     guesses.on_wrong_guess(stream.peer().ip());
-    stream.write(in_place_of_proof(host::Refusal::wrong_token), deadline);
+    stream.write(in_place_of_proof(device::Refusal::wrong_token), deadline);
     throw Error("wrong token; MRC_TOKEN must be the same at both ends");
   }
 
-  host::TcpStream stream;
+  TcpStream stream;
   KeyExchange keys;
-  host::Deadline deadline;
+  Deadline deadline;
   std::string proof{};
   Stage stage = Stage::preamble;
 };
 
-bool all_loopback(const std::vector<host::SocketAddress>& addresses) {
+bool all_loopback(const std::vector<SocketAddress>& addresses) {
   return std::ranges::all_of(addresses, [](const auto& address) { return is_loopback(address.ip()); });
 }
 
-[[noreturn]] void throw_cannot_listen(const host::SocketAddress& address, int code) {
-  const std::string what = "cannot listen on " + host::endpoint_text(address);
+[[noreturn]] void throw_cannot_listen(const SocketAddress& address, int code) {
+  const std::string what = "cannot listen on " + host_port_text(address);
   if (code == EADDRNOTAVAIL) throw BadInput(what + ": it is not an address of this host");
   if (code == EACCES) throw BadInput(what + ": that port needs privilege");
   if (code == EADDRINUSE) throw Error(what + ": the port is in use; choose another with ADDR:PORT");
@@ -121,15 +122,15 @@ bool all_loopback(const std::vector<host::SocketAddress>& addresses) {
 }
 
 // Every address of the name that this host has, all on one port.
-std::vector<FileDescriptor> listen_on(const std::vector<host::SocketAddress>& addresses) {
+std::vector<FileDescriptor> listen_on(const std::vector<SocketAddress>& addresses) {
   std::vector<FileDescriptor> sockets;
   int error = 0;
-  for (host::SocketAddress address : addresses) {
+  for (SocketAddress address : addresses) {
     const bool any_port = address.port() == 0;
     if (any_port && !sockets.empty()) {
-      address = {address.ip(), host::SocketAddress::local_of(sockets.front().get()).port()};
+      address = {address.ip(), SocketAddress::local_of(sockets.front().get()).port()};
     }
-    if (FileDescriptor socket = host::tcp_listen(address, error)) {
+    if (FileDescriptor socket = tcp_listen(address, error)) {
       sockets.push_back(std::move(socket));
     } else if (error == EADDRINUSE && !any_port) {
       throw_cannot_listen(address, error);
@@ -146,10 +147,10 @@ class Listener::State {
   State(std::vector<FileDescriptor> sockets, RendezvousOptions options)
       : sockets_(std::move(sockets)), options_(std::move(options)) {}
 
-  host::SocketAddress address() const { return host::SocketAddress::local_of(sockets_.front().get()); }
+  SocketAddress address() const { return SocketAddress::local_of(sockets_.front().get()); }
   const RendezvousOptions& options() const { return options_; }
 
-  std::optional<Caller> next_peer(host::Deadline deadline, const StrangerHandler& on_stranger) {
+  std::optional<Caller> next_peer(Deadline deadline, const StrangerHandler& on_stranger) {
     for (;; sleep(deadline)) {
       admit(on_stranger);
       for (auto caller = callers_.begin(); caller != callers_.end();) {
@@ -160,14 +161,14 @@ class Listener::State {
           drop(caller++, error.what(), on_stranger);
         }
       }
-      if (host::Deadline::clock::now() >= deadline) return std::nullopt;
+      if (Deadline::clock::now() >= deadline) return std::nullopt;
     }
   }
 
  private:
   using Position = std::list<Caller>::iterator;
 
-  void sleep(host::Deadline deadline) const {
+  void sleep(Deadline deadline) const {
     std::vector<pollfd> watched;
     watched.reserve(sockets_.size() + callers_.size());
     for (const FileDescriptor& socket : sockets_) watched.push_back({socket.get(), POLLIN});
@@ -175,17 +176,17 @@ class Listener::State {
       if (caller.stage != Caller::Stage::verdict) watched.push_back({caller.stream.descriptor(), POLLIN});
       deadline = std::min(deadline, caller.due(guesses_));
     }
-    host::poll_until(watched, deadline);
+    poll_until(watched, deadline);
   }
 
   void admit(const StrangerHandler& on_stranger) {
     for (const FileDescriptor& socket : sockets_) {
-      std::optional<host::TcpStream> stream = host::TcpStream::accept(socket);
+      std::optional<TcpStream> stream = TcpStream::accept(socket);
       if (!stream) continue;
       if (callers_.size() == kMaxCallers) drop(callers_.begin(), "too many are waiting", on_stranger);
       callers_.push_back({std::move(*stream),
-                          host::start_handshake(KeyExchange::Role::listener, options_.token),
-                          host::deadline_after(options_.timeout)});
+                          device::start_handshake(KeyExchange::Role::listener, options_.token),
+                          deadline_after(options_.timeout)});
     }
   }
 
@@ -196,7 +197,7 @@ class Listener::State {
   }
 
   void drop(Position position, std::string_view cause, const StrangerHandler& on_stranger) {
-    const std::string peer = host::endpoint_text(remove(position).stream.peer());
+    const std::string peer = host_port_text(remove(position).stream.peer());
     if (on_stranger) on_stranger(fmt::format("dropped a call from {}: {}", peer, cause));
   }
 
@@ -207,7 +208,7 @@ class Listener::State {
 };
 
 Listener::Listener(std::string_view address, const RendezvousOptions& options) {
-  const std::vector<host::SocketAddress> addresses = host::resolve(host::parse_endpoint(address));
+  const std::vector<SocketAddress> addresses = resolve(parse_host_port(address));
   if (options.token.empty() && !all_loopback(addresses)) {
     throw BadInput(fmt::format("listening on {} needs a token; set MRC_TOKEN at both ends", address));
   }
@@ -219,10 +220,10 @@ Listener& Listener::operator=(Listener&& other) noexcept = default;
 Listener::~Listener() = default;
 
 bool Listener::needs_token(std::string_view address) {
-  return !all_loopback(host::resolve(host::parse_endpoint(address)));
+  return !all_loopback(resolve(parse_host_port(address)));
 }
 
-std::string Listener::address() const { return host::endpoint_text(state_->address()); }
+std::string Listener::address() const { return host_port_text(state_->address()); }
 
 Rendezvous Listener::accept(const StrangerHandler& on_stranger) {
   for (;;) {
@@ -232,7 +233,7 @@ Rendezvous Listener::accept(const StrangerHandler& on_stranger) {
 
 std::optional<Rendezvous> Listener::accept_within(std::chrono::milliseconds timeout,
                                                   const StrangerHandler& on_stranger) {
-  std::optional<Caller> peer = state_->next_peer(host::deadline_after(timeout), on_stranger);
+  std::optional<Caller> peer = state_->next_peer(deadline_after(timeout), on_stranger);
   if (!peer) return std::nullopt;
   return Rendezvous(
       std::make_unique<Rendezvous::State>(std::move(peer->stream), peer->keys, state_->options().timeout));

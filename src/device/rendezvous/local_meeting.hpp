@@ -5,7 +5,7 @@
 
 #include "softmrc/rendezvous.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 // Both ends of a rendezvous, for two devices of one process. The token keeps other users out.
 inline std::pair<Rendezvous, Rendezvous> meet_in_process() {
@@ -16,4 +16,4 @@ inline std::pair<Rendezvous, Rendezvous> meet_in_process() {
   return {calling.get(), std::move(answering)};
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -1,34 +1,33 @@
 #include "softmrc/rendezvous.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
-#include <cstdlib>
 #include <utility>
 
-#include "host/rendezvous/channel.hpp"
-#include "host/rendezvous/endpoint.hpp"
+#include "base/os/host_port.hpp"
+#include "device/rendezvous/channel.hpp"
 
 namespace mrc {
 
-using host::KeyExchange;
+using device::KeyExchange;
 
 namespace {
 
 constexpr const char* kNeedsToken = "it needs a token; set MRC_TOKEN to the one that it uses";
 
-KeyExchange shake_hands(host::TcpStream& stream, const RendezvousOptions& options) {
-  const host::Deadline deadline = host::deadline_after(options.timeout);
+KeyExchange shake_hands(TcpStream& stream, const RendezvousOptions& options) {
+  const Deadline deadline = deadline_after(options.timeout);
   // Whoever answered there would be believed.
   if (options.token.empty() && !is_loopback(stream.peer().ip())) throw Error(kNeedsToken);
-  KeyExchange keys = host::start_handshake(KeyExchange::Role::caller, options.token);
+  KeyExchange keys = device::start_handshake(KeyExchange::Role::caller, options.token);
   stream.write(hello_of(keys), deadline);
-  host::check_preamble(stream.read(host::kPreamble.size(), deadline));
+  device::check_preamble(stream.read(device::kPreamble.size(), deadline));
   take_share(keys, stream.read(KeyExchange::kShareSize, deadline));
-  const bool is_foreign = is_another_user(stream, options);
+  const bool is_foreign = device::is_another_user(stream, options);
   // The listener may hang up once it has the proof, and then nobody owns its socket.
-  stream.write(is_foreign ? in_place_of_proof(host::Refusal::another_user) : keys.proof(), deadline);
+  stream.write(is_foreign ? in_place_of_proof(device::Refusal::another_user) : keys.proof(), deadline);
   const std::string proof = stream.read(KeyExchange::kProofSize, deadline);
-  if (is_foreign || proof == in_place_of_proof(host::Refusal::another_user))
+  if (is_foreign || proof == in_place_of_proof(device::Refusal::another_user))
     throw Error("it is another user's; to connect two users, set MRC_TOKEN at both ends");
   if (!keys.is_peers_proof(proof))
     throw Error(options.token.empty() ? kNeedsToken : "wrong token; MRC_TOKEN must be the same at both ends");
@@ -37,15 +36,6 @@ KeyExchange shake_hands(host::TcpStream& stream, const RendezvousOptions& option
 
 }  // namespace
 
-std::string token_from_environment() {
-  const char* token = secure_getenv("MRC_TOKEN");
-  return token != nullptr ? token : "";
-}
-
-std::string make_token() {
-  return fmt::format("{:02x}", fmt::join(host::secret_number<std::array<uint8_t, 16>>(), ""));
-}
-
 Rendezvous Rendezvous::dial(std::string_view address, const RendezvousOptions& options) {
   const std::string only(address);
   return dial_any({&only, 1}, options);
@@ -53,19 +43,19 @@ Rendezvous Rendezvous::dial(std::string_view address, const RendezvousOptions& o
 
 Rendezvous Rendezvous::dial_any(std::span<const std::string> addresses, const RendezvousOptions& options) {
   if (addresses.empty()) throw BadInput("there is no address to call");
-  std::vector<host::SocketAddress> resolved;
+  std::vector<SocketAddress> resolved;
   for (const std::string& address : addresses) {
-    const host::Endpoint endpoint = host::parse_endpoint(address);
+    const HostPort endpoint = parse_host_port(address);
     if (address.empty()) throw BadInput("the address to call is empty");
     if (endpoint.port == 0) throw BadInput(fmt::format("address '{}': port 0 cannot be called", address));
-    for (const host::SocketAddress& found : host::resolve(endpoint)) resolved.push_back(found);
+    for (const SocketAddress& found : resolve(endpoint)) resolved.push_back(found);
   }
   try {
-    host::TcpStream stream = host::TcpStream::connect(resolved, host::deadline_after(options.timeout));
+    TcpStream stream = TcpStream::connect(resolved, deadline_after(options.timeout));
     const KeyExchange keys = shake_hands(stream, options);
     return Rendezvous(std::make_unique<State>(std::move(stream), keys, options.timeout));
   } catch (const Error& error) {
-    const host::Endpoint endpoint = host::parse_endpoint(addresses.front());
+    const HostPort endpoint = parse_host_port(addresses.front());
     throw Error(fmt::format("calling {} port {}: {}", endpoint.host, endpoint.port, error.what()));
   }
 }
@@ -81,7 +71,7 @@ std::string Rendezvous::receive() { return state_->receive(); }
 
 bool Rendezvous::has_news() const {
   pollfd watched{.fd = state_->stream().descriptor(), .events = POLLIN};
-  return host::poll_until({&watched, 1}, host::deadline_after({}));
+  return poll_until({&watched, 1}, deadline_after({}));
 }
 
 void Rendezvous::close_on_fork() { state_->stream().close_on_fork(); }
@@ -94,8 +84,8 @@ void Rendezvous::refuse(std::string_view reason) noexcept {
   }
 }
 
-std::string Rendezvous::local_address() const { return host::host_text(state_->stream().local()); }
+std::string Rendezvous::local_address() const { return host_text(state_->stream().local()); }
 
-std::string Rendezvous::peer_address() const { return host::host_text(state_->stream().peer()); }
+std::string Rendezvous::peer_address() const { return host_text(state_->stream().peer()); }
 
 }  // namespace mrc

@@ -1,7 +1,5 @@
 # Capture files: writing them, reading them, and explaining their frames.
-mrc_layer(capture
-  SOURCES dissector.cpp explain.cpp fields.cpp meaning.cpp reader.cpp summary.cpp writer.cpp
-  USES mrc_fabric)
-target_link_libraries(mrc_capture PRIVATE PkgConfig::pcap)
+mrc_library(USES base/core base/os protocol/wire fabric/model
+  LINKS PkgConfig::pcap)
 
 install(FILES mrc.lua DESTINATION ${CMAKE_INSTALL_DATADIR}/softmrc/wireshark)

@@ -1,12 +1,12 @@
-#include "capture/dissector.hpp"
+#include "fabric/capture/dissector.hpp"
 
 #include <algorithm>
 #include <array>
 #include <bit>
 
-#include "wire/bytes.hpp"
-#include "wire/frame_codec.hpp"
-#include "wire/icrc.hpp"
+#include "protocol/wire/bytes.hpp"
+#include "protocol/wire/frame_codec.hpp"
+#include "protocol/wire/icrc.hpp"
 
 namespace mrc::capture {
 namespace {

@@ -9,8 +9,8 @@
 #include <span>
 #include <vector>
 
-#include "capture/reader.hpp"
-#include "wire/frame.hpp"
+#include "fabric/capture/reader.hpp"
+#include "protocol/wire/frame.hpp"
 
 namespace mrc::capture {
 

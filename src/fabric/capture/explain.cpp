@@ -1,9 +1,9 @@
-#include "capture/explain.hpp"
+#include "fabric/capture/explain.hpp"
 
 #include <fmt/core.h>
 
-#include "capture/fields.hpp"
-#include "capture/meaning.hpp"
+#include "fabric/capture/fields.hpp"
+#include "fabric/capture/meaning.hpp"
 
 namespace mrc::capture {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "capture/dissector.hpp"
+#include "fabric/capture/dissector.hpp"
 
 namespace mrc::capture {
 

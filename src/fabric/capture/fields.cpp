@@ -1,11 +1,11 @@
-#include "capture/fields.hpp"
+#include "fabric/capture/fields.hpp"
 
 #include <fmt/core.h>
 
 #include <utility>
 
-#include "capture/meaning.hpp"
-#include "wire/mac_text.hpp"
+#include "base/core/mac_address.hpp"
+#include "fabric/capture/meaning.hpp"
 
 namespace mrc::capture {
 namespace {
@@ -70,8 +70,8 @@ class Lister {
 
   void add_ethernet(const EthernetHeader& ethernet) {
     if (ethernet == EthernetHeader{}) return;
-    open("Ethernet", {{"eth_src", wire::format_mac(ethernet.source)},
-                      {"eth_dst", wire::format_mac(ethernet.destination)}});
+    open("Ethernet",
+         {{"eth_src", format_mac(ethernet.source)}, {"eth_dst", format_mac(ethernet.destination)}});
     if (ethernet.vlan_tag) add({number("vlan", *ethernet.vlan_tag & 0xfff)});
   }
 

@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "capture/dissector.hpp"
+#include "fabric/capture/dissector.hpp"
 
 namespace mrc::capture {
 

@@ -1,9 +1,9 @@
-#include "capture/meaning.hpp"
+#include "fabric/capture/meaning.hpp"
 
 #include <bit>
 
-#include "fabric/address_plan.hpp"
-#include "fabric/element.hpp"
+#include "fabric/model/address_plan.hpp"
+#include "fabric/model/element.hpp"
 
 namespace mrc::capture {
 

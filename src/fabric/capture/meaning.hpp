@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "capture/dissector.hpp"
+#include "fabric/capture/dissector.hpp"
 
 namespace mrc::capture {
 

@@ -1,4 +1,4 @@
-#include "capture/reader.hpp"
+#include "fabric/capture/reader.hpp"
 
 #include <fmt/core.h>
 #include <pcap/pcap.h>
@@ -10,8 +10,8 @@
 #include <cstdio>
 #include <system_error>
 
+#include "protocol/wire/bytes.hpp"
 #include "softmrc/error.hpp"
-#include "wire/bytes.hpp"
 
 namespace mrc::capture {
 namespace {

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "base/time.hpp"
+#include "base/core/time.hpp"
 
 struct pcap;
 

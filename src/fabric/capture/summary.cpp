@@ -1,11 +1,11 @@
-#include "capture/summary.hpp"
+#include "fabric/capture/summary.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "base/units.hpp"
-#include "capture/meaning.hpp"
+#include "base/core/units.hpp"
+#include "fabric/capture/meaning.hpp"
 
 namespace mrc::capture {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "capture/dissector.hpp"
+#include "fabric/capture/dissector.hpp"
 
 namespace mrc::capture {
 

@@ -1,4 +1,4 @@
-#include "capture/writer.hpp"
+#include "fabric/capture/writer.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -12,7 +12,7 @@
 #include <tuple>
 #include <utility>
 
-#include "base/named_descriptor.hpp"
+#include "base/os/named_descriptor.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc::capture {

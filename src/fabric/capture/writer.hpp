@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/time.hpp"
+#include "base/core/time.hpp"
 
 namespace mrc::capture {
 

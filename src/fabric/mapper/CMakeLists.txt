@@ -1,3 +1,2 @@
-mrc_layer(mapper
-  SOURCES denylist.cpp evidence.cpp explanation.cpp findings.cpp inquiry.cpp loops.cpp mapper.cpp parts.cpp probe.cpp
-  USES mrc_fabric mrc_format)
+# Which loops to probe, and which parts explain the lost probes.
+mrc_library(USES base/core base/text protocol/wire fabric/model)

@@ -1,4 +1,4 @@
-#include "mapper/denylist.hpp"
+#include "fabric/mapper/denylist.hpp"
 
 #include <algorithm>
 

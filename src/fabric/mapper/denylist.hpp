@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "mapper/suspect.hpp"
+#include "fabric/mapper/suspect.hpp"
 
 namespace mrc::mapper {
 

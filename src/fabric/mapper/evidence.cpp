@@ -1,4 +1,4 @@
-#include "mapper/evidence.hpp"
+#include "fabric/mapper/evidence.hpp"
 
 #include <algorithm>
 

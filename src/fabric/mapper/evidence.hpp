@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "mapper/parts.hpp"
+#include "fabric/mapper/parts.hpp"
 
 namespace mrc::mapper {
 

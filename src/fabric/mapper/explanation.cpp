@@ -1,4 +1,4 @@
-#include "mapper/explanation.hpp"
+#include "fabric/mapper/explanation.hpp"
 
 #include <algorithm>
 #include <array>

@@ -9,7 +9,7 @@
 #include <span>
 #include <vector>
 
-#include "mapper/evidence.hpp"
+#include "fabric/mapper/evidence.hpp"
 
 namespace mrc::mapper {
 

@@ -1,12 +1,12 @@
-#include "mapper/findings.hpp"
+#include "fabric/mapper/findings.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "base/units.hpp"
-#include "format/table.hpp"
-#include "format/words.hpp"
+#include "base/core/units.hpp"
+#include "base/text/table.hpp"
+#include "base/text/words.hpp"
 
 namespace mrc::mapper {
 namespace {

@@ -5,8 +5,8 @@
 #include <span>
 #include <string>
 
-#include "format/json.hpp"
-#include "mapper/suspect.hpp"
+#include "base/text/json.hpp"
+#include "fabric/mapper/suspect.hpp"
 
 namespace mrc::mapper {
 

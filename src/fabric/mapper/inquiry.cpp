@@ -1,4 +1,4 @@
-#include "mapper/inquiry.hpp"
+#include "fabric/mapper/inquiry.hpp"
 
 #include <algorithm>
 #include <cmath>

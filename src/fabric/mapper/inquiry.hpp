@@ -5,8 +5,8 @@
 #include <map>
 #include <vector>
 
-#include "mapper/explanation.hpp"
-#include "mapper/suspect.hpp"
+#include "fabric/mapper/explanation.hpp"
+#include "fabric/mapper/suspect.hpp"
 
 namespace mrc::mapper {
 

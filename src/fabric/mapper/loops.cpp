@@ -1,11 +1,11 @@
-#include "mapper/loops.hpp"
+#include "fabric/mapper/loops.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <numeric>
 
-#include "fabric/address_plan.hpp"
+#include "fabric/model/address_plan.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc::mapper {

@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdint>
 
-#include "fabric/topology.hpp"
+#include "fabric/model/topology.hpp"
 
 namespace mrc::mapper {
 

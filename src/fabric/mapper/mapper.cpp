@@ -1,4 +1,4 @@
-#include "mapper/mapper.hpp"
+#include "fabric/mapper/mapper.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -7,7 +7,7 @@
 #include <set>
 #include <utility>
 
-#include "base/random.hpp"
+#include "base/core/random.hpp"
 
 namespace mrc::mapper {
 namespace {

@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "mapper/inquiry.hpp"
+#include "fabric/mapper/inquiry.hpp"
 
 namespace mrc::mapper {
 

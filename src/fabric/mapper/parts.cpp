@@ -1,4 +1,4 @@
-#include "mapper/parts.hpp"
+#include "fabric/mapper/parts.hpp"
 
 #include <algorithm>
 #include <utility>

@@ -8,8 +8,8 @@
 #include <span>
 #include <vector>
 
-#include "fabric/element.hpp"
-#include "mapper/loops.hpp"
+#include "fabric/mapper/loops.hpp"
+#include "fabric/model/element.hpp"
 
 namespace mrc::mapper {
 

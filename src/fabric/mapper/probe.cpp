@@ -1,14 +1,14 @@
-#include "mapper/probe.hpp"
+#include "fabric/mapper/probe.hpp"
 
 #include <algorithm>
 #include <vector>
 
-#include "fabric/address_plan.hpp"
+#include "fabric/model/address_plan.hpp"
 
 namespace mrc::mapper {
 
 // A hop names its switch, or else its port if that is one of a bundle.
-wire::Ipv6Bytes loop_address(const fabric::Topology& topology, const Loop& loop, uint32_t plane) {
+Ipv6Bytes loop_address(const fabric::Topology& topology, const Loop& loop, uint32_t plane) {
   const Hops hops = hops_of(topology, loop, plane);
   std::array<wire::Usid, 6> usids{};
   for (uint32_t at = 0; at < hops.count; ++at) {
@@ -49,11 +49,6 @@ std::optional<uint32_t> tag_of(const wire::Frame& frame) {
   if (frame.packet.bth.opcode != wire::Opcode::endpoint_request || ip.source != ip.destination)
     return std::nullopt;
   return ip.flow_label << 16 | (value(frame.packet.bth.psn) & 0xffff);
-}
-
-double checked_budget(double budget) {
-  if (budget < 1e-6 || budget > 0.1) throw BadInput("out of range; write 0.0001% to 10%");
-  return budget;
 }
 
 Duration round_time(const fabric::FabricConfig& config, double budget,

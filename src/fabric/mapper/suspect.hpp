@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "base/time.hpp"
-#include "fabric/element.hpp"
+#include "base/core/time.hpp"
+#include "fabric/model/element.hpp"
 
 namespace mrc::mapper {
 

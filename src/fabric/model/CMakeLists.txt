@@ -1,4 +1,2 @@
-mrc_layer(fabric
-  SOURCES address_plan.cpp config.cpp element.cpp element_names.cpp faults.cpp port_settings.cpp switch.cpp
-          switch_table.cpp topology.cpp
-  USES mrc_wire)
+# Topology, the names of its parts, the address plan, switches, ports and faults.
+mrc_library(USES base/core base/text protocol/wire)

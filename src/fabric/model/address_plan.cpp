@@ -1,19 +1,18 @@
-#include "fabric/address_plan.hpp"
+#include "fabric/model/address_plan.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 
-#include "base/check.hpp"
-#include "fabric/element.hpp"
-#include "wire/bytes.hpp"
+#include "base/core/check.hpp"
+#include "fabric/model/element.hpp"
+#include "protocol/wire/bytes.hpp"
 
 namespace mrc::fabric {
 namespace {
 
 using wire::Bits;
-using wire::Ipv6Bytes;
 using wire::Usid;
 using Groups = std::array<uint32_t, 8>;
 
@@ -127,10 +126,10 @@ struct Dimensions {
 }  // namespace
 
 std::string to_string(const Prefix& prefix) {
-  return fmt::format("{}/{}", wire::to_string(wire::IpAddress{prefix.address}), prefix.length);
+  return fmt::format("{}/{}", mrc::to_string(IpAddress{prefix.address}), prefix.length);
 }
 
-wire::IpAddress nic_address(const Topology& topology, uint32_t nic, uint32_t plane) {
+IpAddress nic_address(const Topology& topology, uint32_t nic, uint32_t plane) {
   const uint32_t leaf = topology.leaf_of(nic);
   return {from_groups({kHostPrefix, plane, topology.pod_of_leaf(leaf), leaf,
                        node_usid(topology, {.index = nic}), 0, nic >> 16, nic})};
@@ -144,22 +143,22 @@ Prefix leaf_prefix(const Topology& topology, uint32_t plane, uint32_t leaf) {
   return {from_groups({kHostPrefix, plane, topology.pod_of_leaf(leaf), leaf}), 64};
 }
 
-std::optional<Node> nic_at(const wire::IpAddress& address) {
+std::optional<Node> nic_at(const IpAddress& address) {
   const Ipv6Bytes& bytes = address.bytes;
-  if (address.version != wire::IpVersion::v6 || group(bytes, 0) != kHostPrefix ||
+  if (address.version != IpVersion::v6 || group(bytes, 0) != kHostPrefix ||
       group(bytes, 1) >= Topology::kMaxPlanes || group(bytes, kDownlinkGroup) >> 10 != kDownlink ||
       group(bytes, 5) != 0)
     return std::nullopt;
   return Node{Tier::nic, static_cast<uint8_t>(group(bytes, 1)), wire::load32(&bytes[12])};
 }
 
-wire::MacAddress mac_address(Node node) {
-  wire::MacAddress mac{kLocalMac, kHostPrefix & 0xff};
+MacAddress mac_address(Node node) {
+  MacAddress mac{kLocalMac, kHostPrefix & 0xff};
   wire::store32(&mac[2], Bits<29, 28>::put(node.tier) | Bits<27, 24>::put(node.plane) | node.index);
   return mac;
 }
 
-std::optional<Node> node_at(const wire::MacAddress& mac) {
+std::optional<Node> node_at(const MacAddress& mac) {
   const uint32_t word = wire::load32(&mac[2]);
   const Node node{Bits<29, 28>::get<Tier>(word), Bits<27, 24>::get<uint8_t>(word), Bits<23, 0>::get(word)};
   if (mac_address(node) != mac) return std::nullopt;
@@ -208,7 +207,7 @@ std::vector<PathTemplate> path_templates(const Topology& topology, uint32_t nic)
 }
 
 std::vector<std::string> path_names(const Ipv6Bytes& destination,
-                                    const std::optional<wire::IpAddress>& inner_destination) {
+                                    const std::optional<IpAddress>& inner_destination) {
   const Dimensions fabric{group(destination, 1)};
   if (group(destination, 0) != kSidPrefix || fabric.nics_per_leaf - 1 > Index::kMask) return {};
 

@@ -11,33 +11,33 @@
 #include <string>
 #include <vector>
 
-#include "fabric/topology.hpp"
-#include "wire/bytes.hpp"
-#include "wire/ethernet.hpp"
-#include "wire/usid.hpp"
+#include "fabric/model/topology.hpp"
+#include "protocol/wire/bytes.hpp"
+#include "protocol/wire/ethernet.hpp"
+#include "protocol/wire/usid.hpp"
 
 namespace mrc::fabric {
 
 constexpr wire::UsidFormat kUsidFormat = wire::UsidFormat::f3216;
 
 struct Prefix {
-  wire::Ipv6Bytes address{};
+  Ipv6Bytes address{};
   uint8_t length = 0;
   bool operator==(const Prefix&) const = default;
 };
 std::string to_string(const Prefix& prefix);
 
 // Ordinary addresses: fd6d:PLANE:POD:LEAF:DOWNLINK::NIC.
-wire::IpAddress nic_address(const Topology& topology, uint32_t nic, uint32_t plane);
+IpAddress nic_address(const Topology& topology, uint32_t nic, uint32_t plane);
 Prefix plane_prefix(uint32_t plane);
 Prefix pod_prefix(uint32_t plane, uint32_t pod);
 Prefix leaf_prefix(const Topology& topology, uint32_t plane, uint32_t leaf);
 // Whose address this is, if it has the plan's form.
-std::optional<Node> nic_at(const wire::IpAddress& address);
+std::optional<Node> nic_at(const IpAddress& address);
 
 // A switch has one for all its ports, and a NIC one on each plane.
-wire::MacAddress mac_address(Node node);
-std::optional<Node> node_at(const wire::MacAddress& mac);
+MacAddress mac_address(Node node);
+std::optional<Node> node_at(const MacAddress& mac);
 
 // The block also states those numbers of the topology that turn uSIDs back into names.
 uint32_t locator_block(const Topology& topology);
@@ -50,7 +50,7 @@ wire::Usid adjacency_usid(PortId port);
 Prefix usid_prefix(const Topology& topology, wire::Usid usid);
 
 // The outer destination for Topology::path or Topology::loop, whose first node is the sender.
-wire::Ipv6Bytes path_address(const Topology& topology, std::span<const Node> path);
+Ipv6Bytes path_address(const Topology& topology, std::span<const Node> path);
 
 // Which of Topology::path's choices an address is, once the first path's address has been taken out of it.
 // The second uSID holds the spine's place in its pod, and on a path between pods the third holds the core.
@@ -69,14 +69,14 @@ struct PathTemplate {
     uint8_t bits = 0;
   };
   struct Choice {
-    wire::Ipv6Bytes step{};
+    Ipv6Bytes step{};
     uint32_t count = 1;
   };
 
   Prefix peers;  // of their addresses on plane 0
-  wire::Ipv6Bytes base{};
+  Ipv6Bytes base{};
   std::vector<Copy> copies;
-  wire::Ipv6Bytes plane_step{};
+  Ipv6Bytes plane_step{};
   std::vector<Choice> choices;
 };
 
@@ -86,7 +86,7 @@ std::vector<PathTemplate> path_templates(const Topology& topology, uint32_t nic)
 // The hops that an outer destination still has before it, such as p2.spine3, p2.leaf1, nic7.p2. Empty
 // if it is not of this plan. Once the last leaf has shifted, only its downlink is left (p2.port3), and
 // the inner destination, if given, supplies the NIC's name.
-std::vector<std::string> path_names(const wire::Ipv6Bytes& destination,
-                                    const std::optional<wire::IpAddress>& inner_destination = std::nullopt);
+std::vector<std::string> path_names(const Ipv6Bytes& destination,
+                                    const std::optional<IpAddress>& inner_destination = std::nullopt);
 
 }  // namespace mrc::fabric

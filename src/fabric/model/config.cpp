@@ -1,4 +1,4 @@
-#include "fabric/config.hpp"
+#include "fabric/model/config.hpp"
 
 #include <fmt/core.h>
 
@@ -8,9 +8,9 @@
 #include <charconv>
 #include <cmath>
 
-#include "base/enabled_tables.hpp"
-#include "base/units.hpp"
-#include "wire/dscp_settings.hpp"
+#include "base/core/units.hpp"
+#include "base/text/enabled_tables.hpp"
+#include "fabric/model/dscp_settings.hpp"
 
 namespace mrc::fabric {
 namespace {
@@ -133,7 +133,7 @@ void read_forwarding(const Setting& table, FabricConfig& config) {
 }
 
 wire::DscpMap read_dscps(const Setting& table) {
-  const wire::DscpMap dscps = wire::read_dscp_numbers(table);
+  const wire::DscpMap dscps = read_dscp_numbers(table);
   const auto bit = [](uint8_t dscp) { return uint64_t{1} << dscp; };
   const std::array classes{bit(dscps.no_trim), bit(dscps.control),
                            bit(dscps.trimmable) | bit(dscps.trimmable_retransmit),
@@ -278,6 +278,11 @@ Fault parse_fault(const FabricConfig& config, std::string_view where, std::strin
   }
   check_fault_in(config, fault);
   return fault;
+}
+
+double checked_probe_share(double share) {
+  if (share < 1e-6 || share > 0.1) throw BadInput("out of range; write 0.0001% to 10%");
+  return share;
 }
 
 }  // namespace mrc::fabric

@@ -9,11 +9,11 @@
 #include <string_view>
 #include <vector>
 
-#include "base/setting.hpp"
-#include "fabric/faults.hpp"
-#include "fabric/port.hpp"
-#include "fabric/switch_table.hpp"
-#include "fabric/topology.hpp"
+#include "base/text/setting.hpp"
+#include "fabric/model/faults.hpp"
+#include "fabric/model/port.hpp"
+#include "fabric/model/switch_table.hpp"
+#include "fabric/model/topology.hpp"
 
 namespace mrc::fabric {
 
@@ -83,5 +83,8 @@ double nic_rate(const FabricConfig& config, const FabricDefaults& defaults = {})
 // or a rate for slow, the period of a flap, and for the other kinds how long they last. Throws BadInput.
 Fault parse_fault(const FabricConfig& config, std::string_view where, std::string_view kind,
                   std::string_view amount = {});
+
+// Throws BadInput unless it is a share of a link that the mapper's probes can be given.
+double checked_probe_share(double share);
 
 }  // namespace mrc::fabric

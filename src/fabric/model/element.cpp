@@ -1,8 +1,8 @@
-#include "fabric/element.hpp"
+#include "fabric/model/element.hpp"
 
 #include <algorithm>
 
-#include "base/check.hpp"
+#include "base/core/check.hpp"
 
 namespace mrc::fabric {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "fabric/topology.hpp"
+#include "fabric/model/topology.hpp"
 
 namespace mrc::fabric {
 

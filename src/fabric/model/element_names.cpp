@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/suggest.hpp"
-#include "fabric/element.hpp"
+#include "base/core/suggest.hpp"
+#include "fabric/model/element.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc::fabric {

@@ -1,4 +1,4 @@
-#include "fabric/faults.hpp"
+#include "fabric/model/faults.hpp"
 
 #include <fmt/core.h>
 
@@ -6,9 +6,9 @@
 #include <array>
 #include <utility>
 
-#include "base/suggest.hpp"
-#include "base/units.hpp"
-#include "fabric/switch_table.hpp"
+#include "base/core/suggest.hpp"
+#include "base/core/units.hpp"
+#include "fabric/model/switch_table.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc::fabric {

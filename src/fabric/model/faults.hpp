@@ -7,9 +7,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/time.hpp"
-#include "fabric/element.hpp"
-#include "fabric/link_condition.hpp"
+#include "base/core/time.hpp"
+#include "fabric/model/element.hpp"
+#include "fabric/model/link_condition.hpp"
 
 namespace mrc::fabric {
 

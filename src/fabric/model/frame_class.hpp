@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "wire/traffic_class.hpp"
+#include "protocol/wire/traffic_class.hpp"
 
 namespace mrc::fabric {
 

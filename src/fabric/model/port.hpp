@@ -9,12 +9,12 @@
 #include <limits>
 #include <utility>
 
-#include "base/random.hpp"
-#include "base/ring.hpp"
-#include "base/time.hpp"
-#include "fabric/link_condition.hpp"
-#include "fabric/link_time.hpp"
-#include "wire/traffic_class.hpp"
+#include "base/core/random.hpp"
+#include "base/core/ring.hpp"
+#include "base/core/time.hpp"
+#include "fabric/model/link_condition.hpp"
+#include "fabric/model/link_time.hpp"
+#include "protocol/wire/traffic_class.hpp"
 
 namespace mrc::fabric {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "fabric/config.hpp"
+#include "fabric/model/config.hpp"
 
 namespace mrc::fabric {
 namespace {

@@ -1,4 +1,4 @@
-#include "fabric/switch.hpp"
+#include "fabric/model/switch.hpp"
 
 #include <fmt/core.h>
 
@@ -7,11 +7,11 @@
 #include <functional>
 #include <set>
 
-#include "fabric/frame_class.hpp"
+#include "fabric/model/frame_class.hpp"
+#include "protocol/wire/bytes.hpp"
+#include "protocol/wire/ip_header.hpp"
+#include "protocol/wire/switching.hpp"
 #include "softmrc/error.hpp"
-#include "wire/bytes.hpp"
-#include "wire/ip_header.hpp"
-#include "wire/switching.hpp"
 
 namespace mrc::fabric {
 namespace {
@@ -174,7 +174,7 @@ Verdict Switch::decide(std::span<uint8_t> frame) const {
 
   const uint32_t port = pick_port(*entry, packet);
   --packet[kHopLimit];
-  const wire::MacAddress& neighbour = table_.neighbours[port];
+  const MacAddress& neighbour = table_.neighbours[port];
   std::copy(table_.mac.begin(), table_.mac.end(),
             std::copy(neighbour.begin(), neighbour.end(), frame.data()));
   return {port};

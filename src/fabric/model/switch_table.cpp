@@ -1,4 +1,4 @@
-#include "fabric/switch_table.hpp"
+#include "fabric/model/switch_table.hpp"
 
 namespace mrc::fabric {
 namespace {
@@ -24,7 +24,7 @@ uint64_t hash_seed(Node node, uint64_t seed) {
 }
 
 SwitchTable make_switch_table(const Topology& topology, Node node, Forwarding forwarding, uint64_t seed) {
-  SwitchTable table{mac_address(node), std::vector<wire::MacAddress>(topology.ports(node.tier)),
+  SwitchTable table{mac_address(node), std::vector<MacAddress>(topology.ports(node.tier)),
                     hash_seed(node, seed)};
   const auto add_plain = [&](const Prefix& prefix, PortRange ports, bool upward) {
     const bool by_field = forwarding == Forwarding::structured && ports.count > 1;

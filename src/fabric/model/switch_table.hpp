@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/random.hpp"
-#include "fabric/address_plan.hpp"
-#include "fabric/topology.hpp"
-#include "wire/bytes.hpp"
+#include "base/core/random.hpp"
+#include "fabric/model/address_plan.hpp"
+#include "fabric/model/topology.hpp"
+#include "protocol/wire/bytes.hpp"
 
 namespace mrc::fabric {
 
@@ -67,8 +67,8 @@ struct TableEntry {
 };
 
 struct SwitchTable {
-  wire::MacAddress mac{};
-  std::vector<wire::MacAddress> neighbours;  // one for each port; zeros if it is unwired
+  MacAddress mac{};
+  std::vector<MacAddress> neighbours;  // one for each port; zeros if it is unwired
   uint64_t hash_seed = 0;
   std::vector<TableEntry> entries;
 };

@@ -1,12 +1,12 @@
-#include "fabric/topology.hpp"
+#include "fabric/model/topology.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <string_view>
 
-#include "base/check.hpp"
-#include "fabric/element.hpp"
+#include "base/core/check.hpp"
+#include "fabric/model/element.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc::fabric {

@@ -1,12 +1,12 @@
-#include "plan/cabling.hpp"
+#include "fabric/plan/cabling.hpp"
 
 #include <fmt/core.h>
 
 #include <cmath>
 
-#include "base/suggest.hpp"
-#include "fabric/element.hpp"
-#include "format/csv_reader.hpp"
+#include "base/core/suggest.hpp"
+#include "base/text/csv_reader.hpp"
+#include "fabric/model/element.hpp"
 
 namespace mrc::plan {
 namespace {

@@ -6,9 +6,9 @@
 #include <functional>
 #include <string>
 
-#include "fabric/topology.hpp"
-#include "format/csv_writer.hpp"
-#include "plan/folder.hpp"
+#include "base/text/csv_writer.hpp"
+#include "fabric/model/topology.hpp"
+#include "fabric/plan/folder.hpp"
 
 namespace mrc::plan {
 

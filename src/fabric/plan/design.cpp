@@ -1,4 +1,4 @@
-#include "plan/design.hpp"
+#include "fabric/plan/design.hpp"
 
 #include <fmt/core.h>
 
@@ -6,9 +6,9 @@
 #include <array>
 #include <cmath>
 
-#include "base/units.hpp"
-#include "fabric/config.hpp"
-#include "format/words.hpp"
+#include "base/core/units.hpp"
+#include "base/text/words.hpp"
+#include "fabric/model/config.hpp"
 
 namespace mrc::plan {
 namespace {

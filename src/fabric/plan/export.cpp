@@ -1,4 +1,4 @@
-#include "plan/export.hpp"
+#include "fabric/plan/export.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -7,16 +7,16 @@
 #include <array>
 #include <cerrno>
 
-#include "base/suggest.hpp"
-#include "base/units.hpp"
-#include "fabric/element.hpp"
-#include "format/whole_file.hpp"
-#include "format/words.hpp"
-#include "lab/node_plan.hpp"
-#include "plan/cabling.hpp"
-#include "plan/linux_batch.hpp"
-#include "plan/sonic_config.hpp"
-#include "wire/mac_text.hpp"
+#include "base/core/mac_address.hpp"
+#include "base/core/suggest.hpp"
+#include "base/core/units.hpp"
+#include "base/text/whole_file.hpp"
+#include "base/text/words.hpp"
+#include "fabric/model/element.hpp"
+#include "fabric/plan/cabling.hpp"
+#include "fabric/plan/linux_batch.hpp"
+#include "fabric/plan/node_plan.hpp"
+#include "fabric/plan/sonic_config.hpp"
 
 namespace mrc::plan {
 namespace {
@@ -36,7 +36,7 @@ void write_usids(const fabric::Topology& topology, CsvWriter& csv, const Progres
   csv.words({"element", "kind", "usid", "prefix", "mac", "address"}).end_row();
   for (uint32_t number = 0; number < topology.switch_count(); ++number) {
     const fabric::Node node = topology.switch_at(number);
-    start_row(to_string(node), "uN", node_usid(topology, node)).word(wire::format_mac(mac_address(node)));
+    start_row(to_string(node), "uN", node_usid(topology, node)).word(format_mac(mac_address(node)));
     csv.empty().end_row();
   }
   // A port's uA is the same in every switch of its plane.
@@ -55,8 +55,7 @@ void write_usids(const fabric::Topology& topology, CsvWriter& csv, const Progres
     progress("uSIDs", nic, topology.nics());
     for (uint32_t plane = 0; plane < topology.planes(); ++plane) {
       const fabric::Node node{fabric::Tier::nic, static_cast<uint8_t>(plane), nic};
-      start_row(to_string(node), "downlink", node_usid(topology, node))
-          .word(wire::format_mac(mac_address(node)));
+      start_row(to_string(node), "downlink", node_usid(topology, node)).word(format_mac(mac_address(node)));
       csv.word(to_string(nic_address(topology, nic, plane))).end_row();
     }
   }
@@ -150,7 +149,7 @@ class Exporter {
       const fabric::SwitchTable table = make_switch_table(topology, node, config_.forwarding);
       write_file(layout_.table(dialect, node),
                  sonic ? format_sonic_config(config_, node, table)
-                       : format_linux_batch(table, to_string(node), lab::link_mtu(config_)));
+                       : format_linux_batch(table, to_string(node), link_mtu(config_)));
     }
   }
 
@@ -158,7 +157,7 @@ class Exporter {
     make_folder(layout_.nodes());
     for (uint32_t nic = 0; nic < config_.topology.nics(); ++nic) {
       progress_("route files", nic, config_.topology.nics());
-      write_file(layout_.node(nic), format_node_routes(lab::plan_node(config_, nic)));
+      write_file(layout_.node(nic), format_node_routes(plan_node(config_, nic)));
     }
   }
 

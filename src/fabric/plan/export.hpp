@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "format/json.hpp"
-#include "plan/folder.hpp"
+#include "base/text/json.hpp"
+#include "fabric/plan/folder.hpp"
 
 namespace mrc::plan {
 

@@ -1,12 +1,12 @@
-#include "plan/folder.hpp"
+#include "fabric/plan/folder.hpp"
 
 #include <fmt/core.h>
 
-#include "fabric/element.hpp"
-#include "format/whole_file.hpp"
-#include "lab/node_plan.hpp"
-#include "plan/linux_batch.hpp"
-#include "plan/sonic_config.hpp"
+#include "base/text/whole_file.hpp"
+#include "fabric/model/element.hpp"
+#include "fabric/plan/linux_batch.hpp"
+#include "fabric/plan/node_plan.hpp"
+#include "fabric/plan/sonic_config.hpp"
 
 namespace mrc::plan {
 namespace {
@@ -68,32 +68,18 @@ fabric::SwitchTable Configuration::table(fabric::Node node, Dialect dialect) con
   fabric::SwitchTable result =
       dialect == Dialect::sonic
           ? parse_sonic_config(text, file, config_, node)
-          : parse_linux_batch(text, file, topology().ports(node.tier), lab::link_mtu(config_));
+          : parse_linux_batch(text, file, topology().ports(node.tier), link_mtu(config_));
   result.hash_seed = hash_seed(node, seed_);
   return result;
 }
 
-host::NodeRoutes Configuration::routes(uint32_t nic) const {
-  if (dialects_.empty()) return lab::plan_node(config_, nic);
+fabric::NodeRoutes Configuration::routes(uint32_t nic) const {
+  if (dialects_.empty()) return plan_node(config_, nic);
   const std::string file = layout_.node(nic);
-  host::NodeRoutes result = host::read_node_routes(file);
+  fabric::NodeRoutes result = fabric::read_node_routes(file);
   if (result.name != fmt::format("nic{}", nic) || result.ports.size() != topology().planes())
     throw BadInput(fmt::format("{}: it must be named nic{}, and have a port on each plane", file, nic));
   return result;
-}
-
-void use_exported_tables(lab::LabOptions& options) {
-  if (!is_folder(options.file)) return;
-  const Configuration folder = Configuration::exported(options.file);
-  options.file = folder.layout().scenario();
-  options.read_tables = [folder] {
-    const fabric::Topology& topology = folder.topology();
-    lab::LabTables tables;
-    for (uint32_t number = 0; number < topology.switch_count(); ++number)
-      tables.switches.push_back(folder.table(topology.switch_at(number)));
-    for (uint32_t nic = 0; nic < topology.nics(); ++nic) tables.nodes.push_back(folder.routes(nic));
-    return tables;
-  };
 }
 
 }  // namespace mrc::plan

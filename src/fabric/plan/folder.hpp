@@ -7,8 +7,9 @@
 #include <functional>
 #include <string_view>
 
-#include "fabric/config.hpp"
-#include "lab/lab_plan.hpp"
+#include "fabric/model/config.hpp"
+#include "fabric/model/switch_table.hpp"
+#include "fabric/routes/node_routes.hpp"
 
 namespace mrc::plan {
 
@@ -44,7 +45,7 @@ class Configuration {
 
   fabric::SwitchTable table(fabric::Node node) const;
   fabric::SwitchTable table(fabric::Node node, Dialect dialect) const;
-  host::NodeRoutes routes(uint32_t nic) const;
+  fabric::NodeRoutes routes(uint32_t nic) const;
 
  private:
   explicit Configuration(const Setting& scenario);
@@ -54,8 +55,5 @@ class Configuration {
   Layout layout_;
   std::vector<Dialect> dialects_;
 };
-
-// If the options' file is an exported folder, the lab will run from its tables and route files.
-void use_exported_tables(lab::LabOptions& options);
 
 }  // namespace mrc::plan

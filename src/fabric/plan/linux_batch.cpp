@@ -1,4 +1,4 @@
-#include "plan/linux_batch.hpp"
+#include "fabric/plan/linux_batch.hpp"
 
 #include <fmt/format.h>  // with core.h alone, clang asks for a symbol that g++ has named otherwise
 
@@ -6,10 +6,10 @@
 #include <array>
 #include <iterator>
 
-#include "base/suggest.hpp"
-#include "plan/table_builder.hpp"
+#include "base/core/mac_address.hpp"
+#include "base/core/suggest.hpp"
+#include "fabric/plan/table_builder.hpp"
 #include "softmrc/error.hpp"
-#include "wire/mac_text.hpp"
 
 namespace mrc::plan {
 namespace {
@@ -148,13 +148,13 @@ class BatchReader {
 std::string format_linux_batch(const fabric::SwitchTable& table, std::string_view name, uint32_t mtu) {
   std::string text =
       fmt::format("# {}, for ip -batch. It needs Linux 6.6 and net.ipv6.conf.all.forwarding=1.\n", name);
-  const std::string mac = wire::format_mac(table.mac);
+  const std::string mac = format_mac(table.mac);
   for (uint32_t port = 0; port < table.neighbours.size(); ++port) {
-    if (table.neighbours[port] == wire::MacAddress{}) continue;
+    if (table.neighbours[port] == MacAddress{}) continue;
     const std::string interface = interface_of(port);
     const std::string gateway = gateway_on(port);
     add_command(text, kLinkCommand, interface, mac, mtu);
-    add_command(text, kNeighbourCommand, gateway, wire::format_mac(table.neighbours[port]), interface);
+    add_command(text, kNeighbourCommand, gateway, format_mac(table.neighbours[port]), interface);
     add_command(text, kOnLinkCommand, gateway, interface);
   }
   for (const fabric::TableEntry& entry : table.entries) add_route(text, entry);

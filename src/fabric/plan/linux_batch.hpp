@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "fabric/switch_table.hpp"
+#include "fabric/model/switch_table.hpp"
 
 namespace mrc::plan {
 

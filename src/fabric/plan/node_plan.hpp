@@ -4,15 +4,15 @@
 
 #include <cstdint>
 
-#include "fabric/config.hpp"
-#include "host/frames/node_routes.hpp"
+#include "fabric/model/config.hpp"
+#include "fabric/routes/node_routes.hpp"
 
-namespace mrc::lab {
+namespace mrc::plan {
 
 // The IP MTU of every link: a full packet with all the headers that it can have.
 uint32_t link_mtu(const fabric::FabricConfig& config);
 
 // For a packet link whose interfaces are called p0, p1 and so on.
-host::NodeRoutes plan_node(const fabric::FabricConfig& config, uint32_t nic);
+fabric::NodeRoutes plan_node(const fabric::FabricConfig& config, uint32_t nic);
 
-}  // namespace mrc::lab
+}  // namespace mrc::plan

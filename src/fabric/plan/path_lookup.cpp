@@ -1,15 +1,15 @@
-#include "plan/path_lookup.hpp"
+#include "fabric/plan/path_lookup.hpp"
 
 #include <fmt/core.h>
 
 #include <charconv>
 
-#include "base/suggest.hpp"
-#include "fabric/element.hpp"
-#include "fabric/switch.hpp"
-#include "transport/config.hpp"
-#include "wire/frame_codec.hpp"
-#include "wire/mac_text.hpp"
+#include "base/core/mac_address.hpp"
+#include "base/core/suggest.hpp"
+#include "fabric/model/element.hpp"
+#include "fabric/model/switch.hpp"
+#include "protocol/engine/config.hpp"
+#include "protocol/wire/frame_codec.hpp"
 
 namespace mrc::plan {
 namespace {
@@ -17,11 +17,11 @@ namespace {
 // Fills in what a device would for this EV, and returns its plane.
 uint32_t steer_by_srv6(const Configuration& configuration, uint32_t from, uint32_t to, const EvQuery& query,
                        wire::Encapsulation& headers) {
-  const host::NodeRoutes routes = configuration.routes(from);
-  const wire::IpAddress peer = nic_address(configuration.topology(), to, 0);
-  const host::Route* route = find_route(routes, peer);
+  const fabric::NodeRoutes routes = configuration.routes(from);
+  const IpAddress peer = nic_address(configuration.topology(), to, 0);
+  const fabric::Route* route = find_route(routes, peer);
   if (route == nullptr) throw BadInput(fmt::format("the routes of nic{} have none to nic{}", from, to));
-  const transport::PathConfig defaults;
+  const engine::PathConfig defaults;
   const uint32_t planes = configuration.topology().planes();
   const auto profile = make_profile(*route, planes, (defaults.active + defaults.spares) / planes, 0);
   if (profile->count_on(0) < path_count(*route)) {
@@ -108,12 +108,11 @@ Json NamedPath::json() const {
 NamedPath name_address(std::string_view text) {
   NamedPath path{.address = std::string(text)};
   std::optional<fabric::Node> owner;
-  if (const std::optional<wire::MacAddress> mac = wire::parse_mac(text)) {
+  if (const std::optional<MacAddress> mac = parse_mac(text)) {
     owner = fabric::node_at(*mac);
-  } else if (const std::optional<wire::IpAddress> address =
-                 wire::parse_ip_address(text.substr(0, text.find('/')))) {
+  } else if (const std::optional<IpAddress> address = parse_ip_address(text.substr(0, text.find('/')))) {
     owner = fabric::nic_at(*address);
-    if (address->version == wire::IpVersion::v6) path.hops = fabric::path_names(address->bytes);
+    if (address->version == IpVersion::v6) path.hops = fabric::path_names(address->bytes);
   } else {
     throw BadInput(fmt::format("{} is neither an IPv6 nor a MAC address", in_quotes(text)));
   }

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "format/json.hpp"
-#include "plan/folder.hpp"
+#include "base/text/json.hpp"
+#include "fabric/plan/folder.hpp"
 
 namespace mrc::plan {
 

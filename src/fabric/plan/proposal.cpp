@@ -1,4 +1,4 @@
-#include "plan/proposal.hpp"
+#include "fabric/plan/proposal.hpp"
 
 #include <set>
 

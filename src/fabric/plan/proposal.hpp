@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "format/json.hpp"
-#include "plan/design.hpp"
+#include "base/text/json.hpp"
+#include "fabric/plan/design.hpp"
 
 namespace mrc::plan {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/units.hpp"
-#include "format/table.hpp"
-#include "format/words.hpp"
-#include "plan/proposal.hpp"
+#include "base/core/units.hpp"
+#include "base/text/table.hpp"
+#include "base/text/words.hpp"
+#include "fabric/plan/proposal.hpp"
 
 namespace mrc::plan {
 namespace {

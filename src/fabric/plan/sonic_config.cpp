@@ -1,4 +1,4 @@
-#include "plan/sonic_config.hpp"
+#include "fabric/plan/sonic_config.hpp"
 
 #include <fmt/core.h>
 
@@ -7,13 +7,13 @@
 #include <map>
 #include <set>
 
-#include "base/suggest.hpp"
-#include "base/text_file.hpp"
-#include "fabric/element.hpp"
-#include "format/json.hpp"
-#include "lab/node_plan.hpp"
-#include "plan/table_builder.hpp"
-#include "wire/mac_text.hpp"
+#include "base/core/mac_address.hpp"
+#include "base/core/suggest.hpp"
+#include "base/text/json.hpp"
+#include "base/text/text_file.hpp"
+#include "fabric/model/element.hpp"
+#include "fabric/plan/node_plan.hpp"
+#include "fabric/plan/table_builder.hpp"
 
 namespace mrc::plan {
 namespace {
@@ -38,9 +38,9 @@ uint32_t lanes_in_port(const fabric::FabricConfig& config, fabric::Tier tier) {
 }
 
 // The address that the neighbour gives itself (RFC 4291, appendix A).
-std::string link_local(const wire::MacAddress& mac) {
-  return to_string(wire::IpAddress{{0xfe, 0x80, 0, 0, 0, 0, 0, 0, static_cast<uint8_t>(mac[0] ^ 2), mac[1],
-                                    mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]}});
+std::string link_local(const MacAddress& mac) {
+  return to_string(IpAddress{{0xfe, 0x80, 0, 0, 0, 0, 0, 0, static_cast<uint8_t>(mac[0] ^ 2), mac[1], mac[2],
+                              0xff, 0xfe, mac[3], mac[4], mac[5]}});
 }
 
 // One of config_db's tables, an entry to a line. Every word in it is our own, so none needs escaping.
@@ -68,7 +68,7 @@ class ConfigWriter {
       : config_(config), lanes_(lanes_in_port(config, node.tier)), next_hops_(table.neighbours.size()) {
     std::string hostname = to_string(node);
     std::replace(hostname.begin(), hostname.end(), '.', '-');
-    metadata_.add("localhost", {{"hostname", hostname}, {"mac", wire::format_mac(table.mac)}});
+    metadata_.add("localhost", {{"hostname", hostname}, {"mac", format_mac(table.mac)}});
     for (uint32_t port = 0; port < table.neighbours.size(); ++port)
       add_port({node, port}, table.neighbours[port]);
     for (const fabric::TableEntry& entry : table.entries) add_entry(entry);
@@ -83,7 +83,7 @@ class ConfigWriter {
  private:
   std::string name_of(uint32_t port) const { return fmt::format("Ethernet{}", port * lanes_); }
 
-  void add_port(fabric::PortId port, const wire::MacAddress& neighbour) {
+  void add_port(fabric::PortId port, const MacAddress& neighbour) {
     const std::optional<fabric::PortId> far = config_.topology.peer(port);
     if (!far) return;
     std::string lanes;
@@ -95,11 +95,11 @@ class ConfigWriter {
                {{"description", to_string(far->node)},
                 {"lanes", lanes},
                 {"speed", std::to_string(megabits_above(config_, std::min(port.node.tier, far->node.tier)))},
-                {"mtu", std::to_string(lab::link_mtu(config_))},
+                {"mtu", std::to_string(link_mtu(config_))},
                 {"admin_status", "up"}});
     interfaces_.add(name, {{"ipv6_use_link_local_only", "enable"}});
     neighbours_.add(name + '|' + next_hops_[port.number],
-                    {{"neigh", wire::format_mac(neighbour)}, {"family", "IPv6"}});
+                    {{"neigh", format_mac(neighbour)}, {"family", "IPv6"}});
   }
 
   void add_entry(const fabric::TableEntry& entry) {
@@ -109,7 +109,7 @@ class ConfigWriter {
     switch (entry.action) {
       case Action::discard: return routes_.add("default|" + prefix, {{"blackhole", "true"}});
       case Action::shift:
-        locators_.add("mrc", {{"prefix", to_string(wire::IpAddress{entry.prefix.address})},
+        locators_.add("mrc", {{"prefix", to_string(IpAddress{entry.prefix.address})},
                               {"block_len", "32"},
                               {"node_len", "16"},
                               {"func_len", "0"}});
@@ -156,7 +156,7 @@ std::string_view take_until(std::string_view& text, char separator) {
 class ConfigReader {
  public:
   ConfigReader(const Json& document, const fabric::FabricConfig& config, fabric::Tier tier)
-      : table_(config.topology.ports(tier), lab::link_mtu(config), "Ethernet", lanes_in_port(config, tier)) {
+      : table_(config.topology.ports(tier), link_mtu(config), "Ethernet", lanes_in_port(config, tier)) {
     const auto read_each = [&](std::string_view table,
                                void (ConfigReader::*read)(std::string_view, const Json&)) {
       for (const auto& [key, entry] : document[table].members()) {
@@ -233,7 +233,7 @@ class ConfigReader {
 
   TableBuilder table_;
   std::set<std::string, std::less<>> routed_;
-  std::map<std::string, wire::Ipv6Bytes, std::less<>> locators_;
+  std::map<std::string, Ipv6Bytes, std::less<>> locators_;
 };
 
 }  // namespace

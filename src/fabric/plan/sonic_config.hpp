@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "fabric/config.hpp"
+#include "fabric/model/config.hpp"
 
 namespace mrc::plan {
 

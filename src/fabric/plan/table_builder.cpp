@@ -1,13 +1,13 @@
-#include "plan/table_builder.hpp"
+#include "fabric/plan/table_builder.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <charconv>
 
-#include "base/suggest.hpp"
+#include "base/core/mac_address.hpp"
+#include "base/core/suggest.hpp"
 #include "softmrc/error.hpp"
-#include "wire/mac_text.hpp"
 
 namespace mrc::plan {
 namespace {
@@ -20,9 +20,9 @@ std::optional<uint32_t> whole_number(std::string_view text) {
 
 }  // namespace
 
-wire::Ipv6Bytes ipv6_from(std::string_view text) {
-  const std::optional<wire::IpAddress> address = wire::parse_ip_address(text);
-  if (!address || address->version != wire::IpVersion::v6)
+Ipv6Bytes ipv6_from(std::string_view text) {
+  const std::optional<IpAddress> address = parse_ip_address(text);
+  if (!address || address->version != IpVersion::v6)
     throw BadInput(fmt::format("{} is not an IPv6 address", in_quotes(text)));
   return address->bytes;
 }
@@ -39,8 +39,8 @@ fabric::Prefix prefix_from(std::string_view text) {
   return prefix;
 }
 
-wire::MacAddress mac_from(std::string_view text) {
-  const std::optional<wire::MacAddress> mac = wire::parse_mac(text);
+MacAddress mac_from(std::string_view text) {
+  const std::optional<MacAddress> mac = parse_mac(text);
   if (!mac) throw BadInput(fmt::format("{} is not a MAC address", in_quotes(text)));
   return *mac;
 }
@@ -49,7 +49,7 @@ TableBuilder::TableBuilder(uint32_t ports, uint32_t mtu, std::string_view stem, 
     : mtu_(mtu),
       stem_(stem),
       stride_(stride),
-      table_{.neighbours = std::vector<wire::MacAddress>(ports)},
+      table_{.neighbours = std::vector<MacAddress>(ports)},
       ports_(ports) {}
 
 uint32_t TableBuilder::port_called(std::string_view name) const {
@@ -61,8 +61,8 @@ uint32_t TableBuilder::port_called(std::string_view name) const {
   return *number / stride_;
 }
 
-void TableBuilder::set_mac(const wire::MacAddress& mac) {
-  if (table_.mac != wire::MacAddress{} && table_.mac != mac)
+void TableBuilder::set_mac(const MacAddress& mac) {
+  if (table_.mac != MacAddress{} && table_.mac != mac)
     throw BadInput("all ports of a switch must have the same MAC address");
   table_.mac = mac;
 }
@@ -73,7 +73,7 @@ void TableBuilder::bring_up(std::string_view port, std::string_view mtu) {
     throw BadInput(fmt::format("{} has an MTU of {}, but packets need {}", port, in_quotes(mtu), mtu_));
 }
 
-void TableBuilder::set_neighbour(uint32_t port, const wire::Ipv6Bytes& address, const wire::MacAddress& mac) {
+void TableBuilder::set_neighbour(uint32_t port, const Ipv6Bytes& address, const MacAddress& mac) {
   ports_[port].next_hop = address;
   table_.neighbours[port] = mac;
 }
@@ -81,7 +81,7 @@ void TableBuilder::set_neighbour(uint32_t port, const wire::Ipv6Bytes& address, 
 uint32_t TableBuilder::next_hop(std::string_view port, std::string_view address) const {
   const uint32_t number = port_called(port);
   if (!ports_[number].up) throw BadInput(fmt::format("{} is not up", port));
-  if (table_.neighbours[number] == wire::MacAddress{} || ports_[number].next_hop != ipv6_from(address))
+  if (table_.neighbours[number] == MacAddress{} || ports_[number].next_hop != ipv6_from(address))
     throw BadInput(fmt::format("{} has no neighbour {}", port, in_quotes(address)));
   return number;
 }

@@ -8,13 +8,13 @@
 #include <string_view>
 #include <vector>
 
-#include "fabric/switch_table.hpp"
+#include "fabric/model/switch_table.hpp"
 
 namespace mrc::plan {
 
-wire::Ipv6Bytes ipv6_from(std::string_view text);
+Ipv6Bytes ipv6_from(std::string_view text);
 fabric::Prefix prefix_from(std::string_view text);
-wire::MacAddress mac_from(std::string_view text);
+MacAddress mac_from(std::string_view text);
 
 class TableBuilder {
  public:
@@ -22,9 +22,9 @@ class TableBuilder {
   TableBuilder(uint32_t ports, uint32_t mtu, std::string_view stem, uint32_t stride = 1);
 
   uint32_t port_called(std::string_view name) const;
-  void set_mac(const wire::MacAddress& mac);
+  void set_mac(const MacAddress& mac);
   void bring_up(std::string_view port, std::string_view mtu);
-  void set_neighbour(uint32_t port, const wire::Ipv6Bytes& address, const wire::MacAddress& mac);
+  void set_neighbour(uint32_t port, const Ipv6Bytes& address, const MacAddress& mac);
   // The port, which must be up and have a neighbour of this address.
   uint32_t next_hop(std::string_view port, std::string_view address) const;
 
@@ -39,7 +39,7 @@ class TableBuilder {
  private:
   struct Port {
     bool up = false;
-    wire::Ipv6Bytes next_hop{};
+    Ipv6Bytes next_hop{};
   };
   struct Route {
     fabric::TableEntry::Action action = fabric::TableEntry::Action::forward;
@@ -51,7 +51,7 @@ class TableBuilder {
   uint32_t stride_;
   fabric::SwitchTable table_;
   std::vector<Port> ports_;
-  std::map<std::pair<wire::Ipv6Bytes, uint8_t>, Route> routes_;
+  std::map<std::pair<Ipv6Bytes, uint8_t>, Route> routes_;
 };
 
 }  // namespace mrc::plan

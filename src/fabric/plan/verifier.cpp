@@ -1,4 +1,4 @@
-#include "plan/verifier.hpp"
+#include "fabric/plan/verifier.hpp"
 
 #include <fmt/core.h>
 
@@ -7,10 +7,10 @@
 #include <functional>
 #include <tuple>
 
-#include "fabric/element.hpp"
-#include "format/words.hpp"
-#include "plan/cabling.hpp"
-#include "plan/walker.hpp"
+#include "base/text/words.hpp"
+#include "fabric/model/element.hpp"
+#include "fabric/plan/cabling.hpp"
+#include "fabric/plan/walker.hpp"
 
 namespace mrc::plan {
 namespace {
@@ -79,7 +79,7 @@ class Verifier {
   void read_nodes() {
     for (uint32_t nic = 0; nic < topology_.nics(); ++nic) {
       progress_("route files", nic, topology_.nics());
-      host::NodeRoutes routes = files_.routes(nic);
+      fabric::NodeRoutes routes = files_.routes(nic);
       for (uint32_t plane = 0; plane < topology_.planes(); ++plane)
         check_nic_port({Tier::nic, static_cast<uint8_t>(plane), nic}, routes.ports[plane]);
       if (routes.usid_format != fabric::kUsidFormat) report(routes.name + " has another format of uSID");
@@ -91,7 +91,7 @@ class Verifier {
     }
   }
 
-  void check_nic_port(fabric::Node nic, const host::NodeRoutes::Port& port) {
+  void check_nic_port(fabric::Node nic, const fabric::NodeRoutes::Port& port) {
     const fabric::Node leaf{Tier::leaf, nic.plane, topology_.leaf_of(nic.index)};
     if (port.address != nic_address(topology_, nic.index, nic.plane) || port.mac != mac_address(nic))
       report(fmt::format("{} does not have its addresses in the plan", to_string(nic)));
@@ -197,9 +197,9 @@ class Verifier {
     const auto blame = [&](const std::string& problem) {
       report(fmt::format("nic{} to nic{} on p{}: {}", from, to, plane, problem));
     };
-    const auto walk = [&](const wire::Ipv6Bytes& address) {
+    const auto walk = [&](const Ipv6Bytes& address) {
       if (const auto problem = walker.walk(from, address, to))
-        blame(fmt::format("{} {}", to_string(wire::IpAddress{address}), *problem));
+        blame(fmt::format("{} {}", to_string(IpAddress{address}), *problem));
     };
     if (wholly) {
       walker.count_use(false);
@@ -207,19 +207,19 @@ class Verifier {
       ++result_.plain;
     }
 
-    const wire::IpAddress peer = nic_address(topology_, to, 0);
-    const host::Route* route = find_route(route_sets_[route_set_of_[from]], peer);
+    const IpAddress peer = nic_address(topology_, to, 0);
+    const fabric::Route* route = find_route(route_sets_[route_set_of_[from]], peer);
     if (route == nullptr) return blame("its route file has no route");
     const uint64_t paths = path_count(*route);
     if (paths > topology_.path_count(from, to))
       return blame(fmt::format("its route file has {} paths, and the fabric {}", paths,
                                topology_.path_count(from, to)));
-    const wire::Ipv6Bytes base = route_to(*route, peer);
+    const Ipv6Bytes base = route_to(*route, peer);
     const uint64_t first = wholly ? 0 : from % paths;
     walker.count_use(true);
     for (uint64_t path = first; path < (wholly ? paths : first + 1); ++path) {
-      const transport::Ev ev = make_ev(*route, plane, static_cast<uint32_t>(path));
-      wire::Ipv6Bytes address{};
+      const engine::Ev ev = make_ev(*route, plane, static_cast<uint32_t>(path));
+      Ipv6Bytes address{};
       std::transform(base.begin(), base.end(), ev.value.begin(), address.begin(), std::bit_or<uint8_t>{});
       walk(address);
       ++result_.paths;
@@ -229,12 +229,12 @@ class Verifier {
   // Without its discard route, a switch would send these back up.
   void walk_unused_addresses(Walker& walker, uint8_t plane, uint32_t nic) {
     constexpr size_t kLeafByte = 6;
-    wire::Ipv6Bytes address = leaf_prefix(topology_, plane, topology_.leaf_of(nic)).address;
+    Ipv6Bytes address = leaf_prefix(topology_, plane, topology_.leaf_of(nic)).address;
     walker.count_use(false);
     for (const uint8_t leaf_byte : {address[kLeafByte], uint8_t{0xff}}) {
       address[kLeafByte] = leaf_byte;
       if (const auto problem = walker.walk(nic, address, std::nullopt))
-        report(fmt::format("the unused address {} {}", to_string(wire::IpAddress{address}), *problem));
+        report(fmt::format("the unused address {} {}", to_string(IpAddress{address}), *problem));
     }
   }
 
@@ -242,7 +242,7 @@ class Verifier {
   const fabric::Topology& topology_;
   const Progress& progress_;
   Verification result_;
-  std::vector<host::NodeRoutes> route_sets_;
+  std::vector<fabric::NodeRoutes> route_sets_;
   std::vector<uint32_t> route_set_of_;  // each NIC
 };
 

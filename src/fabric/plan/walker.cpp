@@ -1,10 +1,10 @@
-#include "plan/walker.hpp"
+#include "fabric/plan/walker.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "fabric/element.hpp"
+#include "fabric/model/element.hpp"
 
 namespace mrc::plan {
 
@@ -28,7 +28,7 @@ bool Walker::was_used(fabric::PortId port) const {
                                              : exits_[place_of(port.node)][port.number].used;
 }
 
-std::optional<std::string> Walker::walk(uint32_t from, const wire::Ipv6Bytes& destination,
+std::optional<std::string> Walker::walk(uint32_t from, const Ipv6Bytes& destination,
                                         std::optional<uint32_t> to) {
   goal_ = to;
   trail_.clear();
@@ -36,7 +36,7 @@ std::optional<std::string> Walker::walk(uint32_t from, const wire::Ipv6Bytes& de
   return enter({fabric::Tier::leaf, plane_, topology_.leaf_of(from)}, destination);
 }
 
-std::optional<std::string> Walker::enter(fabric::Node node, wire::Ipv6Bytes destination) {
+std::optional<std::string> Walker::enter(fabric::Node node, Ipv6Bytes destination) {
   using Action = fabric::TableEntry::Action;
   if (node.tier == fabric::Tier::nic) {
     if (node.index == goal_) return std::nullopt;
@@ -65,7 +65,7 @@ std::optional<std::string> Walker::enter(fabric::Node node, wire::Ipv6Bytes dest
 }
 
 std::optional<std::string> Walker::leave(fabric::Node node, fabric::PortRange ports,
-                                         const wire::Ipv6Bytes& destination) {
+                                         const Ipv6Bytes& destination) {
   std::vector<Exit>& exits = exits_[place_of(node)];
   for (uint32_t port = ports.first; port < ports.first + ports.count; ++port) {
     Exit& exit = exits[port];

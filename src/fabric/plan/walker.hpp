@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "fabric/switch.hpp"
+#include "fabric/model/switch.hpp"
 
 namespace mrc::plan {
 
@@ -21,8 +21,7 @@ class Walker {
 
   // What goes wrong, or nothing if every branch reaches the NIC `to` without meeting a switch twice or
   // being longer than the fabric's longest path. Without `to`, every branch must be dropped.
-  std::optional<std::string> walk(uint32_t from, const wire::Ipv6Bytes& destination,
-                                  std::optional<uint32_t> to);
+  std::optional<std::string> walk(uint32_t from, const Ipv6Bytes& destination, std::optional<uint32_t> to);
 
   // Whether a walk has left through this port.
   bool was_used(fabric::PortId port) const;
@@ -36,9 +35,8 @@ class Walker {
   };
 
   uint32_t place_of(fabric::Node node) const { return topology_.switch_number(node) - first_switch_; }
-  std::optional<std::string> enter(fabric::Node node, wire::Ipv6Bytes destination);
-  std::optional<std::string> leave(fabric::Node node, fabric::PortRange ports,
-                                   const wire::Ipv6Bytes& destination);
+  std::optional<std::string> enter(fabric::Node node, Ipv6Bytes destination);
+  std::optional<std::string> leave(fabric::Node node, fabric::PortRange ports, const Ipv6Bytes& destination);
   std::string failure(std::string_view cause) const;
 
   const fabric::Topology& topology_;

@@ -1,21 +1,17 @@
-#include "host/frames/node_routes.hpp"
-
-#include <net/if.h>
+#include "fabric/routes/node_routes.hpp"
 
 #include <algorithm>
 #include <set>
 
-#include "base/check.hpp"
-#include "base/random.hpp"
+#include "base/core/check.hpp"
+#include "base/core/random.hpp"
 #include "softmrc/error.hpp"
 
-namespace mrc::host {
+namespace mrc::fabric {
 namespace {
 
-using wire::Ipv6Bytes;
-
 // Enough for a full set and its spares, on any number of planes.
-constexpr unsigned kMaxPathsPerPlane = transport::EvProfile::kMaxSize / transport::kMaxPlanes;
+constexpr unsigned kMaxPathsPerPlane = engine::EvProfile::kMaxSize / engine::kMaxPlanes;
 
 bool bit_of(const Ipv6Bytes& address, unsigned bit) { return (address[bit / 8] >> (7 - bit % 8) & 1) != 0; }
 
@@ -95,16 +91,6 @@ std::vector<uint32_t> choose_paths(uint32_t paths, Random& random) {
 
 }  // namespace
 
-std::vector<LocalPlane> planes_of(const NodeRoutes& routes) {
-  std::vector<LocalPlane> planes;
-  for (const NodeRoutes::Port& port : routes.ports) {
-    const unsigned index =
-        routes.link == NodeRoutes::Link::packet ? if_nametoindex(port.interface.c_str()) : 0;
-    planes.push_back({.ip = port.address, .interface = port.interface, .interface_index = index});
-  }
-  return planes;
-}
-
 void check_route(const Route& route, unsigned planes) {
   Ipv6Bytes taken = route.base;
   const auto take = [&taken](const Ipv6Bytes& used, const char* part) {
@@ -115,8 +101,8 @@ void check_route(const Route& route, unsigned planes) {
   take(bits_used_by_choices(route), "a choice");
 }
 
-const Route* find_route(const NodeRoutes& routes, const wire::IpAddress& peer) {
-  if (peer.version != wire::IpVersion::v6) return nullptr;
+const Route* find_route(const NodeRoutes& routes, const IpAddress& peer) {
+  if (peer.version != IpVersion::v6) return nullptr;
   const Route* best = nullptr;
   for (const Route& route : routes.routes)
     if ((best == nullptr || route.prefix_length > best->prefix_length) && covers(route, peer.bytes))
@@ -124,7 +110,7 @@ const Route* find_route(const NodeRoutes& routes, const wire::IpAddress& peer) {
   return best;
 }
 
-Ipv6Bytes route_to(const Route& route, const wire::IpAddress& peer) {
+Ipv6Bytes route_to(const Route& route, const IpAddress& peer) {
   Ipv6Bytes destination = route.base;
   for (const Route::Copy& copy : route.copies) {
     MRC_CHECK(std::max(copy.from, copy.to) + copy.bits <= 128);
@@ -141,33 +127,33 @@ uint64_t path_count(const Route& route) {
   return paths;
 }
 
-transport::Ev make_ev(const Route& route, unsigned plane, uint32_t path) {
+engine::Ev make_ev(const Route& route, unsigned plane, uint32_t path) {
   Ipv6Bytes sum{};
   add_steps(sum, route.plane_step, plane);
   for (const Route::Choice& choice : route.choices) {
     add_steps(sum, choice.step, path % choice.count);
     path /= choice.count;
   }
-  transport::Ev ev{.plane = static_cast<uint8_t>(plane)};
+  engine::Ev ev{.plane = static_cast<uint8_t>(plane)};
   std::copy(sum.begin(), sum.end(), ev.value.begin());
   return ev;
 }
 
-transport::EvProfile::Pointer make_profile(const Route& route, unsigned planes, unsigned at_least,
-                                           uint64_t seed) {
+engine::EvProfile::Pointer make_profile(const Route& route, unsigned planes, unsigned at_least,
+                                        uint64_t seed) {
   MRC_CHECK(planes > 0 && path_count(route) > 0);
   Random random(seed);
-  std::vector<transport::Ev> evs;
+  std::vector<engine::Ev> evs;
   for (unsigned plane = 0; plane < planes; ++plane) {
     const std::vector<uint32_t> paths = choose_paths(static_cast<uint32_t>(path_count(route)), random);
     // Whole rounds, so that every path gets the same share.
     const size_t rounds =
         std::clamp<size_t>((at_least + paths.size() - 1) / paths.size(), 1,
-                           std::max<size_t>(transport::EvProfile::kMaxSize / planes / paths.size(), 1));
+                           std::max<size_t>(engine::EvProfile::kMaxSize / planes / paths.size(), 1));
     for (size_t round = 0; round < rounds; ++round)
       for (const uint32_t path : paths) evs.push_back(make_ev(route, plane, path));
   }
-  return transport::EvProfile::listed(transport::EvFormat::srv6, std::move(evs));
+  return engine::EvProfile::listed(engine::EvFormat::srv6, std::move(evs));
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::fabric

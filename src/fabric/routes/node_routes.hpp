@@ -8,13 +8,16 @@
 #include <string_view>
 #include <vector>
 
-#include "host/local_plane.hpp"
-#include "transport/ev_profile.hpp"
-#include "wire/ethernet.hpp"
-#include "wire/traffic_class.hpp"
-#include "wire/usid.hpp"
+#include "protocol/engine/paths/ev_profile.hpp"
+#include "protocol/wire/ethernet.hpp"
+#include "protocol/wire/traffic_class.hpp"
+#include "protocol/wire/usid.hpp"
 
-namespace mrc::host {
+namespace mrc::fabric {
+
+// The IP MTUs that a link of whole frames can have.
+constexpr uint32_t kMinFrameMtu = 1280;
+constexpr uint32_t kMaxFrameMtu = 9216;
 
 // The SRv6 paths to a range of peers. A path's outer destination is `base`, with bits of the peer's
 // address copied in, plus plane x plane_step, plus n x step for each choice, with n below its count.
@@ -28,16 +31,16 @@ struct Route {
     bool operator==(const Copy&) const = default;
   };
   struct Choice {
-    wire::Ipv6Bytes step{};
+    Ipv6Bytes step{};
     uint32_t count = 1;
     bool operator==(const Choice&) const = default;
   };
 
-  wire::Ipv6Bytes prefix{};  // matched against the peer's address on plane 0; the longest wins
+  Ipv6Bytes prefix{};  // matched against the peer's address on plane 0; the longest wins
   uint8_t prefix_length = 0;
-  wire::Ipv6Bytes base{};
+  Ipv6Bytes base{};
   std::vector<Copy> copies;
-  wire::Ipv6Bytes plane_step{};
+  Ipv6Bytes plane_step{};
   std::vector<Choice> choices;
   bool operator==(const Route&) const = default;
 };
@@ -47,16 +50,16 @@ struct NodeRoutes {
 
   // One for each plane, in order.
   struct Port {
-    std::string interface;    // for a memory link, only a label
-    wire::IpAddress address;  // IPv6
-    wire::MacAddress mac{};
-    wire::MacAddress gateway{};  // the leaf's
+    std::string interface;  // for a memory link, only a label
+    IpAddress address;      // IPv6
+    MacAddress mac{};
+    MacAddress gateway{};  // the leaf's
   };
 
   std::string name;  // "nic7"
   Link link = Link::packet;
   std::string fabric_socket;  // where a memory link attaches
-  transport::EvFormat forwarding = transport::EvFormat::srv6;
+  engine::EvFormat forwarding = engine::EvFormat::srv6;
   wire::UsidFormat usid_format = wire::UsidFormat::f3216;
   bool routing_header = false;  // carry a copy of the path, so that captures show it on every hop
   bool trimming = true;
@@ -69,20 +72,18 @@ struct NodeRoutes {
 NodeRoutes read_node_routes(const std::string& path);
 std::string format_node_routes(const NodeRoutes& routes);
 
-std::vector<LocalPlane> planes_of(const NodeRoutes& routes);
-
 // Throws BadInput unless the route's parts fit in an address and share no bits.
 void check_route(const Route& route, unsigned planes);
 // The route to a peer, or null.
-const Route* find_route(const NodeRoutes& routes, const wire::IpAddress& peer);
+const Route* find_route(const NodeRoutes& routes, const IpAddress& peer);
 // The peer's part of every outer destination.
-wire::Ipv6Bytes route_to(const Route& route, const wire::IpAddress& peer);
+Ipv6Bytes route_to(const Route& route, const IpAddress& peer);
 // The paths in one plane, and the EV's part of one of them.
 uint64_t path_count(const Route& route);
-transport::Ev make_ev(const Route& route, unsigned plane, uint32_t path);
+engine::Ev make_ev(const Route& route, unsigned plane, uint32_t path);
 // All the EVs. Paths are repeated until each plane has `at_least` EVs, which then differ in their
 // flow labels and so spread over a bundle's members; of very many paths it draws a sample.
-transport::EvProfile::Pointer make_profile(const Route& route, unsigned planes, unsigned at_least,
-                                           uint64_t seed);
+engine::EvProfile::Pointer make_profile(const Route& route, unsigned planes, unsigned at_least,
+                                        uint64_t seed);
 
-}  // namespace mrc::host
+}  // namespace mrc::fabric

@@ -4,13 +4,12 @@
 #include <cctype>
 #include <charconv>
 
-#include "base/setting.hpp"
-#include "host/frames/node_routes.hpp"
-#include "softmrc/device.hpp"
-#include "wire/dscp_settings.hpp"
-#include "wire/mac_text.hpp"
+#include "base/core/mac_address.hpp"
+#include "base/text/setting.hpp"
+#include "fabric/model/dscp_settings.hpp"
+#include "fabric/routes/node_routes.hpp"
 
-namespace mrc::host {
+namespace mrc::fabric {
 namespace {
 
 constexpr int kFormat = 1;
@@ -43,23 +42,23 @@ std::string read_name(const Setting& setting) {
   return name;
 }
 
-wire::Ipv6Bytes parse_ipv6(const Setting& setting, std::string_view text) {
-  const std::optional<wire::IpAddress> address = wire::parse_ip_address(text);
-  if (!address || address->version != wire::IpVersion::v6)
+Ipv6Bytes parse_ipv6(const Setting& setting, std::string_view text) {
+  const std::optional<IpAddress> address = parse_ip_address(text);
+  if (!address || address->version != IpVersion::v6)
     setting.fail("it needs an IPv6 address, such as fd00::1");
   return address->bytes;
 }
 
-wire::Ipv6Bytes read_ipv6(const Setting& setting) { return parse_ipv6(setting, setting.text()); }
+Ipv6Bytes read_ipv6(const Setting& setting) { return parse_ipv6(setting, setting.text()); }
 
-wire::MacAddress read_mac(const Setting& setting) {
-  const std::optional<wire::MacAddress> mac = wire::parse_mac(setting.text());
+MacAddress read_mac(const Setting& setting) {
+  const std::optional<MacAddress> mac = parse_mac(setting.text());
   if (!mac) setting.fail("it must be a MAC address, such as 02:00:00:00:00:01");
   return *mac;
 }
 
 wire::DscpMap read_dscps(const Setting& table) {
-  const wire::DscpMap dscps = wire::read_dscp_numbers(table);
+  const wire::DscpMap dscps = read_dscp_numbers(table);
   for (const uint8_t whole : {dscps.no_trim, dscps.trimmable, dscps.trimmable_retransmit, dscps.control}) {
     if (dscps.trim(whole) != wire::Trim::none)
       table.fail(fmt::format("DSCP {} would mark both whole packets and trimmed ones", whole));
@@ -69,7 +68,8 @@ wire::DscpMap read_dscps(const Setting& table) {
 
 void add_port(const Setting& table, std::vector<NodeRoutes::Port>& ports) {
   table.allow_only({"interface", "address", "mac", "gateway"});
-  if (ports.size() == kMaxPlanes) table.fail(fmt::format("a NIC has at most {} ports", kMaxPlanes));
+  if (ports.size() == engine::kMaxPlanes)
+    table.fail(fmt::format("a NIC has at most {} ports", engine::kMaxPlanes));
   NodeRoutes::Port port{.interface = read_name(table.get("interface")),
                         .address = {read_ipv6(table.get("address"))},
                         .mac = read_mac(table.get("mac")),
@@ -121,7 +121,7 @@ std::string quote(std::string_view text) {
   return result + '"';
 }
 
-std::string text_of(const wire::Ipv6Bytes& address) { return to_string(wire::IpAddress{address}); }
+std::string text_of(const Ipv6Bytes& address) { return to_string(IpAddress{address}); }
 
 template <class Enum>
 std::string_view word_for(Enum value, Setting::Words words) {
@@ -169,7 +169,7 @@ NodeRoutes read_node_routes(const std::string& path) {
 
   for (const Setting& table : file.all("port")) add_port(table, routes.ports);
   if (routes.ports.empty()) file.fail("it needs a [[port]] for each plane");
-  const bool srv6 = routes.forwarding == transport::EvFormat::srv6;
+  const bool srv6 = routes.forwarding == engine::EvFormat::srv6;
   for (const Setting& table : file.all("route")) {
     if (!srv6) table.fail("routes need forwarding = \"srv6\"");
     if (routes.routes.size() == kMaxRoutes)
@@ -189,15 +189,14 @@ std::string format_node_routes(const NodeRoutes& routes) {
       fmt::format("forwarding = \"{}\"\nusid_format = \"{}\"\nrouting_header = {}\ntrimming = {}\n\n[dscp]\n",
                   word_for(routes.forwarding, kForwardings), word_for(routes.usid_format, kUsidFormats),
                   routes.routing_header, routes.trimming);
-  for (const wire::DscpKey& key : wire::kDscpKeys)
-    text += fmt::format("{} = {}\n", key.name, routes.dscps.*key.value);
+  for (const DscpKey& key : kDscpKeys) text += fmt::format("{} = {}\n", key.name, routes.dscps.*key.value);
   for (const NodeRoutes::Port& port : routes.ports) {
     text += fmt::format("\n[[port]]\ninterface = {}\naddress = \"{}\"\nmac = \"{}\"\ngateway = \"{}\"\n",
-                        quote(port.interface), to_string(port.address), wire::format_mac(port.mac),
-                        wire::format_mac(port.gateway));
+                        quote(port.interface), to_string(port.address), format_mac(port.mac),
+                        format_mac(port.gateway));
   }
   for (const Route& route : routes.routes) text += format_route(route);
   return text;
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::fabric

@@ -1,1 +1,2 @@
-mrc_layer(collective SOURCES halving.cpp runner.cpp schedule.cpp USES mrc_base)
+# Collective algorithms as schedules of writes.
+mrc_library(USES base/core)

@@ -1,4 +1,4 @@
-#include "collective/halving.hpp"
+#include "protocol/collective/halving.hpp"
 
 namespace mrc::collective {
 

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "collective/schedule.hpp"
+#include "protocol/collective/schedule.hpp"
 
 namespace mrc::collective {
 

@@ -1,4 +1,4 @@
-#include "collective/runner.hpp"
+#include "protocol/collective/runner.hpp"
 
 namespace mrc::collective {
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "collective/schedule.hpp"
+#include "protocol/collective/schedule.hpp"
 
 namespace mrc::collective {
 

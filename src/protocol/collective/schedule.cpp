@@ -1,7 +1,7 @@
-#include "collective/schedule.hpp"
+#include "protocol/collective/schedule.hpp"
 
-#include "base/check.hpp"
-#include "collective/halving.hpp"
+#include "base/core/check.hpp"
+#include "protocol/collective/halving.hpp"
 
 namespace mrc::collective {
 

@@ -1,9 +1,9 @@
-#include "transport/arrivals.hpp"
+#include "protocol/engine/arrivals.hpp"
 
 #include <algorithm>
 #include <bit>
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 uint64_t low_bits(int64_t count) { return count >= 64 ? ~uint64_t{0} : (uint64_t{1} << count) - 1; }
@@ -79,4 +79,4 @@ Arrivals::Report Arrivals::report(bool review, Seq window) {
   return result;
 }
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

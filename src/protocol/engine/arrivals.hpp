@@ -2,10 +2,10 @@
 
 #include <cstdint>
 
-#include "base/ring.hpp"
-#include "transport/types.hpp"
+#include "base/core/ring.hpp"
+#include "protocol/engine/types.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 // Which packets have arrived. While they come in order it is two counters and holds no memory.
 class Arrivals {
@@ -68,4 +68,4 @@ class Arrivals {
   uint32_t out_of_order_ = 0;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

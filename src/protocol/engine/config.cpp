@@ -1,10 +1,10 @@
-#include "transport/config.hpp"
+#include "protocol/engine/config.hpp"
 
 #include <fmt/core.h>
 
 #include <bit>
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 void require_range(const char* name, int64_t value, int64_t low, int64_t high) {
@@ -70,4 +70,4 @@ QpConfig checked(QpConfig config, const NicConfig& nic) {
   return config;
 }
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -5,11 +5,11 @@
 #include <memory>
 #include <optional>
 
-#include "transport/ev_profile.hpp"
-#include "transport/nscc.hpp"
-#include "transport/types.hpp"
+#include "protocol/engine/congestion/nscc.hpp"
+#include "protocol/engine/paths/ev_profile.hpp"
+#include "protocol/engine/types.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 // How many packets a QP sends in a row on one EV. Hardware sends one; offloads want more.
 struct BurstLimit {
@@ -60,7 +60,7 @@ struct RetryConfig {
   uint8_t exponential = 24;
   // Not in the standard: fail after this long without progress, whatever the counts. 0 for never.
   // Counts cannot say that, because quick repairs use them up as well.
-  uint32_t patience_ms = 0;
+  uint32_t stall_timeout_ms = 0;
 };
 
 // Not in the standard: what InfiniBand's RC promises besides. Writes become visible and fail in order, and an
@@ -75,7 +75,7 @@ struct RcConfig {
 struct PathConfig {
   static constexpr unsigned kMaxEvs = 512;
   EvProfile::Pointer profile;  // null: the NIC's
-  wire::Ipv6Bytes route{};     // SRv6: the peer's part of every outer destination
+  Ipv6Bytes route{};           // SRv6: the peer's part of every outer destination
   uint16_t active = 128;       // over all planes; fewer if the profile is smaller
   uint16_t spares = 64;
   std::optional<uint16_t> min_active;  // stay in use however many look bad; by default up to 16
@@ -130,4 +130,4 @@ struct QpConfig {
 NicConfig checked(NicConfig config);
 QpConfig checked(QpConfig config, const NicConfig& nic);
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -3,9 +3,9 @@
 #include <array>
 #include <cstdint>
 
-#include "transport/types.hpp"
+#include "protocol/engine/types.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 // Why a packet was ignored.
 enum class Drop : uint8_t {
@@ -58,4 +58,4 @@ struct Counters {
   uint64_t dropped(Drop reason) const { return drops[static_cast<size_t>(reason)]; }
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -1,6 +1,6 @@
-#include "transport/endpoint.hpp"
+#include "protocol/engine/endpoint.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 // Of each kind. Far below 2^16, so the ids of outstanding requests are distinct.
@@ -118,4 +118,4 @@ void Endpoint::fill(Time now, const Message& message, Outgoing& out) {
                            {.sent = now, .peer = call.peer, .id = message.id, .port = out.port});
 }
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/ring.hpp"
-#include "transport/nic_state.hpp"
+#include "base/core/ring.hpp"
+#include "protocol/engine/nic_state.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 // An EV probe or a port status update.
 struct EndpointCall {
@@ -82,4 +82,4 @@ class Endpoint {
   uint16_t next_id_;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/ring.hpp"
-#include "transport/types.hpp"
+#include "base/core/ring.hpp"
+#include "protocol/engine/types.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 // The latest attempt at one packet, in six bytes: these records are most of a busy QP's memory.
 class SentPacket {
@@ -137,4 +137,4 @@ class Flight {
   uint32_t arrived_ = 0;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

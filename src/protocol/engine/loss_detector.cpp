@@ -1,6 +1,6 @@
-#include "transport/loss_detector.hpp"
+#include "protocol/engine/loss_detector.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 constexpr int kEpochInProbeTimeouts = 16;
@@ -109,4 +109,4 @@ Time LossDetector::probe_time(Time now, Flight& flight, bool stalled) const {
                   last_probe_ + probe_interval(probe_timeout_, last_probe_ - quiet_since_));
 }
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

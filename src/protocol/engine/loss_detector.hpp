@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <optional>
 
-#include "transport/flight.hpp"
+#include "protocol/engine/flight.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 // Tells late packets from lost ones.
 //
@@ -92,4 +92,4 @@ inline Duration probe_interval(Duration probe_timeout, Duration silence) {
   return std::max(probe_timeout, std::min<Duration>(silence / 8, 100ms));
 }
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

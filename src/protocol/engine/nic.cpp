@@ -1,11 +1,11 @@
-#include "transport/nic.hpp"
+#include "protocol/engine/nic.hpp"
 
 #include <fmt/core.h>
 
 #include <bit>
 #include <set>
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 // How far down the queue to look when the QPs at its head can use none of the ready ports.
@@ -313,4 +313,4 @@ void Nic::advertise_mpr(uint32_t qpn, uint8_t mpr) {
   if (Qp* qp = qps_.find(qpn)) qp->responder().advertise(mpr);
 }
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -8,12 +8,12 @@
 
 #include <optional>
 
-#include "transport/endpoint.hpp"
-#include "transport/nic_state.hpp"
-#include "transport/qp_table.hpp"
-#include "transport/scheduler.hpp"
+#include "protocol/engine/endpoint.hpp"
+#include "protocol/engine/nic_state.hpp"
+#include "protocol/engine/qp_table.hpp"
+#include "protocol/engine/scheduler.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 class Nic {
  public:
@@ -115,4 +115,4 @@ class Nic {
   Endpoint endpoint_;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

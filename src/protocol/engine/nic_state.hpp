@@ -4,16 +4,16 @@
 #include <utility>
 #include <vector>
 
-#include "base/random.hpp"
-#include "base/ring.hpp"
-#include "transport/config.hpp"
-#include "transport/counters.hpp"
-#include "transport/regions.hpp"
-#include "transport/replies.hpp"
-#include "transport/shared_fate.hpp"
-#include "transport/staging.hpp"
+#include "base/core/random.hpp"
+#include "base/core/ring.hpp"
+#include "protocol/engine/config.hpp"
+#include "protocol/engine/counters.hpp"
+#include "protocol/engine/paths/shared_fate.hpp"
+#include "protocol/engine/regions.hpp"
+#include "protocol/engine/replies.hpp"
+#include "protocol/engine/staging.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 // The EVs of a profile that are denied on the way to one peer.
 struct DeniedEvs {
@@ -87,4 +87,4 @@ struct NicState {
   Staging staging;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

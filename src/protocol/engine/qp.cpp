@@ -1,6 +1,6 @@
-#include "transport/qp.hpp"
+#include "protocol/engine/qp.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 static_assert(sizeof(Qp) <= 512, "a QP that only receives should stay small");
 static_assert(sizeof(Requester) <= 1024, "most of a sender's budget is for its packets and EVs");
@@ -144,4 +144,4 @@ QpStatistics Qp::statistics() const {
   return result;
 }
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

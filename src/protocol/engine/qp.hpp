@@ -3,11 +3,11 @@
 #include <array>
 #include <memory>
 
-#include "transport/requester.hpp"
-#include "transport/responder.hpp"
-#include "transport/reverse_paths.hpp"
+#include "protocol/engine/paths/reverse_paths.hpp"
+#include "protocol/engine/requester.hpp"
+#include "protocol/engine/responder.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 struct QpStatistics {
   // By plane, then by EvState. A suspected plane's EVs all count as assumed bad.
@@ -88,4 +88,4 @@ class Qp {
   Time last_heard_;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

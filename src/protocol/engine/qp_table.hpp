@@ -4,9 +4,9 @@
 #include <utility>
 #include <vector>
 
-#include "transport/qp.hpp"
+#include "protocol/engine/qp.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 // A NIC's QPs by number.
 class QpTable {
@@ -60,4 +60,4 @@ class QpTable {
   size_t size_ = 0;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

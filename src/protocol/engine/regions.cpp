@@ -1,8 +1,8 @@
-#include "transport/regions.hpp"
+#include "protocol/engine/regions.hpp"
 
 #include <algorithm>
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 std::vector<Region>::const_iterator Regions::position(uint32_t key) const {
   return std::partition_point(by_key_.begin(), by_key_.end(),
@@ -31,4 +31,4 @@ std::optional<uint64_t> Regions::resolve(uint32_t key, uint32_t domain, uint64_t
   return region->destination + offset;
 }
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

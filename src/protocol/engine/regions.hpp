@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "base/prefetch.hpp"
+#include "base/core/prefetch.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 struct Region {
   uint64_t address = 0;  // as peers name its first byte
@@ -35,4 +35,4 @@ class Regions {
   std::vector<Region> by_key_;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "base/ring.hpp"
-#include "transport/types.hpp"
+#include "base/core/ring.hpp"
+#include "protocol/engine/types.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 // The timestamp of a packet that we answer.
 struct Echo {
@@ -78,4 +78,4 @@ class Replies {
   Ticket first_ = 1;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -1,10 +1,10 @@
 // The requester's sending side and its timers.
 
-#include "transport/requester.hpp"
+#include "protocol/engine/requester.hpp"
 
 #include <bit>
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 // Of the largest window, for one burst from each ready QP. At 1,000 QPs on sockets, a turn is three packets.
@@ -267,7 +267,7 @@ void Requester::end_rnr_wait(Time now) {
 }
 
 void Requester::on_timeout(Time now) {
-  if (now >= timer_.end_of_patience()) return fail(Status::retry_exceeded);
+  if (now >= timer_.stall_deadline()) return fail(Status::retry_exceeded);
   const bool awaits_its_turn = flight_.in_flight() == 0 && may_send_data() && paths_.planes() != 0;
   if (awaits_its_turn) return timer_.restart(now);
   ++nic_.counters.timeouts;
@@ -334,4 +334,4 @@ size_t Requester::heap_bytes() const {
          health_.heap_bytes();
 }
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

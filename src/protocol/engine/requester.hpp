@@ -5,17 +5,17 @@
 #include <limits>
 #include <optional>
 
-#include "transport/congestion.hpp"
-#include "transport/flight.hpp"
-#include "transport/loss_detector.hpp"
-#include "transport/path_health.hpp"
-#include "transport/path_set.hpp"
-#include "transport/retry_timer.hpp"
-#include "transport/reverse_paths.hpp"
-#include "transport/rnr.hpp"
-#include "transport/send_queue.hpp"
+#include "protocol/engine/congestion/congestion.hpp"
+#include "protocol/engine/flight.hpp"
+#include "protocol/engine/loss_detector.hpp"
+#include "protocol/engine/paths/path_health.hpp"
+#include "protocol/engine/paths/path_set.hpp"
+#include "protocol/engine/paths/reverse_paths.hpp"
+#include "protocol/engine/retry_timer.hpp"
+#include "protocol/engine/rnr.hpp"
+#include "protocol/engine/send_queue.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 // The sending half of a QP. It joins the parts: what to send, on which path, how fast, and what
 // each piece of feedback means to each of them.
@@ -145,4 +145,4 @@ class Requester {
   Status failure_ = Status::success;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

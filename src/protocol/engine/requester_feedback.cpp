@@ -2,9 +2,9 @@
 
 #include <bit>
 
-#include "transport/requester.hpp"
+#include "protocol/engine/requester.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 constexpr int kIncastInProbeTimeouts = 4;
@@ -336,4 +336,4 @@ void Requester::on_nak(Seq seq, const wire::Ack& nak) {
   fail(status_of(nak.syndrome), seq);
 }
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

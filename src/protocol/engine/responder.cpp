@@ -1,11 +1,11 @@
-#include "transport/responder.hpp"
+#include "protocol/engine/responder.hpp"
 
 #include <cstdlib>
 #include <limits>
 
-#include "transport/rnr.hpp"
+#include "protocol/engine/rnr.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 using wire::NackReason;
@@ -331,4 +331,4 @@ void Responder::fill_sack(Time now, const Reply& reply, wire::Packet& out) {
       .restore_window = restore};
 }
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

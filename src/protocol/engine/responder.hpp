@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/ring.hpp"
-#include "transport/arrivals.hpp"
-#include "transport/nic_state.hpp"
+#include "base/core/ring.hpp"
+#include "protocol/engine/arrivals.hpp"
+#include "protocol/engine/nic_state.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 // The receiving half of a QP: checks and places packets, completes immediates, and answers.
 class Responder {
@@ -101,4 +101,4 @@ class Responder {
   Status failure_ = Status::success;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -4,9 +4,9 @@
 // checked only when its turn comes. So all before a bad request succeed, nothing after it is placed, and a
 // region that has gone meanwhile is not written.
 
-#include "transport/responder.hpp"
+#include "protocol/engine/responder.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 [[gnu::noinline]] Placement Responder::on_rc_request(Time now, const Incoming& in, Seq seq) {
   const auto ahead = static_cast<uint32_t>(seq - arrivals_.expected());
@@ -64,4 +64,4 @@ void Responder::discard_staged() {
   }
 }
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "transport/config.hpp"
+#include "protocol/engine/config.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 // The standard's timer, one for each QP. It is the last resort, and what ends a dead connection.
 class RetryTimer {
@@ -14,7 +14,7 @@ class RetryTimer {
   Time deadline() const {
     const int doublings = std::max(expiries_ - config_.linear, 0);
     return std::min(started_ + Duration{int64_t{1024} << std::min(config_.timeout + doublings, 24)},
-                    end_of_patience());
+                    stall_deadline());
   }
 
   void restart(Time now) { started_ = now; }
@@ -29,8 +29,8 @@ class RetryTimer {
   }
 
   Time last_progress() const { return last_progress_; }
-  Time end_of_patience() const {
-    return config_.patience_ms != 0 ? last_progress_ + config_.patience_ms * 1ms : kNever;
+  Time stall_deadline() const {
+    return config_.stall_timeout_ms != 0 ? last_progress_ + config_.stall_timeout_ms * 1ms : kNever;
   }
 
   // Returns false if the retries are used up.
@@ -53,4 +53,4 @@ class RetryTimer {
   RetryConfig config_;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

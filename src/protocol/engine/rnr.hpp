@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "transport/config.hpp"
+#include "protocol/engine/config.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 // An RNR NAK's syndrome is 001, then five bits that say how long to wait.
 constexpr wire::Syndrome rnr_nak(uint8_t timer) { return static_cast<wire::Syndrome>(0x20 | timer); }
@@ -41,4 +41,4 @@ class RnrTimer {
   uint8_t retries_ = 0;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -5,9 +5,9 @@
 #include <utility>
 #include <vector>
 
-#include "transport/qp_table.hpp"
+#include "protocol/engine/qp_table.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 // Whose turn it is: QPs that can send go round in a queue, a burst each, and the rest wait on a heap
 // of deadlines. Neither is kept exact. A QP that has lost its reason to be in one is found out when
@@ -77,4 +77,4 @@ class Scheduler {
   std::vector<std::pair<Time, uint32_t>> timers_;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -1,8 +1,8 @@
-#include "transport/send_queue.hpp"
+#include "protocol/engine/send_queue.hpp"
 
 #include <bit>
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 wire::Opcode opcode_of(bool first, bool last, bool immediate) {
@@ -88,4 +88,4 @@ void SendQueue::flush(Status status, std::optional<Seq> culprit) {
   while (!messages_.empty()) finish_oldest(first_of_oldest() == failed ? status : Status::flushed);
 }
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

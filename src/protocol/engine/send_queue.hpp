@@ -2,10 +2,10 @@
 
 #include <cstdint>
 
-#include "base/ring.hpp"
-#include "transport/nic_state.hpp"
+#include "base/core/ring.hpp"
+#include "protocol/engine/nic_state.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 // The work requests of a QP: cuts them into numbered packets, and completes them in order.
 class SendQueue {
@@ -70,4 +70,4 @@ class SendQueue {
   uint8_t mtu_shift_;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

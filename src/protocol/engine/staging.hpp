@@ -4,10 +4,10 @@
 #include <optional>
 #include <vector>
 
-#include "base/ring.hpp"
-#include "transport/types.hpp"
+#include "base/core/ring.hpp"
+#include "protocol/engine/types.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 // The packets that came early on a NIC's RC QPs. Each has a numbered slot, with its headers here and its
 // payload at the driver. All QPs share the slots, so there are only as many as were needed at once.
@@ -59,4 +59,4 @@ class Staging {
   Ring<DuePayload> due_;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

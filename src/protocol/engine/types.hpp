@@ -6,12 +6,12 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/time.hpp"
+#include "base/core/time.hpp"
+#include "protocol/wire/packet.hpp"
+#include "protocol/wire/traffic_class.hpp"
 #include "softmrc/completion.hpp"
-#include "wire/packet.hpp"
-#include "wire/traffic_class.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 class EvProfile;
 
@@ -116,4 +116,4 @@ struct PathEvent {
   EvState state = EvState::good;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

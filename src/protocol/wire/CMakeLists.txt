@@ -1,4 +1,3 @@
-mrc_layer(wire
-  SOURCES address.cpp crc32.cpp ethernet.cpp frame_codec.cpp icrc.cpp ip_header.cpp mac_text.cpp
-          packet_codec.cpp routing_header.cpp switching.cpp usid.cpp
-  USES mrc_base PkgConfig::isal)
+# Headers and frames to and from bytes, the iCRC, and uSID addresses.
+mrc_library(USES base/core
+  LINKS PkgConfig::isal)

@@ -1,4 +1,4 @@
-#include "wire/crc32.hpp"
+#include "protocol/wire/crc32.hpp"
 
 #include <isa-l/crc.h>
 

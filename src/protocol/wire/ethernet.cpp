@@ -1,8 +1,8 @@
-#include "wire/ethernet.hpp"
+#include "protocol/wire/ethernet.hpp"
 
 #include <algorithm>
 
-#include "wire/bytes.hpp"
+#include "protocol/wire/bytes.hpp"
 
 namespace mrc::wire {
 namespace {

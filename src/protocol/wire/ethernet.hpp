@@ -5,12 +5,11 @@
 #include <optional>
 #include <span>
 
-#include "wire/address.hpp"
-#include "wire/packet_codec.hpp"
+#include "base/core/address.hpp"
+#include "base/core/mac_address.hpp"
+#include "protocol/wire/packet_codec.hpp"
 
 namespace mrc::wire {
-
-using MacAddress = std::array<uint8_t, 6>;
 
 struct EthernetHeader {
   MacAddress destination{};

@@ -6,11 +6,11 @@
 #include <optional>
 #include <span>
 
-#include "wire/ethernet.hpp"
-#include "wire/ip_header.hpp"
-#include "wire/packet.hpp"
-#include "wire/routing_header.hpp"
-#include "wire/traffic_class.hpp"
+#include "protocol/wire/ethernet.hpp"
+#include "protocol/wire/ip_header.hpp"
+#include "protocol/wire/packet.hpp"
+#include "protocol/wire/routing_header.hpp"
+#include "protocol/wire/traffic_class.hpp"
 
 namespace mrc::wire {
 

@@ -1,12 +1,12 @@
-#include "wire/frame_codec.hpp"
+#include "protocol/wire/frame_codec.hpp"
 
 #include <algorithm>
 #include <array>
 #include <limits>
 
-#include "base/check.hpp"
-#include "wire/bytes.hpp"
-#include "wire/icrc.hpp"
+#include "base/core/check.hpp"
+#include "protocol/wire/bytes.hpp"
+#include "protocol/wire/icrc.hpp"
 
 namespace mrc::wire {
 namespace {

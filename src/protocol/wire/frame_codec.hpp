@@ -6,8 +6,8 @@
 #include <optional>
 #include <span>
 
-#include "wire/frame.hpp"
-#include "wire/packet_codec.hpp"
+#include "protocol/wire/frame.hpp"
+#include "protocol/wire/packet_codec.hpp"
 
 namespace mrc::wire {
 

@@ -1,14 +1,14 @@
-#include "wire/icrc.hpp"
+#include "protocol/wire/icrc.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 
-#include "base/check.hpp"
-#include "wire/bytes.hpp"
-#include "wire/crc32.hpp"
-#include "wire/ip_header.hpp"
-#include "wire/packet.hpp"
+#include "base/core/check.hpp"
+#include "protocol/wire/bytes.hpp"
+#include "protocol/wire/crc32.hpp"
+#include "protocol/wire/ip_header.hpp"
+#include "protocol/wire/packet.hpp"
 
 namespace mrc::wire {
 namespace {

@@ -1,8 +1,8 @@
-#include "wire/ip_header.hpp"
+#include "protocol/wire/ip_header.hpp"
 
 #include <algorithm>
 
-#include "wire/bytes.hpp"
+#include "protocol/wire/bytes.hpp"
 
 namespace mrc::wire {
 namespace {

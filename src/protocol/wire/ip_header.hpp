@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <span>
 
-#include "wire/address.hpp"
-#include "wire/packet_codec.hpp"
-#include "wire/traffic_class.hpp"
+#include "base/core/address.hpp"
+#include "protocol/wire/packet_codec.hpp"
+#include "protocol/wire/traffic_class.hpp"
 
 namespace mrc::wire {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <variant>
 
-#include "wire/psn.hpp"
+#include "protocol/wire/psn.hpp"
 
 namespace mrc::wire {
 

@@ -1,10 +1,10 @@
-#include "wire/packet_codec.hpp"
+#include "protocol/wire/packet_codec.hpp"
 
 #include <algorithm>
 #include <array>
 #include <limits>
 
-#include "wire/bytes.hpp"
+#include "protocol/wire/bytes.hpp"
 
 namespace mrc::wire {
 namespace {

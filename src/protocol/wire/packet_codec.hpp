@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "wire/packet.hpp"
+#include "protocol/wire/packet.hpp"
 
 namespace mrc::wire {
 

@@ -1,9 +1,9 @@
-#include "wire/routing_header.hpp"
+#include "protocol/wire/routing_header.hpp"
 
 #include <algorithm>
 
-#include "base/check.hpp"
-#include "wire/bytes.hpp"
+#include "base/core/check.hpp"
+#include "protocol/wire/bytes.hpp"
 
 namespace mrc::wire {
 namespace {

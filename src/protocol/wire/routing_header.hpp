@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "wire/ip_header.hpp"
+#include "protocol/wire/ip_header.hpp"
 
 namespace mrc::wire {
 

@@ -1,8 +1,8 @@
-#include "wire/switching.hpp"
+#include "protocol/wire/switching.hpp"
 
 #include <algorithm>
 
-#include "wire/frame_codec.hpp"
+#include "protocol/wire/frame_codec.hpp"
 
 namespace mrc::wire {
 namespace {

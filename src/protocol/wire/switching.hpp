@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <span>
 
-#include "wire/traffic_class.hpp"
-#include "wire/usid.hpp"
+#include "protocol/wire/traffic_class.hpp"
+#include "protocol/wire/usid.hpp"
 
 namespace mrc::wire {
 

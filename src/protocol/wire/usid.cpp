@@ -1,11 +1,11 @@
-#include "wire/usid.hpp"
+#include "protocol/wire/usid.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "protocol/wire/bytes.hpp"
 #include "softmrc/error.hpp"
-#include "wire/bytes.hpp"
 
 namespace mrc::wire {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "wire/address.hpp"
+#include "base/core/address.hpp"
 
 namespace mrc::wire {
 

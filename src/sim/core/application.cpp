@@ -1,6 +1,6 @@
-#include "sim/application.hpp"
+#include "sim/core/application.hpp"
 
-#include "base/check.hpp"
+#include "base/core/check.hpp"
 
 namespace mrc::sim {
 

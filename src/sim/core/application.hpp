@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "sim/world.hpp"
+#include "sim/core/world.hpp"
 
 namespace mrc::sim {
 

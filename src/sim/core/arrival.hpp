@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "base/time.hpp"
+#include "base/core/time.hpp"
 
 namespace mrc::sim {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "fabric/topology.hpp"
-#include "ranks/ranks.hpp"
-#include "workload/workload.hpp"
+#include "fabric/model/topology.hpp"
+#include "sim/mpi/ranks.hpp"
+#include "sim/workload/workload.hpp"
 
 namespace mrc::sim {
 
@@ -10,7 +10,7 @@ namespace mrc::sim {
 // of the spines and of the cores. So only links between switches cross from one rank to another.
 class Division {
  public:
-  Division(const fabric::Topology& topology, const ranks::Ranks& ranks)
+  Division(const fabric::Topology& topology, const mpi::Ranks& ranks)
       : topology_(topology), ranks_(ranks.size()), own_(ranks.rank()), own_nics_(nics_of(own_)) {}
 
   uint32_t first_leaf(uint32_t rank) const {

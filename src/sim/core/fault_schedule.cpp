@@ -1,4 +1,4 @@
-#include "sim/fault_schedule.hpp"
+#include "sim/core/fault_schedule.hpp"
 
 #include <cmath>
 

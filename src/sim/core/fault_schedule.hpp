@@ -4,9 +4,9 @@
 #include <queue>
 #include <vector>
 
-#include "base/random.hpp"
-#include "fabric/faults.hpp"
-#include "scenario/scenario.hpp"
+#include "base/core/random.hpp"
+#include "fabric/model/faults.hpp"
+#include "sim/scenario/scenario.hpp"
 
 namespace mrc::sim {
 

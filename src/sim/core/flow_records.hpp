@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "results/results.hpp"
+#include "sim/results/results.hpp"
 
 namespace mrc::sim {
 

@@ -1,15 +1,15 @@
-#include "sim/gather.hpp"
+#include "sim/core/gather.hpp"
 
 namespace mrc::sim {
 
-void carry_fields(ranks::Parcel& parcel, Failure& failure) {
-  parcel.carry(failure.time, failure.flow, failure.cause);
+void carry_fields(mpi::Serializer& serializer, Failure& failure) {
+  serializer.carry(failure.time, failure.flow, failure.cause);
 }
 
 namespace {
 
-using ranks::Parcel;
-using Outbox = ranks::Ranks::Outbox;
+using mpi::Serializer;
+using Outbox = mpi::Ranks::Outbox;
 
 void add_packets(results::Packets& sum, const results::Packets& part) {
   using P = results::Packets;
@@ -38,12 +38,12 @@ void add_tally(Tally& sum, Tally& part) {
   sum.path_events.insert(sum.path_events.end(), part.path_events.begin(), part.path_events.end());
 }
 
-void carry_tally(Parcel& parcel, Tally& tally) {
-  parcel.carry(tally.packets, tally.digest, tally.qps, tally.qps_failed, tally.series, tally.failures,
-               tally.path_events);
+void carry_tally(Serializer& serializer, Tally& tally) {
+  serializer.carry(tally.packets, tally.digest, tally.qps, tally.qps_failed, tally.series, tally.failures,
+                   tally.path_events);
 }
 
-void to_leader(World& world, const std::function<void(Outbox&)>& write, const ranks::Ranks::Read& read) {
+void to_leader(World& world, const std::function<void(Outbox&)>& write, const mpi::Ranks::Read& read) {
   world.ranks.exchange(
       [&](uint32_t to, Outbox& outbox) {
         if (to == 0) write(outbox);
@@ -55,8 +55,8 @@ void gather_counts(World& world, results::Results& results) {
   Tally& sum = world.tallies.front();
   for (Tally& tally : std::span{world.tallies}.subspan(1)) add_tally(sum, tally);
   add_packets(sum.packets, results.packets);
-  const auto carry_workloads = [&](Parcel& parcel, uint32_t rank) {
-    for (const auto& workload : world.workloads) workload->carry(parcel, world.division.nics_of(rank));
+  const auto carry_workloads = [&](Serializer& serializer, uint32_t rank) {
+    for (const auto& workload : world.workloads) workload->carry(serializer, world.division.nics_of(rank));
   };
   to_leader(
       world,
@@ -64,12 +64,12 @@ void gather_counts(World& world, results::Results& results) {
         carry_tally(outbox.put(results.paths), sum);
         carry_workloads(outbox, world.ranks.rank());
       },
-      [&](uint32_t from, Parcel& parcel) {
-        add_paths(results.paths, parcel.take<results::Paths>());
+      [&](uint32_t from, Serializer& serializer) {
+        add_paths(results.paths, serializer.take<results::Paths>());
         Tally part{.series{world.scenario, world.options.details}};
-        carry_tally(parcel, part);
+        carry_tally(serializer, part);
         add_tally(sum, part);
-        carry_workloads(parcel, from);
+        carry_workloads(serializer, from);
       });
   results.packets = sum.packets;
   results.digest = sum.digest;
@@ -87,7 +87,7 @@ void gather_flows(World& world, std::vector<results::Flow>& flows) {
           outbox.may_cut();
         });
       },
-      [&](uint32_t from, Parcel& piece) {
+      [&](uint32_t from, Serializer& piece) {
         const workload::Nics theirs = world.division.nics_of(from);
         while (piece.has_more()) {
           results::Flow& whole = flows[piece.take<uint32_t>()];
@@ -111,7 +111,7 @@ void gather_links(World& world, std::vector<results::Link>& links) {
           outbox.may_cut();
         }
       },
-      [&](uint32_t /*from*/, Parcel& piece) {
+      [&](uint32_t /*from*/, Serializer& piece) {
         while (piece.has_more()) links.push_back(piece.take<results::Link>());
       });
 }

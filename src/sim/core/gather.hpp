@@ -1,7 +1,7 @@
 #pragma once
 
-#include "results/results.hpp"
-#include "sim/world.hpp"
+#include "sim/core/world.hpp"
+#include "sim/results/results.hpp"
 
 namespace mrc::sim {
 

@@ -1,8 +1,8 @@
-#include "sim/links.hpp"
+#include "sim/core/links.hpp"
 
 #include <fmt/core.h>
 
-#include "sim/arrival.hpp"
+#include "sim/core/arrival.hpp"
 
 namespace mrc::sim {
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "fabric/config.hpp"
+#include "fabric/model/config.hpp"
 
 namespace mrc::sim {
 

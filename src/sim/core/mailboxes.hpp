@@ -11,9 +11,9 @@
 #include <span>
 #include <vector>
 
-#include "base/prefetch.hpp"
-#include "sim/arrival.hpp"
-#include "sim/pool.hpp"
+#include "base/core/prefetch.hpp"
+#include "sim/core/arrival.hpp"
+#include "sim/core/pool.hpp"
 
 namespace mrc::sim {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "results/results.hpp"
-#include "sim/fault_schedule.hpp"
-#include "sim/world.hpp"
+#include "sim/core/fault_schedule.hpp"
+#include "sim/core/world.hpp"
+#include "sim/results/results.hpp"
 
 namespace mrc::sim {
 

@@ -1,9 +1,9 @@
-#include "sim/outcome.hpp"
+#include "sim/core/outcome.hpp"
 
 #include <fmt/core.h>
 
-#include "base/suggest.hpp"
-#include "base/units.hpp"
+#include "base/core/suggest.hpp"
+#include "base/core/units.hpp"
 
 namespace mrc::sim {
 namespace {

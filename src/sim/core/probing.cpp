@@ -1,8 +1,8 @@
-#include "sim/probing.hpp"
+#include "sim/core/probing.hpp"
 
 #include <bit>
 
-#include "mapper/probe.hpp"
+#include "fabric/mapper/probe.hpp"
 
 namespace mrc::sim {
 namespace {
@@ -24,7 +24,7 @@ ProbeTiming::ProbeTiming(const scenario::Scenario& scenario)
   if (settings.survey) pace.survey = *settings.survey / round;
 }
 
-Probing::Probing(const scenario::Scenario& scenario, const Links& links, ranks::Ranks& ranks)
+Probing::Probing(const scenario::Scenario& scenario, const Links& links, mpi::Ranks& ranks)
     : scenario_(scenario),
       topology_(scenario.fabric.topology),
       links_(links),
@@ -53,12 +53,12 @@ void Probing::share_out(mapper::Round& round) {
   for (uint32_t rank = 1; rank < ranks_.size(); ++rank) {
     const workload::Nics nics = round.agents.empty() ? workload::Nics{} : division_.nics_of(rank);
     const std::vector part(round.agents.begin() + nics.first, round.agents.begin() + nics.end);
-    ranks_.send(rank, ranks::Parcel::of(part));
+    ranks_.send(rank, mpi::Serializer::of(part));
   }
 }
 
 void Probing::call_in(mapper::Round& round) {
-  if (!ranks_.leads()) return ranks_.send(0, ranks::Parcel::of(round.agents));
+  if (!ranks_.leads()) return ranks_.send(0, mpi::Serializer::of(round.agents));
   for (uint32_t rank = 1; rank < ranks_.size(); ++rank) {
     const auto part = ranks_.receive(rank).take<std::vector<mapper::Round::Agent>>();
     if (!part.empty()) std::copy(part.begin(), part.end(), &round.agents[division_.nics_of(rank).first]);
@@ -87,7 +87,7 @@ std::optional<std::vector<mapper::Suspect>> Probing::news_to_deny() {
   for (const mapper::Suspect& suspect : *news) denied.push_back(suspect.where);
   if (std::is_permutation(denied.begin(), denied.end(), denied_.begin(), denied_.end())) news.reset();
   denied_ = std::move(denied);
-  for (uint32_t rank = 1; rank < ranks_.size(); ++rank) ranks_.send(rank, ranks::Parcel::of(news));
+  for (uint32_t rank = 1; rank < ranks_.size(); ++rank) ranks_.send(rank, mpi::Serializer::of(news));
   return news;
 }
 

@@ -7,11 +7,11 @@
 #include <deque>
 #include <functional>
 
-#include "mapper/denylist.hpp"
-#include "mapper/mapper.hpp"
-#include "sim/division.hpp"
-#include "sim/links.hpp"
-#include "sim/tally.hpp"
+#include "fabric/mapper/denylist.hpp"
+#include "fabric/mapper/mapper.hpp"
+#include "sim/core/division.hpp"
+#include "sim/core/links.hpp"
+#include "sim/core/tally.hpp"
 
 namespace mrc::sim {
 
@@ -30,7 +30,7 @@ class Probing {
  public:
   using Deliver = std::function<void(const Note&)>;
 
-  Probing(const scenario::Scenario& scenario, const Links& links, ranks::Ranks& ranks);
+  Probing(const scenario::Scenario& scenario, const Links& links, mpi::Ranks& ranks);
 
   Ticks next() const { return std::min(next_plan(), next_verdict()); }
   // Does all that is due up to and including `now`, which every NIC must have reached. All ranks call these
@@ -62,7 +62,7 @@ class Probing {
   const scenario::Scenario& scenario_;
   const fabric::Topology& topology_;
   const Links& links_;
-  ranks::Ranks& ranks_;
+  mpi::Ranks& ranks_;
   Division division_;
   ProbeTiming timing_;
   std::optional<mapper::Mapper> mapper_;

@@ -1,4 +1,4 @@
-#include "sim/recorder.hpp"
+#include "sim/core/recorder.hpp"
 
 #include <numeric>
 

@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
-#include "ranks/parcel.hpp"
-#include "results/results.hpp"
-#include "scenario/scenario.hpp"
+#include "sim/mpi/serializer.hpp"
+#include "sim/results/results.hpp"
+#include "sim/scenario/scenario.hpp"
 
 namespace mrc::sim {
 
@@ -46,8 +46,8 @@ class Recorder {
   }
 
   void merge(Recorder& other);
-  friend void carry_fields(ranks::Parcel& parcel, Recorder& recorder) {
-    parcel.carry(recorder.interval_, recorder.rows_, recorder.cells_);
+  friend void carry_fields(mpi::Serializer& serializer, Recorder& recorder) {
+    serializer.carry(recorder.interval_, recorder.rows_, recorder.cells_);
   }
   // What came after `end` joins the last sample, so the sums are those of the whole run.
   results::Series finish(Ticks end);

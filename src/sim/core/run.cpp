@@ -2,9 +2,9 @@
 
 #include <chrono>
 
-#include "sim/gather.hpp"
-#include "sim/network.hpp"
-#include "sim/outcome.hpp"
+#include "sim/core/gather.hpp"
+#include "sim/core/network.hpp"
+#include "sim/core/outcome.hpp"
 
 namespace mrc::sim {
 namespace {
@@ -82,9 +82,10 @@ void begin_workloads(World& world, Network& network) {
 }
 
 // What happens between two windows, where all ranks meet.
-class Interlude {
+class WindowBarrier {
  public:
-  Interlude(World& world, Network& network) : world_(world), network_(network), notes_(world.ranks.size()) {}
+  WindowBarrier(World& world, Network& network)
+      : world_(world), network_(network), notes_(world.ranks.size()) {}
 
   Standing pass() {
     Standing standing;
@@ -119,15 +120,15 @@ class Interlude {
 
   void confer(Standing& standing) {
     const Standing own = standing;
-    const auto write = [&](uint32_t to, ranks::Parcel& parcel) {
-      parcel.put(own).put(std::exchange(notes_[to], {}));
-      if (to == 0) parcel.put(world_.captured);
+    const auto write = [&](uint32_t to, mpi::Serializer& serializer) {
+      serializer.put(own).put(std::exchange(notes_[to], {}));
+      if (to == 0) serializer.put(world_.captured);
     };
-    const auto read = [&](uint32_t /*from*/, ranks::Parcel& parcel) {
-      standing.add(parcel.take<Standing>());
-      for (const Note& note : parcel.take<std::vector<Note>>()) network_.deliver(note);
+    const auto read = [&](uint32_t /*from*/, mpi::Serializer& serializer) {
+      standing.add(serializer.take<Standing>());
+      for (const Note& note : serializer.take<std::vector<Note>>()) network_.deliver(note);
       if (!world_.ranks.leads()) return;
-      for (const CapturedFrame& frame : parcel.take<std::vector<CapturedFrame>>())
+      for (const CapturedFrame& frame : serializer.take<std::vector<CapturedFrame>>())
         world_.capture(frame.time, frame.bytes);
     };
     world_.ranks.exchange(write, read);
@@ -150,8 +151,8 @@ results::Results run(World& world, Network& network) {
     world.probing = std::make_unique<Probing>(world.scenario, world.links, world.ranks);
   Probing* const probing = world.probing.get();
   begin_workloads(world, network);
-  Interlude interlude{world, network};
-  Standing standing = interlude.pass();
+  WindowBarrier barrier{world, network};
+  Standing standing = barrier.pass();
 
   results::Results results;
   Ticks now{};
@@ -172,7 +173,7 @@ results::Results run(World& world, Network& network) {
       probing->advance(std::min(start, end - Ticks{1}), [&](const Note& note) { network.deliver(note); });
     network.advance(start, end);
     now = start + network.window();
-    standing = interlude.pass();
+    standing = barrier.pass();
     reporter.on_window(std::min(now, end), standing.payload);
   }
 

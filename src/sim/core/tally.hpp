@@ -5,8 +5,8 @@
 #include <tuple>
 #include <vector>
 
-#include "results/results.hpp"
-#include "sim/recorder.hpp"
+#include "sim/core/recorder.hpp"
+#include "sim/results/results.hpp"
 
 namespace mrc::sim {
 

@@ -1,4 +1,4 @@
-#include "sim/workers.hpp"
+#include "sim/core/workers.hpp"
 
 #include <algorithm>
 #include <utility>

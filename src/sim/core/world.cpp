@@ -1,4 +1,4 @@
-#include "sim/world.hpp"
+#include "sim/core/world.hpp"
 
 #include <fmt/core.h>
 

@@ -4,14 +4,14 @@
 #include <memory>
 #include <vector>
 
-#include "scenario/scenario.hpp"
-#include "sim/division.hpp"
-#include "sim/flow_records.hpp"
-#include "sim/links.hpp"
-#include "sim/probing.hpp"
-#include "sim/simulate.hpp"
-#include "sim/tally.hpp"
-#include "workload/workload.hpp"
+#include "sim/core/division.hpp"
+#include "sim/core/flow_records.hpp"
+#include "sim/core/links.hpp"
+#include "sim/core/options.hpp"
+#include "sim/core/probing.hpp"
+#include "sim/core/tally.hpp"
+#include "sim/scenario/scenario.hpp"
+#include "sim/workload/workload.hpp"
 
 namespace mrc::sim {
 
@@ -19,8 +19,8 @@ struct CapturedFrame {
   Ticks time{};
   std::vector<uint8_t> bytes;
 
-  friend void carry_fields(ranks::Parcel& parcel, CapturedFrame& frame) {
-    parcel.carry(frame.time, frame.bytes);
+  friend void carry_fields(mpi::Serializer& serializer, CapturedFrame& frame) {
+    serializer.carry(frame.time, frame.bytes);
   }
 };
 
@@ -49,8 +49,8 @@ struct World {
   const Options& options;
   const fabric::Topology& topology;
   const Links links;
-  ranks::Ranks alone;
-  ranks::Ranks& ranks;
+  mpi::Ranks alone;
+  mpi::Ranks& ranks;
   const Division division;
   const uint32_t mtu;
   const uint32_t stripes;  // QPs of a flow

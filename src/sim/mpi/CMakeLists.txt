@@ -1,5 +1,6 @@
-mrc_layer(ranks SOURCES launch.cpp ranks.cpp USES mrc_base)
-target_link_libraries(mrc_ranks PRIVATE ${CMAKE_DL_LIBS})
+# Processes that share one simulation, and the module that carries their messages over MPI.
+mrc_library(EXCEPT mpi_carrier.cpp USES base/core
+  LINKS ${CMAKE_DL_LIBS})
 
 option(MRC_MPI "Let mpirun divide simulations, if Open MPI is found" ON)
 if(MRC_MPI)
@@ -14,11 +15,11 @@ find_library(MRC_MPI_LIBRARY mpi HINTS ${openmpi_LIBRARY_DIRS} REQUIRED)
 file(REAL_PATH ${MRC_MPI_LIBRARY} library)
 string(REGEX REPLACE "(\\.so\\.[0-9]+)[.0-9]*$" "\\1" library ${library})
 file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-target_compile_definitions(mrc_ranks PRIVATE MRC_MPI_LIBRARY="${library}" MRC_LIBRARIES_FROM_PROGRAMS="${libraries}")
+target_compile_definitions(mrc_sim_mpi PRIVATE MRC_MPI_LIBRARY="${library}" MRC_LIBRARIES_FROM_PROGRAMS="${libraries}")
 
 add_library(mrc_mpi MODULE mpi_carrier.cpp)
-add_dependencies(mrc_ranks mrc_mpi)
-target_include_directories(mrc_mpi PRIVATE $<TARGET_PROPERTY:mrc_ranks,INTERFACE_INCLUDE_DIRECTORIES>)
+add_dependencies(mrc_sim_mpi mrc_mpi)
+target_include_directories(mrc_mpi PRIVATE ${mrc_include_roots})
 target_include_directories(mrc_mpi SYSTEM PRIVATE ${openmpi_INCLUDE_DIRS})
 target_compile_definitions(mrc_mpi PRIVATE OMPI_SKIP_MPICXX)
 set_target_properties(mrc_mpi PROPERTIES

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-namespace mrc::ranks {
+namespace mrc::mpi {
 
 using Bytes = std::vector<uint8_t>;
 
@@ -25,7 +25,7 @@ class Carrier {
   virtual size_t backlog() = 0;
 };
 
-}  // namespace mrc::ranks
+}  // namespace mrc::mpi
 
 // The MPI module's one entry. It starts MPI, which ends with the carrier.
-extern "C" [[gnu::visibility("default")]] mrc::ranks::Carrier* softmrc_new_mpi_carrier();
+extern "C" [[gnu::visibility("default")]] mrc::mpi::Carrier* softmrc_new_mpi_carrier();

@@ -1,4 +1,4 @@
-#include "ranks/launch.hpp"
+#include "sim/mpi/launch.hpp"
 
 #include <dlfcn.h>
 #include <fmt/core.h>
@@ -11,7 +11,7 @@
 
 #include "softmrc/error.hpp"
 
-namespace mrc::ranks {
+namespace mrc::mpi {
 namespace {
 
 struct Launch {
@@ -90,4 +90,4 @@ Ranks join_launched() {
   return ranks;
 }
 
-}  // namespace mrc::ranks
+}  // namespace mrc::mpi

@@ -2,9 +2,9 @@
 
 // Finding the other processes that mpirun has started. MPI is loaded only if there are some.
 
-#include "ranks/ranks.hpp"
+#include "sim/mpi/ranks.hpp"
 
-namespace mrc::ranks {
+namespace mrc::mpi {
 
 // From the environment alone: whether this is one of several, and not the first.
 bool launched_as_follower();
@@ -12,4 +12,4 @@ bool launched_as_follower();
 // Once in a process. Throws BadInput if it is one of several and cannot reach the others.
 Ranks join_launched();
 
-}  // namespace mrc::ranks
+}  // namespace mrc::mpi

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <list>
 
-#include "ranks/carrier.hpp"
+#include "sim/mpi/carrier.hpp"
 
-namespace mrc::ranks {
+namespace mrc::mpi {
 namespace {
 
 class MpiCarrier final : public Carrier {
@@ -83,6 +83,6 @@ class MpiCarrier final : public Carrier {
 };
 
 }  // namespace
-}  // namespace mrc::ranks
+}  // namespace mrc::mpi
 
-mrc::ranks::Carrier* softmrc_new_mpi_carrier() { return new mrc::ranks::MpiCarrier; }
+mrc::mpi::Carrier* softmrc_new_mpi_carrier() { return new mrc::mpi::MpiCarrier; }

@@ -1,4 +1,4 @@
-#include "ranks/ranks.hpp"
+#include "sim/mpi/ranks.hpp"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 
 #include "softmrc/error.hpp"
 
-namespace mrc::ranks {
+namespace mrc::mpi {
 namespace {
 
 constexpr size_t kPiecesUnderWay = 8;
@@ -46,9 +46,9 @@ Ranks::Ranks(std::unique_ptr<Carrier> carrier, size_t piece_bytes)
       piece_bytes_(piece_bytes),
       farewells_(size_) {}
 
-void Ranks::post(uint32_t to, Parcel& parcel, Kind kind) {
-  bytes_sent_ += parcel.put(kind).packed_bytes();
-  carrier_->send(to, parcel.release());
+void Ranks::post(uint32_t to, Serializer& serializer, Kind kind) {
+  bytes_sent_ += serializer.put(kind).packed_bytes();
+  carrier_->send(to, serializer.release());
 }
 
 std::optional<Ranks::Message> Ranks::fetch(uint32_t from) {
@@ -56,8 +56,8 @@ std::optional<Ranks::Message> Ranks::fetch(uint32_t from) {
   if (!bytes) return std::nullopt;
   const auto kind = static_cast<Kind>(bytes->back());
   bytes->pop_back();
-  Message message{kind, Parcel{std::move(*bytes)}};
-  if (kind == Kind::farewell) message.parcel.carry(farewells_[from].ending, farewells_[from].cause);
+  Message message{kind, Serializer{std::move(*bytes)}};
+  if (kind == Kind::farewell) message.serializer.carry(farewells_[from].ending, farewells_[from].cause);
   return message;
 }
 
@@ -67,14 +67,14 @@ std::optional<Ranks::Message> Ranks::expect(uint32_t from) {
   return message;
 }
 
-std::optional<Parcel> Ranks::poll(uint32_t from) {
+std::optional<Serializer> Ranks::poll(uint32_t from) {
   std::optional<Message> message = expect(from);
-  return message ? std::optional{std::move(message->parcel)} : std::nullopt;
+  return message ? std::optional{std::move(message->serializer)} : std::nullopt;
 }
 
-Parcel Ranks::receive(uint32_t from) {
+Serializer Ranks::receive(uint32_t from) {
   for (Patience patience;; patience.wait()) {
-    if (std::optional<Parcel> parcel = poll(from)) return std::move(*parcel);
+    if (std::optional<Serializer> serializer = poll(from)) return std::move(*serializer);
   }
 }
 
@@ -85,7 +85,7 @@ bool Ranks::read_pieces() {
     std::optional<Message> message = expect(awaited_[at]);
     if (!message) continue;
     any = true;
-    if (message->parcel.has_more()) (*read_)(awaited_[at], message->parcel);
+    if (message->serializer.has_more()) (*read_)(awaited_[at], message->serializer);
     if (message->kind == Kind::piece) continue;
     awaited_[at] = awaited_.back();
     awaited_.pop_back();
@@ -116,8 +116,8 @@ void Ranks::exchange(const Write& write, const Read& read) {
 // Each rank's last message to every other says how it ended. Whatever is unread before that is dropped.
 void Ranks::take_leave(Farewell own) {
   for (uint32_t step = 1; step < size_; ++step) {
-    Parcel parcel = Parcel::of(own.ending, own.cause);
-    post((rank_ + step) % size_, parcel, Kind::farewell);
+    Serializer serializer = Serializer::of(own.ending, own.cause);
+    post((rank_ + step) % size_, serializer, Kind::farewell);
   }
   farewells_[rank_] = std::move(own);
   Patience patience;
@@ -169,4 +169,4 @@ void Ranks::together(const std::function<void()>& work) {
   if (cut_short) throw Error("a rank ended before the others; all must be given the same command");
 }
 
-}  // namespace mrc::ranks
+}  // namespace mrc::mpi

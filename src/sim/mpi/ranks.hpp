@@ -9,15 +9,15 @@
 #include <string_view>
 #include <vector>
 
-#include "ranks/parcel.hpp"
+#include "sim/mpi/serializer.hpp"
 
-namespace mrc::ranks {
+namespace mrc::mpi {
 
 // Rank 0 leads: it alone has the results and speaks to the user. One thread at a time may call.
 class Ranks {
  public:
-  // A parcel for one rank that may leave in pieces, so that neither end ever holds much of it.
-  class Outbox : public Parcel {
+  // A serializer for one rank that may leave in pieces, so that neither end ever holds much of it.
+  class Outbox : public Serializer {
    public:
     // What has been packed so far can be read by itself.
     void may_cut() {
@@ -33,7 +33,7 @@ class Ranks {
   };
 
   using Write = std::function<void(uint32_t to, Outbox& outbox)>;
-  using Read = std::function<void(uint32_t from, Parcel& piece)>;
+  using Read = std::function<void(uint32_t from, Serializer& piece)>;
 
   // One process by itself.
   Ranks() = default;
@@ -50,9 +50,9 @@ class Ranks {
   // each that waits for that one, so none hangs. Only the leader passes the exception on, with its cause.
   void together(const std::function<void()>& work);
 
-  void send(uint32_t to, Parcel parcel) { post(to, parcel, Kind::whole); }
-  std::optional<Parcel> poll(uint32_t from);
-  Parcel receive(uint32_t from);
+  void send(uint32_t to, Serializer serializer) { post(to, serializer, Kind::whole); }
+  std::optional<Serializer> poll(uint32_t from);
+  Serializer receive(uint32_t from);
 
   // All ranks call these alike. Each writes to every other, and reads what they have written, in any order
   // and perhaps from within may_cut(). Empty pieces are not read.
@@ -62,7 +62,7 @@ class Ranks {
   std::vector<T> all(const T& own) {
     std::vector<T> values(size_, own);
     exchange([&](uint32_t /*to*/, Outbox& outbox) { outbox.put(own); },
-             [&](uint32_t from, Parcel& piece) { piece.carry(values[from]); });
+             [&](uint32_t from, Serializer& piece) { piece.carry(values[from]); });
     return values;
   }
   // Throws BadInput unless all have the same digest of `what`.
@@ -78,10 +78,10 @@ class Ranks {
   };
   struct Message {
     Kind kind;
-    Parcel parcel;
+    Serializer serializer;
   };
 
-  void post(uint32_t to, Parcel& parcel, Kind kind);
+  void post(uint32_t to, Serializer& serializer, Kind kind);
   std::optional<Message> fetch(uint32_t from);
   std::optional<Message> expect(uint32_t from);
   void send_piece(Outbox& outbox);
@@ -99,4 +99,4 @@ class Ranks {
   std::vector<uint32_t> awaited_;
 };
 
-}  // namespace mrc::ranks
+}  // namespace mrc::mpi

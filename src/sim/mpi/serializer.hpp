@@ -8,25 +8,25 @@
 #include <utility>
 #include <vector>
 
-#include "base/check.hpp"
-#include "ranks/carrier.hpp"
+#include "base/core/check.hpp"
+#include "sim/mpi/carrier.hpp"
 
-namespace mrc::ranks {
+namespace mrc::mpi {
 
 // Values on their way to another rank, as they lie in memory: all ranks are the same program.
 //
-// carry() packs into a new parcel and unpacks from one that has arrived, so one list of fields serves both
-// ends. A type that holds pointers gives its list in a function carry_fields(Parcel&, T&).
-class Parcel {
+// carry() packs into a new serializer and unpacks from one that has arrived, so one list of fields serves
+// both ends. A type that holds pointers gives its list in a function carry_fields(Serializer&, T&).
+class Serializer {
  public:
-  Parcel() = default;
-  explicit Parcel(Bytes arrived) : bytes_(std::move(arrived)), packing_(false) {}
+  Serializer() = default;
+  explicit Serializer(Bytes arrived) : bytes_(std::move(arrived)), packing_(false) {}
 
   template <class... T>
-  static Parcel of(const T&... values) {
-    Parcel parcel;
-    (parcel.put(values), ...);
-    return parcel;
+  static Serializer of(const T&... values) {
+    Serializer serializer;
+    (serializer.put(values), ...);
+    return serializer;
   }
 
   bool is_packing() const { return packing_; }
@@ -39,7 +39,7 @@ class Parcel {
   }
 
   template <class T>
-  Parcel& put(const T& value) {
+  Serializer& put(const T& value) {
     if constexpr (std::is_trivially_copyable_v<T>) {
       pack(&value, sizeof(T));
     } else {
@@ -108,4 +108,4 @@ class Parcel {
   bool packing_ = true;
 };
 
-}  // namespace mrc::ranks
+}  // namespace mrc::mpi

@@ -1,3 +1,5 @@
+# The MRC paper's experiments, and their verdicts.
+
 # The scenarios are copied into the program, so that it runs them wherever it is installed.
 file(GLOB paths CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/scenarios/paper/*.toml)
 set(files "")
@@ -8,9 +10,4 @@ foreach(path IN LISTS paths)
 endforeach()
 configure_file(scenario_files.cpp.in scenario_files.cpp @ONLY)
 
-mrc_layer(paper
-  SOURCES
-    ${CMAKE_CURRENT_BINARY_DIR}/scenario_files.cpp
-    catalogue.cpp charts.cpp claim.cpp measures.cpp output.cpp page.cpp reproduction.cpp runs.cpp
-    collectives.cpp congestion.cpp designs.cpp paths.cpp production.cpp testbed.cpp
-  USES mrc_study)
+mrc_library(GENERATED scenario_files.cpp USES base/core base/text sim/scenario sim/results sim/report sim/study)

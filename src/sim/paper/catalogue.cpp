@@ -1,12 +1,12 @@
-#include "paper/catalogue.hpp"
+#include "sim/paper/catalogue.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "base/suggest.hpp"
-#include "paper/scenario_files.hpp"
-#include "scenario/reader.hpp"
+#include "base/core/suggest.hpp"
+#include "sim/paper/scenario_files.hpp"
+#include "sim/scenario/reader.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc::paper {

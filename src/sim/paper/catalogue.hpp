@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "paper/experiment.hpp"
+#include "sim/paper/experiment.hpp"
 
 namespace mrc::paper {
 

@@ -1,7 +1,7 @@
-#include "paper/charts.hpp"
+#include "sim/paper/charts.hpp"
 
-#include "paper/measures.hpp"
-#include "results/figures.hpp"
+#include "sim/paper/measures.hpp"
+#include "sim/results/figures.hpp"
 
 namespace mrc::paper {
 

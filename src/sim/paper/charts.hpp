@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "paper/runs.hpp"
-#include "report/chart_page.hpp"
+#include "sim/paper/runs.hpp"
+#include "sim/report/chart_page.hpp"
 
 namespace mrc::paper {
 

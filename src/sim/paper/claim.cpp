@@ -1,4 +1,4 @@
-#include "paper/claim.hpp"
+#include "sim/paper/claim.hpp"
 
 #include <fmt/core.h>
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "format/words.hpp"
-#include "paper/charts.hpp"
-#include "paper/experiment.hpp"
-#include "paper/measures.hpp"
-#include "results/figures.hpp"
+#include "base/text/words.hpp"
+#include "sim/paper/charts.hpp"
+#include "sim/paper/experiment.hpp"
+#include "sim/paper/measures.hpp"
+#include "sim/results/figures.hpp"
 
 namespace mrc::paper {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "paper/charts.hpp"
-#include "paper/experiment.hpp"
-#include "paper/measures.hpp"
+#include "sim/paper/charts.hpp"
+#include "sim/paper/experiment.hpp"
+#include "sim/paper/measures.hpp"
 
 namespace mrc::paper {
 namespace {

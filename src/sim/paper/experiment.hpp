@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "paper/claim.hpp"
-#include "paper/runs.hpp"
-#include "report/chart_page.hpp"
+#include "sim/paper/claim.hpp"
+#include "sim/paper/runs.hpp"
+#include "sim/report/chart_page.hpp"
 
 namespace mrc::paper {
 

@@ -1,10 +1,10 @@
-#include "paper/measures.hpp"
+#include "sim/paper/measures.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "results/figures.hpp"
+#include "sim/results/figures.hpp"
 
 namespace mrc::paper {
 

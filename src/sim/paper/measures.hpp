@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "paper/runs.hpp"
+#include "sim/paper/runs.hpp"
 
 namespace mrc::paper {
 

@@ -1,12 +1,12 @@
-#include "paper/output.hpp"
+#include "sim/paper/output.hpp"
 
 #include <fmt/core.h>
 
 #include <set>
 
-#include "format/table.hpp"
-#include "format/words.hpp"
-#include "paper/catalogue.hpp"
+#include "base/text/table.hpp"
+#include "base/text/words.hpp"
+#include "sim/paper/catalogue.hpp"
 
 namespace mrc::paper {
 namespace {

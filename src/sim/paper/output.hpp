@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <string>
 
-#include "format/json.hpp"
-#include "paper/reproduction.hpp"
+#include "base/text/json.hpp"
+#include "sim/paper/reproduction.hpp"
 
 namespace mrc::paper {
 

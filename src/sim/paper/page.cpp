@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
-#include "paper/catalogue.hpp"
-#include "paper/output.hpp"
-#include "report/scales.hpp"
-#include "study/files.hpp"
+#include "sim/paper/catalogue.hpp"
+#include "sim/paper/output.hpp"
+#include "sim/report/scales.hpp"
+#include "sim/study/files.hpp"
 
 namespace mrc::paper {
 namespace {

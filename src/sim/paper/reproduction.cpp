@@ -1,9 +1,9 @@
-#include "paper/reproduction.hpp"
+#include "sim/paper/reproduction.hpp"
 
 #include <fmt/core.h>
 
-#include "format/words.hpp"
-#include "paper/catalogue.hpp"
+#include "base/text/words.hpp"
+#include "sim/paper/catalogue.hpp"
 
 namespace mrc::paper {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "paper/experiment.hpp"
-#include "study/batch.hpp"
+#include "sim/paper/experiment.hpp"
+#include "sim/study/batch.hpp"
 
 namespace mrc::paper {
 

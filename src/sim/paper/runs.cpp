@@ -1,11 +1,11 @@
-#include "paper/runs.hpp"
+#include "sim/paper/runs.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "format/words.hpp"
-#include "results/figures.hpp"
+#include "base/text/words.hpp"
+#include "sim/results/figures.hpp"
 
 namespace mrc::paper {
 namespace {

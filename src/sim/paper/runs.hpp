@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "results/results.hpp"
-#include "scenario/scenario.hpp"
+#include "sim/results/results.hpp"
+#include "sim/scenario/scenario.hpp"
 
 namespace mrc::paper {
 

@@ -1,8 +1,8 @@
 // Section 5.2.1 and figures 9 to 11: two NICs of cluster B.
 
-#include "paper/charts.hpp"
-#include "paper/experiment.hpp"
-#include "paper/measures.hpp"
+#include "sim/paper/charts.hpp"
+#include "sim/paper/experiment.hpp"
+#include "sim/paper/measures.hpp"
 
 namespace mrc::paper {
 namespace {

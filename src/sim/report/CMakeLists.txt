@@ -1,3 +1,5 @@
+# Results as HTML.
+
 # Sets `variable` to the contents of the files, and configures again when they change.
 function(mrc_embed variable)
   set(contents "")
@@ -30,10 +32,4 @@ endif()
 configure_file(assets.cpp.in assets.cpp @ONLY)
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/assets.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-mrc_layer(report
-  SOURCES
-    ${CMAKE_CURRENT_BINARY_DIR}/assets.cpp chart_data.cpp chart_page.cpp
-    fields.cpp histogram.cpp link_loads.cpp saved_run.cpp timeline.cpp
-    answer_section.cpp flow_section.cpp job_sections.cpp link_section.cpp table_sections.cpp time_sections.cpp
-    report.cpp scales.cpp time_chart.cpp
-  USES mrc_results)
+mrc_library(GENERATED assets.cpp USES base/core base/os base/text fabric/model sim/results)

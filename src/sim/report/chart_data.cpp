@@ -1,4 +1,4 @@
-#include "report/chart_data.hpp"
+#include "sim/report/chart_data.hpp"
 
 #include <fmt/core.h>
 

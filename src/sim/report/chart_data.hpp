@@ -2,8 +2,8 @@
 
 // What the page's scripts draw from.
 
-#include "format/json.hpp"
-#include "report/chart_page.hpp"
+#include "base/text/json.hpp"
+#include "sim/report/chart_page.hpp"
 
 namespace mrc::report {
 

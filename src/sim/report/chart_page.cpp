@@ -1,11 +1,11 @@
-#include "report/chart_page.hpp"
+#include "sim/report/chart_page.hpp"
 
 #include <fmt/core.h>
 
 #include <map>
 
-#include "report/assets.hpp"
-#include "report/chart_data.hpp"
+#include "sim/report/assets.hpp"
+#include "sim/report/chart_data.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc::report {

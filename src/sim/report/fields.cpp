@@ -1,8 +1,8 @@
-#include "report/fields.hpp"
+#include "sim/report/fields.hpp"
 
 #include <fmt/core.h>
 
-#include "base/suggest.hpp"
+#include "base/core/suggest.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc::report {

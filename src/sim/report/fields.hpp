@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "format/csv_reader.hpp"
-#include "format/json.hpp"
-#include "results/figures.hpp"
+#include "base/text/csv_reader.hpp"
+#include "base/text/json.hpp"
+#include "sim/results/figures.hpp"
 
 namespace mrc::report {
 

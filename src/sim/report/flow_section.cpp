@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "report/scales.hpp"
-#include "report/sections.hpp"
+#include "sim/report/scales.hpp"
+#include "sim/report/sections.hpp"
 
 namespace mrc::report {
 namespace {

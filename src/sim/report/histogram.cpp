@@ -1,4 +1,4 @@
-#include "report/histogram.hpp"
+#include "sim/report/histogram.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "report/chart_page.hpp"
+#include "sim/report/chart_page.hpp"
 
 namespace mrc::report {
 

@@ -1,11 +1,11 @@
-#include "report/link_loads.hpp"
+#include "sim/report/link_loads.hpp"
 
 #include <algorithm>
 #include <charconv>
 #include <tuple>
 
-#include "base/suggest.hpp"
-#include "report/fields.hpp"
+#include "base/core/suggest.hpp"
+#include "sim/report/fields.hpp"
 
 namespace mrc::report {
 namespace {

@@ -10,8 +10,9 @@
 #include <string_view>
 #include <vector>
 
-#include "report/chart_page.hpp"
-#include "report/histogram.hpp"
+#include "fabric/model/topology.hpp"
+#include "sim/report/chart_page.hpp"
+#include "sim/report/histogram.hpp"
 
 namespace mrc::report {
 

@@ -6,10 +6,10 @@
 #include <cmath>
 #include <limits>
 
-#include "base/units.hpp"
-#include "format/words.hpp"
-#include "report/scales.hpp"
-#include "report/sections.hpp"
+#include "base/core/units.hpp"
+#include "base/text/words.hpp"
+#include "sim/report/scales.hpp"
+#include "sim/report/sections.hpp"
 
 namespace mrc::report {
 namespace {

@@ -1,4 +1,4 @@
-#include "report/report.hpp"
+#include "sim/report/report.hpp"
 
 #include <fmt/core.h>
 
@@ -6,11 +6,11 @@
 #include <fstream>
 #include <set>
 
-#include "base/named_descriptor.hpp"
-#include "base/text_file.hpp"
-#include "format/whole_file.hpp"
-#include "format/words.hpp"
-#include "report/sections.hpp"
+#include "base/os/named_descriptor.hpp"
+#include "base/text/text_file.hpp"
+#include "base/text/whole_file.hpp"
+#include "base/text/words.hpp"
+#include "sim/report/sections.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc::report {

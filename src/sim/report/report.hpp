@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "report/chart_page.hpp"
+#include "sim/report/chart_page.hpp"
 
 namespace mrc::report {
 

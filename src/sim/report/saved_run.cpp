@@ -1,4 +1,4 @@
-#include "report/saved_run.hpp"
+#include "sim/report/saved_run.hpp"
 
 #include <fmt/core.h>
 
@@ -6,9 +6,9 @@
 #include <array>
 #include <cmath>
 
-#include "base/suggest.hpp"
-#include "format/words.hpp"
-#include "results/folder.hpp"
+#include "base/core/suggest.hpp"
+#include "base/text/words.hpp"
+#include "sim/results/folder.hpp"
 
 namespace mrc::report {
 namespace {

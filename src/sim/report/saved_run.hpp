@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
-#include "report/fields.hpp"
-#include "report/histogram.hpp"
-#include "report/link_loads.hpp"
-#include "report/timeline.hpp"
+#include "sim/report/fields.hpp"
+#include "sim/report/histogram.hpp"
+#include "sim/report/link_loads.hpp"
+#include "sim/report/timeline.hpp"
 
 namespace mrc::report {
 

@@ -1,11 +1,11 @@
-#include "report/scales.hpp"
+#include "sim/report/scales.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cctype>
 
-#include "format/words.hpp"
+#include "base/text/words.hpp"
 
 namespace mrc::report {
 namespace {

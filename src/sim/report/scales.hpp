@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "report/chart_page.hpp"
+#include "sim/report/chart_page.hpp"
 
 namespace mrc::report {
 

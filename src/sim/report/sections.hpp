@@ -5,8 +5,8 @@
 #include <span>
 #include <string>
 
-#include "report/chart_page.hpp"
-#include "report/saved_run.hpp"
+#include "sim/report/chart_page.hpp"
+#include "sim/report/saved_run.hpp"
 
 namespace mrc::report {
 

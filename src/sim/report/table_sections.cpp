@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "format/words.hpp"
-#include "report/scales.hpp"
-#include "report/sections.hpp"
-#include "results/summary.hpp"
+#include "base/text/words.hpp"
+#include "sim/report/scales.hpp"
+#include "sim/report/sections.hpp"
+#include "sim/results/summary.hpp"
 
 namespace mrc::report {
 namespace {

@@ -1,11 +1,11 @@
-#include "report/time_chart.hpp"
+#include "sim/report/time_chart.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "format/words.hpp"
-#include "report/scales.hpp"
+#include "base/text/words.hpp"
+#include "sim/report/scales.hpp"
 
 namespace mrc::report {
 namespace {

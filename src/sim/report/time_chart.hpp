@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "report/sections.hpp"
+#include "sim/report/sections.hpp"
 
 namespace mrc::report {
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "format/words.hpp"
-#include "report/scales.hpp"
-#include "report/time_chart.hpp"
+#include "base/text/words.hpp"
+#include "sim/report/scales.hpp"
+#include "sim/report/time_chart.hpp"
 
 namespace mrc::report {
 namespace {

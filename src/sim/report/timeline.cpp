@@ -1,11 +1,11 @@
-#include "report/timeline.hpp"
+#include "sim/report/timeline.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 
-#include "report/fields.hpp"
+#include "sim/report/fields.hpp"
 
 namespace mrc::report {
 namespace {

@@ -1,3 +1,2 @@
-mrc_layer(results
-  SOURCES figures.cpp folder.cpp job_output.cpp json.cpp summary.cpp tables.cpp
-  USES mrc_fabric mrc_format mrc_mapper mrc_scenario)
+# What a simulation found, as text, JSON and CSV.
+mrc_library(USES base/core base/text fabric/model fabric/mapper sim/scenario)

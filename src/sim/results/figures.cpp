@@ -1,4 +1,4 @@
-#include "results/figures.hpp"
+#include "sim/results/figures.hpp"
 
 #include <algorithm>
 #include <numeric>

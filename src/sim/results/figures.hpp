@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "results/results.hpp"
+#include "sim/results/results.hpp"
 
 namespace mrc::results {
 

@@ -1,14 +1,14 @@
-#include "results/folder.hpp"
+#include "sim/results/folder.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <deque>
 
-#include "base/text_file.hpp"
-#include "format/whole_file.hpp"
-#include "results/json.hpp"
-#include "results/tables.hpp"
+#include "base/text/text_file.hpp"
+#include "base/text/whole_file.hpp"
+#include "sim/results/json.hpp"
+#include "sim/results/tables.hpp"
 
 namespace mrc::results {
 

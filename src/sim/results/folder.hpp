@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "format/json.hpp"
-#include "results/results.hpp"
-#include "scenario/reader.hpp"
+#include "base/text/json.hpp"
+#include "sim/results/results.hpp"
+#include "sim/scenario/reader.hpp"
 
 namespace mrc::results {
 

@@ -1,4 +1,4 @@
-#include "results/job_output.hpp"
+#include "sim/results/job_output.hpp"
 
 #include <fmt/core.h>
 
@@ -7,10 +7,10 @@
 #include <limits>
 #include <map>
 
-#include "base/units.hpp"
-#include "format/table.hpp"
-#include "format/words.hpp"
-#include "results/json.hpp"
+#include "base/core/units.hpp"
+#include "base/text/table.hpp"
+#include "base/text/words.hpp"
+#include "sim/results/json.hpp"
 
 namespace mrc::results {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "format/json.hpp"
-#include "results/results.hpp"
+#include "base/text/json.hpp"
+#include "sim/results/results.hpp"
 
 namespace mrc::results {
 

@@ -1,11 +1,11 @@
-#include "results/json.hpp"
+#include "sim/results/json.hpp"
 
 #include <fmt/core.h>
 
-#include "fabric/config.hpp"
-#include "mapper/findings.hpp"
-#include "results/job_output.hpp"
-#include "results/summary.hpp"
+#include "fabric/mapper/findings.hpp"
+#include "fabric/model/config.hpp"
+#include "sim/results/job_output.hpp"
+#include "sim/results/summary.hpp"
 
 namespace mrc::results {
 namespace {

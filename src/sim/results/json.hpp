@@ -2,9 +2,9 @@
 
 // The result of `mrc sim --json`, which is also result.json. docs/results.md has the keys.
 
-#include "format/json.hpp"
-#include "results/figures.hpp"
-#include "scenario/scenario.hpp"
+#include "base/text/json.hpp"
+#include "sim/results/figures.hpp"
+#include "sim/scenario/scenario.hpp"
 
 namespace mrc::results {
 

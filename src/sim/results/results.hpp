@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "base/time.hpp"
-#include "fabric/faults.hpp"
-#include "fabric/port.hpp"
-#include "mapper/suspect.hpp"
-#include "results/jobs.hpp"
+#include "base/core/time.hpp"
+#include "fabric/mapper/suspect.hpp"
+#include "fabric/model/faults.hpp"
+#include "fabric/model/port.hpp"
+#include "sim/results/jobs.hpp"
 
 namespace mrc::results {
 

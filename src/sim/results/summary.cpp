@@ -1,14 +1,14 @@
-#include "results/summary.hpp"
+#include "sim/results/summary.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "base/units.hpp"
-#include "format/table.hpp"
-#include "format/words.hpp"
-#include "mapper/findings.hpp"
-#include "results/job_output.hpp"
+#include "base/core/units.hpp"
+#include "base/text/table.hpp"
+#include "base/text/words.hpp"
+#include "fabric/mapper/findings.hpp"
+#include "sim/results/job_output.hpp"
 
 namespace mrc::results {
 namespace {

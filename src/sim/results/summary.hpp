@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "results/figures.hpp"
-#include "scenario/scenario.hpp"
+#include "sim/results/figures.hpp"
+#include "sim/scenario/scenario.hpp"
 
 namespace mrc::results {
 

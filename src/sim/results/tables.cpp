@@ -1,11 +1,11 @@
-#include "results/tables.hpp"
+#include "sim/results/tables.hpp"
 
 #include <fmt/core.h>
 
 #include <array>
 
-#include "base/check.hpp"
-#include "results/figures.hpp"
+#include "base/core/check.hpp"
+#include "sim/results/figures.hpp"
 
 namespace mrc::results {
 namespace {

@@ -2,9 +2,9 @@
 
 // The CSV files of a results folder, each with its header. docs/results.md has the columns.
 
-#include "fabric/config.hpp"
-#include "format/csv_writer.hpp"
-#include "results/results.hpp"
+#include "base/text/csv_writer.hpp"
+#include "fabric/model/config.hpp"
+#include "sim/results/results.hpp"
 
 namespace mrc::results {
 

@@ -1,11 +1,11 @@
-#include "scenario/dependencies.hpp"
+#include "sim/scenario/dependencies.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <map>
 
-#include "base/suggest.hpp"
+#include "base/core/suggest.hpp"
 
 namespace mrc::scenario {
 namespace {

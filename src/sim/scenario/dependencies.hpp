@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "base/setting.hpp"
-#include "scenario/scenario.hpp"
+#include "base/text/setting.hpp"
+#include "sim/scenario/scenario.hpp"
 
 namespace mrc::scenario {
 

@@ -1,11 +1,11 @@
-#include "scenario/effect.hpp"
+#include "sim/scenario/effect.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "base/enabled_tables.hpp"
-#include "scenario/job_reader.hpp"
+#include "base/text/enabled_tables.hpp"
+#include "sim/scenario/job_reader.hpp"
 
 namespace mrc::scenario {
 namespace {

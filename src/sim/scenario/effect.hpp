@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "base/setting.hpp"
-#include "scenario/overrides.hpp"
-#include "scenario/scenario.hpp"
+#include "base/text/setting.hpp"
+#include "sim/scenario/overrides.hpp"
+#include "sim/scenario/scenario.hpp"
 
 namespace mrc::scenario {
 

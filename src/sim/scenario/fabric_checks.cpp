@@ -1,4 +1,4 @@
-#include "scenario/fabric_checks.hpp"
+#include "sim/scenario/fabric_checks.hpp"
 
 #include <fmt/core.h>
 
@@ -6,10 +6,10 @@
 #include <cmath>
 #include <map>
 
-#include "base/enabled_tables.hpp"
-#include "base/suggest.hpp"
-#include "base/units.hpp"
-#include "scenario/values.hpp"
+#include "base/core/suggest.hpp"
+#include "base/core/units.hpp"
+#include "base/text/enabled_tables.hpp"
+#include "sim/scenario/values.hpp"
 
 namespace mrc::scenario {
 namespace {

@@ -3,8 +3,8 @@
 // What a simulation asks of its fabric and faults. A live lab has no such limits, so the fabric's own reader
 // allows more. These throw BadInput.
 
-#include "base/setting.hpp"
-#include "scenario/scenario.hpp"
+#include "base/text/setting.hpp"
+#include "sim/scenario/scenario.hpp"
 
 namespace mrc::scenario {
 

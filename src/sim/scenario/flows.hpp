@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/time.hpp"
+#include "base/core/time.hpp"
 
 namespace mrc::scenario {
 

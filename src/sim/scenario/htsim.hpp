@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "fabric/faults.hpp"
-#include "scenario/flows.hpp"
+#include "fabric/model/faults.hpp"
+#include "sim/scenario/flows.hpp"
 
 namespace mrc::scenario::htsim {
 

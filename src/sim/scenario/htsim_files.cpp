@@ -1,11 +1,11 @@
-#include "scenario/htsim_files.hpp"
+#include "sim/scenario/htsim_files.hpp"
 
 #include <fmt/core.h>
 
 #include <array>
 
-#include "base/text_file.hpp"
-#include "base/units.hpp"
+#include "base/core/units.hpp"
+#include "base/text/text_file.hpp"
 
 namespace mrc::scenario::htsim {
 namespace {

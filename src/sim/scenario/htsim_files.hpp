@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "base/setting.hpp"
-#include "scenario/htsim.hpp"
-#include "scenario/reader.hpp"
+#include "base/text/setting.hpp"
+#include "sim/scenario/htsim.hpp"
+#include "sim/scenario/reader.hpp"
 
 namespace mrc::scenario::htsim {
 

@@ -7,13 +7,13 @@
 #include <unordered_map>
 #include <utility>
 
-#include "base/suggest.hpp"
-#include "base/units.hpp"
-#include "scenario/fabric_checks.hpp"
-#include "scenario/htsim.hpp"
-#include "scenario/htsim_text.hpp"
-#include "scenario/htsim_triggers.hpp"
-#include "scenario/scenario.hpp"
+#include "base/core/suggest.hpp"
+#include "base/core/units.hpp"
+#include "sim/scenario/fabric_checks.hpp"
+#include "sim/scenario/htsim.hpp"
+#include "sim/scenario/htsim_text.hpp"
+#include "sim/scenario/htsim_triggers.hpp"
+#include "sim/scenario/scenario.hpp"
 
 namespace mrc::scenario::htsim {
 namespace {

@@ -1,4 +1,4 @@
-#include "scenario/htsim_text.hpp"
+#include "sim/scenario/htsim_text.hpp"
 
 #include <fmt/core.h>
 
@@ -8,9 +8,9 @@
 #include <cmath>
 #include <system_error>
 
-#include "base/suggest.hpp"
-#include "base/text_file.hpp"
-#include "base/units.hpp"
+#include "base/core/suggest.hpp"
+#include "base/core/units.hpp"
+#include "base/text/text_file.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc::scenario::htsim {

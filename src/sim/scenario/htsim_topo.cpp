@@ -3,8 +3,8 @@
 #include <array>
 #include <cmath>
 
-#include "scenario/htsim.hpp"
-#include "scenario/htsim_text.hpp"
+#include "sim/scenario/htsim.hpp"
+#include "sim/scenario/htsim_text.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc::scenario::htsim {

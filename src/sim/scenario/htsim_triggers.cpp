@@ -1,4 +1,4 @@
-#include "scenario/htsim_triggers.hpp"
+#include "sim/scenario/htsim_triggers.hpp"
 
 #include <fmt/core.h>
 

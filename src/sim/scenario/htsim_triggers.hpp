@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <span>
 
-#include "scenario/flows.hpp"
-#include "scenario/htsim_text.hpp"
+#include "sim/scenario/flows.hpp"
+#include "sim/scenario/htsim_text.hpp"
 
 namespace mrc::scenario::htsim {
 

@@ -1,11 +1,11 @@
-#include "scenario/job_reader.hpp"
+#include "sim/scenario/job_reader.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 
-#include "scenario/values.hpp"
+#include "sim/scenario/values.hpp"
 
 namespace mrc::scenario {
 namespace {

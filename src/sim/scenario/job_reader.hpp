@@ -2,9 +2,9 @@
 
 // The keys of collectives and training jobs. These throw BadInput.
 
-#include "base/setting.hpp"
-#include "scenario/placement.hpp"
-#include "scenario/scenario.hpp"
+#include "base/text/setting.hpp"
+#include "sim/scenario/placement.hpp"
+#include "sim/scenario/scenario.hpp"
 
 namespace mrc::scenario {
 

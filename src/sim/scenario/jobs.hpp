@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "base/time.hpp"
-#include "collective/schedule.hpp"
+#include "base/core/time.hpp"
+#include "protocol/collective/schedule.hpp"
 
 namespace mrc::scenario {
 

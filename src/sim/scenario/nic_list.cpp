@@ -1,13 +1,13 @@
-#include "scenario/nic_list.hpp"
+#include "sim/scenario/nic_list.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <numeric>
 
-#include "base/suggest.hpp"
-#include "fabric/element.hpp"
-#include "scenario/scenario.hpp"
+#include "base/core/suggest.hpp"
+#include "fabric/model/element.hpp"
+#include "sim/scenario/scenario.hpp"
 
 namespace mrc::scenario {
 namespace {

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/random.hpp"
-#include "base/setting.hpp"
-#include "fabric/topology.hpp"
+#include "base/core/random.hpp"
+#include "base/text/setting.hpp"
+#include "fabric/model/topology.hpp"
 
 namespace mrc::scenario {
 

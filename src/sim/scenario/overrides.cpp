@@ -1,12 +1,12 @@
-#include "scenario/overrides.hpp"
+#include "sim/scenario/overrides.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <charconv>
 
-#include "base/enabled_tables.hpp"
-#include "base/suggest.hpp"
+#include "base/core/suggest.hpp"
+#include "base/text/enabled_tables.hpp"
 
 namespace mrc::scenario {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "base/setting.hpp"
+#include "base/text/setting.hpp"
 
 namespace mrc::scenario {
 

@@ -1,12 +1,12 @@
-#include "scenario/patterns.hpp"
+#include "sim/scenario/patterns.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "scenario/nic_list.hpp"
-#include "scenario/scenario.hpp"
-#include "scenario/values.hpp"
+#include "sim/scenario/nic_list.hpp"
+#include "sim/scenario/scenario.hpp"
+#include "sim/scenario/values.hpp"
 
 namespace mrc::scenario {
 namespace {

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "base/random.hpp"
-#include "base/setting.hpp"
-#include "fabric/topology.hpp"
-#include "scenario/flows.hpp"
+#include "base/core/random.hpp"
+#include "base/text/setting.hpp"
+#include "fabric/model/topology.hpp"
+#include "sim/scenario/flows.hpp"
 
 namespace mrc::scenario {
 

@@ -1,10 +1,10 @@
-#include "scenario/placement.hpp"
+#include "sim/scenario/placement.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "scenario/nic_list.hpp"
+#include "sim/scenario/nic_list.hpp"
 
 namespace mrc::scenario {
 namespace {

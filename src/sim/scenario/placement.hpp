@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "base/random.hpp"
-#include "base/setting.hpp"
-#include "fabric/topology.hpp"
+#include "base/core/random.hpp"
+#include "base/text/setting.hpp"
+#include "fabric/model/topology.hpp"
 
 namespace mrc::scenario {
 

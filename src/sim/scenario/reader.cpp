@@ -1,21 +1,20 @@
-#include "scenario/reader.hpp"
+#include "sim/scenario/reader.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <charconv>
 
-#include "base/text_file.hpp"
-#include "base/units.hpp"
-#include "mapper/probe.hpp"
-#include "scenario/effect.hpp"
-#include "scenario/fabric_checks.hpp"
-#include "scenario/htsim_files.hpp"
-#include "scenario/overrides.hpp"
-#include "scenario/resolved.hpp"
-#include "scenario/traffic.hpp"
-#include "scenario/transport.hpp"
-#include "scenario/values.hpp"
+#include "base/core/units.hpp"
+#include "base/text/text_file.hpp"
+#include "sim/scenario/effect.hpp"
+#include "sim/scenario/fabric_checks.hpp"
+#include "sim/scenario/htsim_files.hpp"
+#include "sim/scenario/overrides.hpp"
+#include "sim/scenario/resolved.hpp"
+#include "sim/scenario/traffic.hpp"
+#include "sim/scenario/transport.hpp"
+#include "sim/scenario/values.hpp"
 
 namespace mrc::scenario {
 namespace {
@@ -65,7 +64,7 @@ void read_mapper(const Setting& table, Scenario& scenario) {
   MapperSettings settings;
   if (const auto budget = table.find("budget")) {
     const double share = budget->share();
-    settings.budget = budget->blame([&] { return mapper::checked_budget(share); });
+    settings.budget = budget->blame([&] { return fabric::checked_probe_share(share); });
   }
   if (const auto interval = table.find("interval")) settings.interval = read_time(*interval, 1ns);
   if (const auto survey = table.find("survey")) settings.survey = read_time(*survey);

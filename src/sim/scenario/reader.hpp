@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "scenario/scenario.hpp"
+#include "sim/scenario/scenario.hpp"
 
 namespace mrc::scenario {
 

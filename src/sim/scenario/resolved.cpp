@@ -1,8 +1,8 @@
-#include "scenario/resolved.hpp"
+#include "sim/scenario/resolved.hpp"
 
 #include <fmt/core.h>
 
-#include "base/units.hpp"
+#include "base/core/units.hpp"
 
 namespace mrc::scenario {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "base/setting.hpp"
-#include "scenario/scenario.hpp"
+#include "base/text/setting.hpp"
+#include "sim/scenario/scenario.hpp"
 
 namespace mrc::scenario {
 

@@ -1,9 +1,9 @@
-#include "scenario/roce.hpp"
+#include "sim/scenario/roce.hpp"
 
 #include <fmt/core.h>
 
-#include "base/units.hpp"
-#include "scenario/scenario.hpp"
+#include "base/core/units.hpp"
+#include "sim/scenario/scenario.hpp"
 
 namespace mrc::scenario {
 namespace {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/setting.hpp"
+#include "base/text/setting.hpp"
 
 namespace mrc::scenario {
 

@@ -8,10 +8,10 @@
 #include <variant>
 #include <vector>
 
-#include "fabric/config.hpp"
-#include "scenario/flows.hpp"
-#include "scenario/jobs.hpp"
-#include "scenario/roce.hpp"
+#include "fabric/model/config.hpp"
+#include "sim/scenario/flows.hpp"
+#include "sim/scenario/jobs.hpp"
+#include "sim/scenario/roce.hpp"
 
 namespace mrc::scenario {
 

@@ -1,16 +1,16 @@
-#include "scenario/traffic.hpp"
+#include "sim/scenario/traffic.hpp"
 
 #include <fmt/core.h>
 
 #include <set>
 
-#include "base/enabled_tables.hpp"
-#include "base/suggest.hpp"
-#include "base/units.hpp"
-#include "scenario/dependencies.hpp"
-#include "scenario/job_reader.hpp"
-#include "scenario/patterns.hpp"
-#include "scenario/values.hpp"
+#include "base/core/suggest.hpp"
+#include "base/core/units.hpp"
+#include "base/text/enabled_tables.hpp"
+#include "sim/scenario/dependencies.hpp"
+#include "sim/scenario/job_reader.hpp"
+#include "sim/scenario/patterns.hpp"
+#include "sim/scenario/values.hpp"
 
 namespace mrc::scenario {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/setting.hpp"
-#include "scenario/htsim_files.hpp"
-#include "scenario/reader.hpp"
+#include "base/text/setting.hpp"
+#include "sim/scenario/htsim_files.hpp"
+#include "sim/scenario/reader.hpp"
 
 namespace mrc::scenario {
 

@@ -1,10 +1,10 @@
-#include "scenario/transport.hpp"
+#include "sim/scenario/transport.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "scenario/values.hpp"
+#include "sim/scenario/values.hpp"
 
 namespace mrc::scenario {
 namespace {

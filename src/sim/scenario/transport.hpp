@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/setting.hpp"
-#include "scenario/scenario.hpp"
+#include "base/text/setting.hpp"
+#include "sim/scenario/scenario.hpp"
 
 namespace mrc::scenario {
 

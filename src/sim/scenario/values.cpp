@@ -1,10 +1,10 @@
-#include "scenario/values.hpp"
+#include "sim/scenario/values.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "base/units.hpp"
+#include "base/core/units.hpp"
 
 namespace mrc::scenario {
 

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <string>
 
-#include "base/random.hpp"
-#include "base/setting.hpp"
-#include "scenario/scenario.hpp"
+#include "base/core/random.hpp"
+#include "base/text/setting.hpp"
+#include "sim/scenario/scenario.hpp"
 
 namespace mrc::scenario {
 

@@ -1,4 +1,4 @@
-#include "sim/budget.hpp"
+#include "sim/simulator/budget.hpp"
 
 #include <fmt/core.h>
 #include <sched.h>
@@ -11,8 +11,8 @@
 #include <sstream>
 #include <thread>
 
-#include "base/units.hpp"
-#include "format/words.hpp"
+#include "base/core/units.hpp"
+#include "base/text/words.hpp"
 
 namespace mrc::sim {
 namespace {

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <string>
 
-#include "sim/simulate.hpp"
+#include "sim/simulator/simulate.hpp"
 
 namespace mrc::sim {
 

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "sim/simulate.hpp"
-#include "sim/world.hpp"
+#include "sim/core/world.hpp"
+#include "sim/simulator/simulate.hpp"
 
 namespace mrc::sim {
 namespace {

@@ -1,12 +1,12 @@
-#include "sim/simulate.hpp"
+#include "sim/simulator/simulate.hpp"
 
 #include <sys/resource.h>
 
 #include <chrono>
 
-#include "sim/mrc/mrc_network.hpp"
-#include "sim/network.hpp"
-#include "sim/roce/roce_network.hpp"
+#include "sim/core/network.hpp"
+#include "sim/networks/mrc/mrc_network.hpp"
+#include "sim/networks/roce/roce_network.hpp"
 
 namespace mrc::sim {
 namespace {

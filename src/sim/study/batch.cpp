@@ -1,4 +1,4 @@
-#include "study/batch.hpp"
+#include "sim/study/batch.hpp"
 
 #include <fmt/core.h>
 
@@ -10,9 +10,9 @@
 #include <system_error>
 #include <thread>
 
-#include "base/random.hpp"
-#include "format/words.hpp"
-#include "study/dealer.hpp"
+#include "base/core/random.hpp"
+#include "base/text/words.hpp"
+#include "sim/study/run_queue.hpp"
 
 namespace mrc::study {
 namespace {
@@ -75,8 +75,8 @@ void Batch::add(scenario::Scenario scenario) {
 // The jobs of one rank.
 class Batch::Crew {
  public:
-  Crew(const Batch& batch, Dealer& dealer)
-      : batch_(batch), resources_(batch.resources_), dealer_(dealer), shares_(batch.size()) {}
+  Crew(const Batch& batch, RunQueue& dealer)
+      : batch_(batch), resources_(batch.resources_), run_queue_(dealer), shares_(batch.size()) {}
 
   void run() {
     std::vector<std::jthread> threads;
@@ -91,7 +91,7 @@ class Batch::Crew {
     }
     for (bool idle = false; !idle && !failure_;) {
       const bool was_working = working_ > 0;
-      changed_.wait_for(lock, dealer_.interval(), [&] { return was_working && working_ == 0; });
+      changed_.wait_for(lock, run_queue_.interval(), [&] { return was_working && working_ == 0; });
       attempt([&] { idle = confer(); });
     }
     if (failure_) std::rethrow_exception(failure_);
@@ -117,7 +117,7 @@ class Batch::Crew {
   // Waits until the next run fits in memory.
   std::optional<size_t> next_run(std::unique_lock<std::mutex>& lock) {
     for (;; changed_.wait(lock)) {
-      if (!dealt_ && !is_stopping()) attempt([&] { dealt_ = dealer_.deal(); });
+      if (!dealt_ && !is_stopping()) attempt([&] { dealt_ = run_queue_.deal(); });
       if (!dealt_ || is_stopping()) return std::nullopt;
       const double needed = batch_.held_bytes_ + memory_in_use_ + batch_.runs_[*dealt_].estimate.memory_bytes;
       if (running_.empty() || needed <= resources_.budget.memory_bytes)
@@ -138,7 +138,7 @@ class Batch::Crew {
       std::erase(running_, *index);
       memory_in_use_ -= run.estimate.memory_bytes;
       seconds_ended_ += run.estimate.cpu_seconds;
-      if (!results.interrupted) attempt([&] { dealer_.collect(*index, std::move(results)); });
+      if (!results.interrupted) attempt([&] { run_queue_.collect(*index, std::move(results)); });
     }
     --working_;
     changed_.notify_all();
@@ -156,19 +156,19 @@ class Batch::Crew {
     double seconds_done = seconds_ended_;
     for (const size_t index : running_)
       seconds_done += shares_[index] * batch_.runs_[index].estimate.cpu_seconds;
-    const Dealer::Report all = dealer_.confer({seconds_done, is_stopping(), working_ == 0});
+    const RunQueue::Report all = run_queue_.confer({seconds_done, is_stopping(), working_ == 0});
     stop_ = all.stopping;
     if (resources_.on_progress && Clock::now() >= next_progress_) {
       next_progress_ = Clock::now() + kProgressInterval;
-      resources_.on_progress(all.work_done > 0 ? all.work_done / batch_.cpu_seconds_ : 0, dealer_.collected(),
-                             batch_.size());
+      resources_.on_progress(all.work_done > 0 ? all.work_done / batch_.cpu_seconds_ : 0,
+                             run_queue_.collected(), batch_.size());
     }
     return all.idle;
   }
 
   const Batch& batch_;
   const Resources& resources_;
-  Dealer& dealer_;
+  RunQueue& run_queue_;
   std::vector<std::atomic<double>> shares_;
   std::atomic<bool> stop_{false};
   std::mutex mutex_;  // for the dealer and all that follows
@@ -195,7 +195,7 @@ uint64_t Batch::digest() const {
 
 void Batch::run(const Collector& collect) const {
   if (resources_.ranks != nullptr) resources_.ranks->require_same(digest(), "their runs");
-  Crew{*this, *make_dealer(resources_.ranks, size(), collect)}.run();
+  Crew{*this, *make_run_queue(resources_.ranks, size(), collect)}.run();
 }
 
 }  // namespace mrc::study

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "scenario/reader.hpp"
-#include "sim/budget.hpp"
+#include "sim/scenario/reader.hpp"
+#include "sim/simulator/budget.hpp"
 
 namespace mrc::study {
 
@@ -20,7 +20,7 @@ struct Resources {
   // A few times a second, on the caller's thread. The share is of the estimated work.
   std::function<void(double share, size_t runs_done, size_t runs)> on_progress;
   // If given, they share the runs, each with `jobs` of its own. All must add the same, and any can interrupt.
-  ranks::Ranks* ranks = nullptr;
+  mpi::Ranks* ranks = nullptr;
 };
 
 // Throws BadInput for a pipe, which could not be read again for the next run or rank.

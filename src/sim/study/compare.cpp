@@ -1,4 +1,4 @@
-#include "study/compare.hpp"
+#include "sim/study/compare.hpp"
 
 #include <fmt/core.h>
 
@@ -7,8 +7,8 @@
 #include <cmath>
 #include <tuple>
 
-#include "format/words.hpp"
-#include "study/one_plane.hpp"
+#include "base/text/words.hpp"
+#include "sim/study/one_plane.hpp"
 
 namespace mrc::study {
 namespace {

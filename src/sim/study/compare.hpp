@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "study/batch.hpp"
-#include "study/metrics.hpp"
+#include "sim/study/batch.hpp"
+#include "sim/study/metrics.hpp"
 
 namespace mrc::study {
 

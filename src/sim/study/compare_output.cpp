@@ -1,17 +1,17 @@
-#include "study/compare_output.hpp"
+#include "sim/study/compare_output.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "format/table.hpp"
-#include "format/words.hpp"
-#include "report/report.hpp"
-#include "results/folder.hpp"
-#include "results/json.hpp"
-#include "results/summary.hpp"
-#include "study/files.hpp"
+#include "base/text/table.hpp"
+#include "base/text/words.hpp"
+#include "sim/report/report.hpp"
+#include "sim/results/folder.hpp"
+#include "sim/results/json.hpp"
+#include "sim/results/summary.hpp"
+#include "sim/study/files.hpp"
 
 namespace mrc::study {
 namespace {

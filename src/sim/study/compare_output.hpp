@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <string>
 
-#include "study/compare.hpp"
+#include "sim/study/compare.hpp"
 
 namespace mrc::study {
 

@@ -1,11 +1,11 @@
-#include "study/files.hpp"
+#include "sim/study/files.hpp"
 
 #include <fmt/core.h>
 
 #include <fstream>
 #include <string>
 
-#include "format/whole_file.hpp"
+#include "base/text/whole_file.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc::study {

@@ -1,4 +1,4 @@
-#include "study/grid.hpp"
+#include "sim/study/grid.hpp"
 
 #include <fmt/core.h>
 
@@ -6,8 +6,8 @@
 #include <charconv>
 #include <set>
 
-#include "base/suggest.hpp"
-#include "format/words.hpp"
+#include "base/core/suggest.hpp"
+#include "base/text/words.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc::study {

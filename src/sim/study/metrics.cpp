@@ -1,4 +1,4 @@
-#include "study/metrics.hpp"
+#include "sim/study/metrics.hpp"
 
 #include <fmt/core.h>
 
@@ -9,10 +9,10 @@
 #include <map>
 #include <span>
 
-#include "base/suggest.hpp"
-#include "base/units.hpp"
-#include "format/words.hpp"
-#include "results/figures.hpp"
+#include "base/core/suggest.hpp"
+#include "base/core/units.hpp"
+#include "base/text/words.hpp"
+#include "sim/results/figures.hpp"
 
 namespace mrc::study {
 namespace {

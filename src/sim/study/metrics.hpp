@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "format/json.hpp"
-#include "results/results.hpp"
-#include "study/batch.hpp"
+#include "base/text/json.hpp"
+#include "sim/results/results.hpp"
+#include "sim/study/batch.hpp"
 
 namespace mrc::study {
 

@@ -1,12 +1,12 @@
-#include "study/one_plane.hpp"
+#include "sim/study/one_plane.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
 
-#include "base/enabled_tables.hpp"
-#include "base/units.hpp"
+#include "base/core/units.hpp"
+#include "base/text/enabled_tables.hpp"
 
 namespace mrc::study {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "scenario/reader.hpp"
+#include "sim/scenario/reader.hpp"
 
 namespace mrc::study {
 

@@ -1,20 +1,20 @@
-#include "study/dealer.hpp"
+#include "sim/study/run_queue.hpp"
 
-#include "study/carried_results.hpp"
+#include "sim/study/carried_results.hpp"
 
 namespace mrc::study {
 namespace {
 
-using ranks::Parcel;
+using mpi::Serializer;
 
 constexpr Duration kLeisurelyInterval = 50ms;
 
 // From a follower to the leader, which answers all but the second.
 enum class Call : uint8_t { deal, collect, confer };
 
-class Leader final : public Dealer {
+class Leader final : public RunQueue {
  public:
-  Leader(ranks::Ranks* ranks, size_t runs, const Batch::Collector& collect)
+  Leader(mpi::Ranks* ranks, size_t runs, const Batch::Collector& collect)
       : ranks_(ranks), runs_(runs), collect_(collect), reports_(ranks != nullptr ? ranks->size() : 1) {}
 
   std::optional<size_t> deal() override {
@@ -49,10 +49,10 @@ class Leader final : public Dealer {
 
   void serve(uint32_t rank) {
     while (!reports_[rank].idle) {
-      std::optional<Parcel> call = ranks_->poll(rank);
+      std::optional<Serializer> call = ranks_->poll(rank);
       if (!call) return;
       switch (call->take<Call>()) {
-        case Call::deal: ranks_->send(rank, Parcel::of(deal())); break;
+        case Call::deal: ranks_->send(rank, Serializer::of(deal())); break;
         case Call::collect: {
           const auto index = call->take<size_t>();
           collect(index, call->take<results::Results>());
@@ -60,13 +60,13 @@ class Leader final : public Dealer {
         }
         case Call::confer:
           note(rank, call->take<Report>());
-          ranks_->send(rank, Parcel::of(stopping_));
+          ranks_->send(rank, Serializer::of(stopping_));
           break;
       }
     }
   }
 
-  ranks::Ranks* ranks_;
+  mpi::Ranks* ranks_;
   size_t runs_;
   const Batch::Collector& collect_;
   std::vector<Report> reports_;  // by rank
@@ -75,21 +75,21 @@ class Leader final : public Dealer {
   bool stopping_ = false;
 };
 
-class Follower final : public Dealer {
+class Follower final : public RunQueue {
  public:
-  explicit Follower(ranks::Ranks& ranks) : ranks_(ranks) {}
+  explicit Follower(mpi::Ranks& ranks) : ranks_(ranks) {}
 
   std::optional<size_t> deal() override {
-    ranks_.send(0, Parcel::of(Call::deal));
+    ranks_.send(0, Serializer::of(Call::deal));
     return ranks_.receive(0).take<std::optional<size_t>>();
   }
 
   void collect(size_t index, results::Results results) override {
-    ranks_.send(0, Parcel::of(Call::collect, index, results));
+    ranks_.send(0, Serializer::of(Call::collect, index, results));
   }
 
   Report confer(const Report& own) override {
-    ranks_.send(0, Parcel::of(Call::confer, own));
+    ranks_.send(0, Serializer::of(Call::confer, own));
     return {own.work_done, ranks_.receive(0).take<bool>(), own.idle};
   }
 
@@ -97,12 +97,12 @@ class Follower final : public Dealer {
   size_t collected() const override { return 0; }
 
  private:
-  ranks::Ranks& ranks_;
+  mpi::Ranks& ranks_;
 };
 
 }  // namespace
 
-std::unique_ptr<Dealer> make_dealer(ranks::Ranks* ranks, size_t runs, const Batch::Collector& collect) {
+std::unique_ptr<RunQueue> make_run_queue(mpi::Ranks* ranks, size_t runs, const Batch::Collector& collect) {
   if (ranks != nullptr && !ranks->leads()) return std::make_unique<Follower>(*ranks);
   return std::make_unique<Leader>(ranks, runs, collect);
 }

@@ -3,13 +3,13 @@
 #include <memory>
 #include <optional>
 
-#include "study/batch.hpp"
+#include "sim/study/batch.hpp"
 
 namespace mrc::study {
 
 // Where a rank's jobs get their runs and leave their results. The leader deals them in order to whichever
 // job is free, on any rank. Calls come one at a time.
-class Dealer {
+class RunQueue {
  public:
   // What a rank has to say of its own jobs.
   struct Report {
@@ -18,7 +18,7 @@ class Dealer {
     bool idle = false;  // for good
   };
 
-  virtual ~Dealer() = default;
+  virtual ~RunQueue() = default;
 
   // Nothing once all are dealt.
   virtual std::optional<size_t> deal() = 0;
@@ -30,6 +30,6 @@ class Dealer {
 };
 
 // `ranks` may be null. Only the leader's `collect` is called.
-std::unique_ptr<Dealer> make_dealer(ranks::Ranks* ranks, size_t runs, const Batch::Collector& collect);
+std::unique_ptr<RunQueue> make_run_queue(mpi::Ranks* ranks, size_t runs, const Batch::Collector& collect);
 
 }  // namespace mrc::study

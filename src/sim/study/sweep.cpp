@@ -1,4 +1,4 @@
-#include "study/sweep.hpp"
+#include "sim/study/sweep.hpp"
 
 #include <fmt/core.h>
 
@@ -6,8 +6,8 @@
 #include <cmath>
 #include <set>
 
-#include "base/suggest.hpp"
-#include "format/words.hpp"
+#include "base/core/suggest.hpp"
+#include "base/text/words.hpp"
 
 namespace mrc::study {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "study/batch.hpp"
-#include "study/grid.hpp"
-#include "study/metrics.hpp"
+#include "sim/study/batch.hpp"
+#include "sim/study/grid.hpp"
+#include "sim/study/metrics.hpp"
 
 namespace mrc::study {
 

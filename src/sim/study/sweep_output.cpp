@@ -1,4 +1,4 @@
-#include "study/sweep_output.hpp"
+#include "sim/study/sweep_output.hpp"
 
 #include <fmt/core.h>
 
@@ -6,10 +6,10 @@
 #include <cctype>
 #include <cmath>
 
-#include "format/csv_writer.hpp"
-#include "format/table.hpp"
-#include "format/words.hpp"
-#include "study/files.hpp"
+#include "base/text/csv_writer.hpp"
+#include "base/text/table.hpp"
+#include "base/text/words.hpp"
+#include "sim/study/files.hpp"
 
 namespace mrc::study {
 namespace {

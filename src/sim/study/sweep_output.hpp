@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <string>
 
-#include "report/chart_page.hpp"
-#include "study/sweep.hpp"
+#include "sim/report/chart_page.hpp"
+#include "sim/study/sweep.hpp"
 
 namespace mrc::study {
 

@@ -1,12 +1,2 @@
-mrc_layer(workload
-  SOURCES
-    collective_workload.cpp
-    flows_demand.cpp
-    flows_report.cpp
-    flows_workload.cpp
-    straggler.cpp
-    teams.cpp
-    training_log.cpp
-    training_workload.cpp
-    workload.cpp
-  USES mrc_scenario mrc_results mrc_collective mrc_ranks)
+# What the simulated hosts do: flows, collectives and training.
+mrc_library(USES base/core protocol/collective fabric/model sim/scenario sim/results sim/mpi)

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "base/units.hpp"
-#include "workload/jobs.hpp"
-#include "workload/teams.hpp"
+#include "base/core/units.hpp"
+#include "sim/workload/jobs.hpp"
+#include "sim/workload/teams.hpp"
 
 namespace mrc::workload {
 namespace {
@@ -58,11 +58,11 @@ class CollectiveWorkload final : public Workload {
     check(receiver, teams_.on_received(receiver, flow).to);
   }
 
-  void carry(ranks::Parcel& parcel, Nics nics) override {
+  void carry(mpi::Serializer& serializer, Nics nics) override {
     for (uint32_t rank = 0; rank < ranks_; ++rank) {
       if (!nics.contains(job_.nics[rank])) continue;
-      parcel.carry(progress_[rank].ends, progress_[rank].running);
-      teams_.carry(parcel, rank);
+      serializer.carry(progress_[rank].ends, progress_[rank].running);
+      teams_.carry(serializer, rank);
     }
   }
 

@@ -4,7 +4,7 @@
 #include <queue>
 #include <unordered_map>
 
-#include "workload/flows_workload.hpp"
+#include "sim/workload/flows_workload.hpp"
 
 namespace mrc::workload {
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <set>
 
-#include "base/suggest.hpp"
-#include "base/units.hpp"
-#include "workload/flows_workload.hpp"
+#include "base/core/suggest.hpp"
+#include "base/core/units.hpp"
+#include "sim/workload/flows_workload.hpp"
 
 namespace mrc::workload {
 namespace {
@@ -65,11 +65,12 @@ std::string FlowsWorkload::why_waiting(uint32_t flow, std::span<const results::F
   return cause;
 }
 
-void FlowsWorkload::carry(ranks::Parcel& parcel, Nics nics) {
-  if (!traffic_.after.empty() && nics.contains(home_of(index_))) parcel.carry(earlier_done_);
+void FlowsWorkload::carry(mpi::Serializer& serializer, Nics nics) {
+  if (!traffic_.after.empty() && nics.contains(home_of(index_))) serializer.carry(earlier_done_);
   for (uint32_t trigger = 0; trigger < signals_.size(); ++trigger) {
     const std::span<const uint32_t> waiters = waiters_of(trigger);
-    if (!waiters.empty() && nics.contains(work_.flows[waiters.front()].from)) parcel.carry(signals_[trigger]);
+    if (!waiters.empty() && nics.contains(work_.flows[waiters.front()].from))
+      serializer.carry(signals_[trigger]);
   }
 }
 

@@ -1,4 +1,4 @@
-#include "workload/flows_workload.hpp"
+#include "sim/workload/flows_workload.hpp"
 
 #include <algorithm>
 #include <numeric>

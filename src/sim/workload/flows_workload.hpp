@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "workload/workload.hpp"
+#include "sim/workload/workload.hpp"
 
 namespace mrc::workload {
 
@@ -23,7 +23,7 @@ class FlowsWorkload final : public Workload {
   void on_written(Agent& sender, uint32_t flow) override;
   void on_received(Agent& receiver, uint32_t flow) override;
 
-  void carry(ranks::Parcel& parcel, Nics nics) override;
+  void carry(mpi::Serializer& serializer, Nics nics) override;
   std::vector<std::string> report(Ticks end, std::span<const results::Flow> flows,
                                   results::Traffic& traffic) const override;
 

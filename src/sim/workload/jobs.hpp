@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "workload/workload.hpp"
+#include "sim/workload/workload.hpp"
 
 namespace mrc::workload {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/ring.hpp"
-#include "base/time.hpp"
-#include "fabric/config.hpp"
+#include "base/core/ring.hpp"
+#include "base/core/time.hpp"
+#include "fabric/model/config.hpp"
 
 namespace mrc::workload {
 

@@ -1,4 +1,4 @@
-#include "workload/straggler.hpp"
+#include "sim/workload/straggler.hpp"
 
 #include <algorithm>
 #include <vector>

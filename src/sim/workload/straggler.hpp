@@ -7,7 +7,7 @@
 #include <optional>
 #include <span>
 
-#include "results/jobs.hpp"
+#include "sim/results/jobs.hpp"
 
 namespace mrc::workload {
 

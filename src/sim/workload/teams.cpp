@@ -1,4 +1,4 @@
-#include "workload/teams.hpp"
+#include "sim/workload/teams.hpp"
 
 #include <fmt/core.h>
 
@@ -120,13 +120,13 @@ std::string Teams::awaited(uint32_t rank, std::span<const uint32_t> nics) const 
                      standing.step + 1, schedule_.steps());
 }
 
-void Teams::carry(ranks::Parcel& parcel, uint32_t rank) {
+void Teams::carry(mpi::Serializer& serializer, uint32_t rank) {
   if (members_.empty()) return;
-  if (parcel.is_packing()) {
-    parcel.put(standing_of(rank));
+  if (serializer.is_packing()) {
+    serializer.put(standing_of(rank));
   } else {
     carried_.resize(members_.size());
-    parcel.carry(carried_[rank]);
+    serializer.carry(carried_[rank]);
   }
 }
 

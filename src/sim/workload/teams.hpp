@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "collective/runner.hpp"
-#include "workload/lost_time.hpp"
-#include "workload/workload.hpp"
+#include "protocol/collective/runner.hpp"
+#include "sim/workload/lost_time.hpp"
+#include "sim/workload/workload.hpp"
 
 namespace mrc::workload {
 
@@ -54,7 +54,7 @@ class Teams {
   uint32_t step_reached(uint32_t rank) const { return standing_of(rank).step; }
   std::string awaited(uint32_t rank, std::span<const uint32_t> nics) const;
   // As Workload::carry, for those two.
-  void carry(ranks::Parcel& parcel, uint32_t rank);
+  void carry(mpi::Serializer& serializer, uint32_t rank);
 
  private:
   struct Member {

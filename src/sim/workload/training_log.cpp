@@ -1,9 +1,9 @@
-#include "workload/training_log.hpp"
+#include "sim/workload/training_log.hpp"
 
 #include <fmt/core.h>
 
-#include "base/units.hpp"
-#include "workload/jobs.hpp"
+#include "base/core/units.hpp"
+#include "sim/workload/jobs.hpp"
 
 namespace mrc::workload {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "workload/straggler.hpp"
-#include "workload/workload.hpp"
+#include "sim/workload/straggler.hpp"
+#include "sim/workload/workload.hpp"
 
 namespace mrc::workload {
 

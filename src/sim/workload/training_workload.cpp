@@ -3,11 +3,11 @@
 
 #include <fmt/core.h>
 
-#include "base/random.hpp"
-#include "base/units.hpp"
-#include "workload/jobs.hpp"
-#include "workload/teams.hpp"
-#include "workload/training_log.hpp"
+#include "base/core/random.hpp"
+#include "base/core/units.hpp"
+#include "sim/workload/jobs.hpp"
+#include "sim/workload/teams.hpp"
+#include "sim/workload/training_log.hpp"
 
 namespace mrc::workload {
 namespace {
@@ -98,14 +98,14 @@ class TrainingWorkload final : public Workload {
     advance(receiver, ranks.to);
   }
 
-  void carry(ranks::Parcel& parcel, Nics nics) override {
-    if (nics.contains(job_.nics[0])) parcel.carry(log_.step_ends);
+  void carry(mpi::Serializer& serializer, Nics nics) override {
+    if (nics.contains(job_.nics[0])) serializer.carry(log_.step_ends);
     for (uint32_t rank = 0; rank < size_; ++rank) {
       if (!nics.contains(job_.nics[rank])) continue;
       auto& [phase, since, spent, overdue, steps] = log_.ranks[rank];
-      parcel.carry(phase, since, spent, overdue, steps, ranks_[rank].wait, ranks_[rank].passes);
-      gradients_.carry(parcel, rank);
-      experts_.carry(parcel, rank);
+      serializer.carry(phase, since, spent, overdue, steps, ranks_[rank].wait, ranks_[rank].passes);
+      gradients_.carry(serializer, rank);
+      experts_.carry(serializer, rank);
     }
   }
 

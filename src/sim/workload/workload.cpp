@@ -1,7 +1,7 @@
-#include "workload/workload.hpp"
+#include "sim/workload/workload.hpp"
 
-#include "workload/flows_workload.hpp"
-#include "workload/jobs.hpp"
+#include "sim/workload/flows_workload.hpp"
+#include "sim/workload/jobs.hpp"
 
 namespace mrc::workload {
 

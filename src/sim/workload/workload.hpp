@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
-#include "ranks/parcel.hpp"
-#include "results/results.hpp"
-#include "scenario/scenario.hpp"
+#include "sim/mpi/serializer.hpp"
+#include "sim/results/results.hpp"
+#include "sim/scenario/scenario.hpp"
 
 namespace mrc::workload {
 
@@ -89,7 +89,7 @@ class Workload {
   virtual void on_received(Agent& receiver, uint32_t flow) = 0;
 
   // Takes what report() needs of these NICs' state from the process that ran them to the one that reports.
-  virtual void carry(ranks::Parcel& parcel, Nics nics) = 0;
+  virtual void carry(mpi::Serializer& serializer, Nics nics) = 0;
 
   // After the run, which ended at `end`. Adds its own figures to `traffic`, and returns what was left
   // undone, in a few sentences that say what waited for what. Failed flows have been reported already.

@@ -1,14 +1,14 @@
-#include "cli/collective_perf.hpp"
+#include "tools/cli/collective_perf.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "base/suggest.hpp"
-#include "base/units.hpp"
-#include "cli/interruption.hpp"
-#include "cli/progress_display.hpp"
-#include "format/table.hpp"
+#include "base/core/suggest.hpp"
+#include "base/core/units.hpp"
+#include "base/text/table.hpp"
+#include "tools/cli/interruption.hpp"
+#include "tools/cli/progress_display.hpp"
 
 namespace mrc::cli {
 namespace {

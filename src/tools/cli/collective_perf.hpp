@@ -2,9 +2,9 @@
 
 // `mrc perf --collective`.
 
-#include "cli/command.hpp"
-#include "cli/device_flags.hpp"
-#include "perf/collectives.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/cli/device_flags.hpp"
+#include "tools/perf/collectives.hpp"
 
 namespace mrc::cli {
 

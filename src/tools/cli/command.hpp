@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/options.hpp"
-#include "cli/output.hpp"
+#include "tools/cli/options.hpp"
+#include "tools/cli/output.hpp"
 
 namespace mrc::cli {
 

@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <span>
 
-#include "cli/command.hpp"
-#include "cli/interruption.hpp"
 #include "softmrc/error.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/cli/interruption.hpp"
 
 namespace mrc::cli {
 namespace {

@@ -1,17 +1,17 @@
-#include "cli/demo_report.hpp"
+#include "tools/cli/demo_report.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "base/units.hpp"
-#include "cli/transfer_report.hpp"
-#include "format/table.hpp"
+#include "base/core/units.hpp"
+#include "base/text/table.hpp"
+#include "tools/cli/transfer_report.hpp"
 
 namespace mrc::cli {
 namespace {
 
-using namespace lab::demo;
+using namespace demo;
 
 // The best of all the quiet spells, since a busy machine can spoil any one of them.
 double full_rate(const Result& result) {

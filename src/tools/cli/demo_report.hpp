@@ -2,13 +2,13 @@
 
 #include <string>
 
-#include "format/json.hpp"
-#include "lab/demo.hpp"
+#include "base/text/json.hpp"
+#include "tools/demo/demo.hpp"
 
 namespace mrc::cli {
 
 std::string demo_introduction();
-std::string demo_text(const lab::demo::Result& result);
-Json demo_json(const lab::demo::Result& result);
+std::string demo_text(const demo::Result& result);
+Json demo_json(const demo::Result& result);
 
 }  // namespace mrc::cli

@@ -1,4 +1,4 @@
-#include "cli/demo_view.hpp"
+#include "tools/cli/demo_view.hpp"
 
 #include <fmt/core.h>
 
@@ -7,13 +7,13 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "base/units.hpp"
-#include "cli/output.hpp"
+#include "base/core/units.hpp"
+#include "tools/cli/output.hpp"
 
 namespace mrc::cli {
 namespace {
 
-using namespace lab::demo;
+using namespace demo;
 
 constexpr size_t kBarWidth = 16;
 constexpr size_t kPathsWidth = 16;

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/progress_display.hpp"
-#include "lab/demo.hpp"
+#include "tools/cli/progress_display.hpp"
+#include "tools/demo/demo.hpp"
 
 namespace mrc::cli {
 
@@ -14,17 +14,17 @@ class DemoView {
  public:
   explicit DemoView(Duration expected_length);
 
-  void show(const lab::demo::View& view);
+  void show(const demo::View& view);
 
  private:
   struct Glyphs;
 
   std::string paint(std::string_view colour, std::string_view text) const;
   std::string history_line() const;
-  std::string plane_line(size_t number, const lab::demo::PlaneView& plane) const;
-  std::string event_line(size_t number, const lab::demo::View& view) const;
-  void draw(const lab::demo::View& view);
-  void log(const lab::demo::View& view);
+  std::string plane_line(size_t number, const demo::PlaneView& plane) const;
+  std::string event_line(size_t number, const demo::View& view) const;
+  void draw(const demo::View& view);
+  void log(const demo::View& view);
 
   ProgressDisplay display_;
   Duration expected_length_;

@@ -1,9 +1,9 @@
-#include "cli/device_flags.hpp"
+#include "tools/cli/device_flags.hpp"
 
 #include <fmt/core.h>
 
-#include "base/units.hpp"
-#include "host/encryption/choice.hpp"
+#include "base/core/units.hpp"
+#include "device/encryption/choice.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -41,7 +41,7 @@ void DeviceFlags::declare(Options& options) {
   options.add("--encryption", "on|off",
               "Off gives the standard's exact packets, which anyone on the way can read and forge\n"
               "(default: MRC_ENCRYPTION, else on unless both ends are loopback addresses)",
-              [this](const std::string& text) { device.encryption = host::parse_encryption(text); });
+              [this](const std::string& text) { device.encryption = device::parse_encryption(text); });
   options.number("--udp-port", "UDP port for MRC (default: 4971, or any port if that is taken)",
                  device.udp_port, 0, UINT16_MAX);
   options.add("--mtu", "SIZE", "Largest payload to try: 256, 512, 1024, 2048 or 4096 (default)",
@@ -69,7 +69,7 @@ std::optional<DeviceOptions> DeviceFlags::named_device() const {
 }
 
 void try_device(DeviceOptions options) {
-  options.encryption = host::encryption_of(options);
+  options.encryption = device::encryption_of(options);
   if (!options.planes.empty() || !options.routes.empty()) {
     const Device trial(options);
     return;

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "cli/options.hpp"
 #include "softmrc/device.hpp"
+#include "tools/cli/options.hpp"
 
 namespace mrc::cli {
 

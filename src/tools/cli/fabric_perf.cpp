@@ -1,12 +1,12 @@
-#include "cli/fabric_perf.hpp"
+#include "tools/cli/fabric_perf.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "base/units.hpp"
-#include "lab/embedded_fabric.hpp"
-#include "lab/switch_network.hpp"
+#include "base/core/units.hpp"
+#include "tools/lab/embedded_fabric.hpp"
+#include "tools/lab/switch_network.hpp"
 
 namespace mrc::cli {
 namespace {

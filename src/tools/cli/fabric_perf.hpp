@@ -2,10 +2,10 @@
 
 #include <string>
 
-#include "fabric/config.hpp"
-#include "format/json.hpp"
-#include "lab/fabric_status.hpp"
-#include "perf/perf.hpp"
+#include "base/text/json.hpp"
+#include "fabric/model/config.hpp"
+#include "tools/lab/fabric_status.hpp"
+#include "tools/perf/perf.hpp"
 
 namespace mrc::cli {
 

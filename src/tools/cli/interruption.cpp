@@ -1,4 +1,4 @@
-#include "cli/interruption.hpp"
+#include "tools/cli/interruption.hpp"
 
 #include <unistd.h>
 
@@ -7,7 +7,7 @@
 #include <csignal>
 #include <tuple>
 
-#include "cli/command.hpp"
+#include "tools/cli/command.hpp"
 
 namespace mrc::cli {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "cli/output.hpp"
+#include "tools/cli/output.hpp"
 
 namespace mrc::cli {
 

@@ -1,4 +1,4 @@
-#include "cli/listening.hpp"
+#include "tools/cli/listening.hpp"
 
 #include <fmt/core.h>
 

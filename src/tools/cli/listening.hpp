@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "cli/output.hpp"
 #include "softmrc/rendezvous.hpp"
+#include "tools/cli/output.hpp"
 
 namespace mrc::cli {
 

@@ -1,4 +1,4 @@
-#include "cli/options.hpp"
+#include "tools/cli/options.hpp"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include <charconv>
 #include <utility>
 
-#include "base/units.hpp"
+#include "base/core/units.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc::cli {

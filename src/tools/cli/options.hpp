@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/time.hpp"
+#include "base/core/time.hpp"
 
 namespace mrc::cli {
 

@@ -1,10 +1,10 @@
-#include "cli/output.hpp"
+#include "tools/cli/output.hpp"
 
 #include <fmt/core.h>
 
 #include <utility>
 
-#include "base/file_descriptor.hpp"
+#include "base/os/file_descriptor.hpp"
 
 namespace mrc::cli {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "format/json.hpp"
+#include "base/text/json.hpp"
 
 namespace mrc::cli {
 

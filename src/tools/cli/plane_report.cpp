@@ -1,11 +1,11 @@
-#include "cli/plane_report.hpp"
+#include "tools/cli/plane_report.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "base/units.hpp"
-#include "format/table.hpp"
+#include "base/core/units.hpp"
+#include "base/text/table.hpp"
 
 namespace mrc::cli {
 namespace {

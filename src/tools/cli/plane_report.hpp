@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "format/json.hpp"
+#include "base/text/json.hpp"
 #include "softmrc/statistics.hpp"
 
 namespace mrc::cli {

@@ -1,4 +1,4 @@
-#include "cli/progress_display.hpp"
+#include "tools/cli/progress_display.hpp"
 
 #include <fmt/core.h>
 #include <sys/ioctl.h>
@@ -9,7 +9,7 @@
 #include <sstream>
 #include <string_view>
 
-#include "cli/output.hpp"
+#include "tools/cli/output.hpp"
 
 namespace mrc::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/reference.hpp"
+#include "tools/cli/reference.hpp"
 
 #include <fmt/format.h>
 

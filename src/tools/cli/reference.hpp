@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "cli/command.hpp"
+#include "tools/cli/command.hpp"
 
 namespace mrc::cli {
 

@@ -1,11 +1,11 @@
-#include "cli/sim_progress.hpp"
+#include "tools/cli/sim_progress.hpp"
 
 #include <fmt/core.h>
 
 #include <cmath>
 
-#include "base/time.hpp"
-#include "format/words.hpp"
+#include "base/core/time.hpp"
+#include "base/text/words.hpp"
 
 namespace mrc::cli {
 

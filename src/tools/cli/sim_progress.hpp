@@ -3,8 +3,8 @@
 #include <chrono>
 #include <string>
 
-#include "cli/output.hpp"
-#include "cli/progress_display.hpp"
+#include "tools/cli/output.hpp"
+#include "tools/cli/progress_display.hpp"
 
 namespace mrc::cli {
 

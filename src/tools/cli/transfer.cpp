@@ -1,4 +1,4 @@
-#include "cli/transfer.hpp"
+#include "tools/cli/transfer.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -6,10 +6,10 @@
 #include <optional>
 #include <utility>
 
-#include "base/units.hpp"
-#include "cli/interruption.hpp"
-#include "cli/progress_display.hpp"
-#include "cli/transfer_report.hpp"
+#include "base/core/units.hpp"
+#include "tools/cli/interruption.hpp"
+#include "tools/cli/progress_display.hpp"
+#include "tools/cli/transfer_report.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -47,12 +47,12 @@ void Transfer::run(std::string_view verb, const Meet& meet, const Move& move, co
   const DeferredInterruption interruption;
   ProgressDisplay display;
   TransferProgress progress;
-  stream::Options options{
+  transfer::Options options{
       .connection = flags_.connection, .timeout = timeout_, .interrupted = &interruption.flag()};
   if (display.on_terminal() && !quiet_ && !data_on_terminal_) {
-    options.on_progress = [&](const stream::Progress& now) { display.show_line(progress.line(now)); };
+    options.on_progress = [&](const transfer::Progress& now) { display.show_line(progress.line(now)); };
   }
-  const stream::Summary summary = move(*device, std::move(rendezvous), options);
+  const transfer::Summary summary = move(*device, std::move(rendezvous), options);
   display.clear();
   output.result(quiet_ ? "" : transfer_text(verb, summary), transfer_json(summary));
 }

@@ -3,9 +3,9 @@
 #include <functional>
 #include <string_view>
 
-#include "cli/device_flags.hpp"
-#include "cli/output.hpp"
-#include "stream/stream.hpp"
+#include "tools/cli/device_flags.hpp"
+#include "tools/cli/output.hpp"
+#include "tools/transfer/stream.hpp"
 
 namespace mrc::cli {
 
@@ -13,7 +13,7 @@ namespace mrc::cli {
 class Transfer {
  public:
   using Meet = std::function<Rendezvous(const RendezvousOptions&)>;
-  using Move = std::function<stream::Summary(Device&, Rendezvous, const stream::Options&)>;
+  using Move = std::function<transfer::Summary(Device&, Rendezvous, const transfer::Options&)>;
 
   void declare(Options& options);
 
@@ -27,7 +27,7 @@ class Transfer {
   Device device_towards(Rendezvous& rendezvous) const;
 
   DeviceFlags flags_;
-  Duration timeout_ = stream::Options{}.timeout;
+  Duration timeout_ = transfer::Options{}.timeout;
   bool quiet_ = false;
   bool data_on_terminal_ = false;
 };

@@ -1,12 +1,12 @@
-#include "cli/transfer_report.hpp"
+#include "tools/cli/transfer_report.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "base/units.hpp"
-#include "cli/plane_report.hpp"
+#include "base/core/units.hpp"
+#include "tools/cli/plane_report.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -32,7 +32,7 @@ std::string health(const ConnectionStatistics& connection) {
 
 }  // namespace
 
-std::string TransferProgress::line(const stream::Progress& progress) {
+std::string TransferProgress::line(const transfer::Progress& progress) {
   while (recent_.size() > 1 && progress.elapsed - recent_.front().elapsed > kRateSpan) recent_.pop_front();
   const double bytes_per_second = static_cast<double>(progress.bytes - recent_.front().bytes) /
                                   to_seconds(progress.elapsed - recent_.front().elapsed);
@@ -50,14 +50,14 @@ std::string TransferProgress::line(const stream::Progress& progress) {
   return line + health(progress.connection);
 }
 
-std::string transfer_text(std::string_view verb, const stream::Summary& summary) {
+std::string transfer_text(std::string_view verb, const transfer::Summary& summary) {
   return plane_table(summary.device, summary.connection) +
          fmt::format("{} {} in {}, {}\nverified: XXH3-128 {} at both ends\n", verb,
                      format_size(summary.bytes), format_duration(summary.elapsed),
                      format_rate(summary.bits_per_second()), summary.digest);
 }
 
-Json transfer_json(const stream::Summary& summary) {
+Json transfer_json(const transfer::Summary& summary) {
   return Json::object({{"bytes", summary.bytes},
                        {"seconds", to_seconds(summary.elapsed)},
                        {"gbps", summary.bits_per_second() / 1e9},

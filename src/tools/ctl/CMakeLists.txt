@@ -1,7 +1,2 @@
-# Running devices in a fabric's terms: what `mrc ctl`, `mrc top` and `mrc metrics` do.
-mrc_layer(admin
-  SOURCES
-    drains.cpp edits.cpp event_log.cpp metrics.cpp metrics_server.cpp probes.cpp state_view.cpp targets.cpp top.cpp
-  USES mrc_fabric mrc_host)
-find_library(CIVETWEB civetweb REQUIRED)
-target_link_libraries(mrc_admin PRIVATE ${CIVETWEB})
+# What `mrc ctl` does: running devices in a fabric's terms.
+mrc_library(USES base/core base/text protocol/wire fabric/model device/control device/planes device/datapath)

@@ -1,12 +1,12 @@
-#include "admin/drains.hpp"
+#include "tools/ctl/drains.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "fabric/address_plan.hpp"
+#include "fabric/model/address_plan.hpp"
 
-namespace mrc::admin {
+namespace mrc::ctl {
 namespace {
 
 using control::PathRule;
@@ -60,8 +60,8 @@ class RuleMaker {
 
 }  // namespace
 
-control::Drain plan_drain(const fabric::FabricConfig& fabric, const Element& element,
-                          const wire::IpAddress& device, control::Drain::Author author, std::string reason) {
+control::Drain plan_drain(const fabric::FabricConfig& fabric, const Element& element, const IpAddress& device,
+                          control::Drain::Author author, std::string reason) {
   const fabric::Topology& topology = fabric.topology;
   const std::optional<Node> nic = fabric::nic_at(device);
   if (!nic || nic->index >= topology.nics() || nic_address(topology, nic->index, 0) != device)
@@ -83,4 +83,4 @@ control::Drain plan_drain(const fabric::FabricConfig& fabric, const Element& ele
   return drain;
 }
 
-}  // namespace mrc::admin
+}  // namespace mrc::ctl

@@ -1,21 +1,21 @@
-#include "admin/edits.hpp"
+#include "tools/ctl/edits.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "admin/drains.hpp"
-#include "control/profiles.hpp"
-#include "format/words.hpp"
+#include "base/text/words.hpp"
+#include "device/control/profiles.hpp"
+#include "tools/ctl/drains.hpp"
 
-namespace mrc::admin {
+namespace mrc::ctl {
 namespace {
 
-using transport::port_bit;
+using engine::port_bit;
 
 // A drain yields where it would close the last port.
 bool is_overruled(const control::Drain& drain, const control::State& state, unsigned ports) {
-  const transport::PortMask open = transport::first_ports(ports) & ~state.closed_ports(ports);
+  const engine::PortMask open = engine::first_ports(ports) & ~state.closed_ports(ports);
   return std::any_of(drain.rules.begin(), drain.rules.end(), [&](const control::PathRule& rule) {
     return rule.is_whole_port() && (open & port_bit(rule.plane)) != 0;
   });
@@ -34,14 +34,14 @@ void set_denied(control::State& state, const Target& target, std::span<const std
     if (name.find('.') != std::string::npos)
       throw BadInput(fmt::format("'{}' is neither a port nor an EV; parts of the fabric are drained",
                                  printable_name(name)));
-    const transport::PortMask port = port_bit(parse_plane(name, known_ports(state, target)));
+    const engine::PortMask port = port_bit(parse_plane(name, known_ports(state, target)));
     state.disabled_ports = denied ? state.disabled_ports | port : state.disabled_ports & ~port;
   }
   if (!change.denials.empty()) modify(state, profile, change, target.ports);
 }
 
 void require_a_path(const control::State& state, const Target& target) {
-  const transport::PortMask open = transport::first_ports(target.ports) & ~state.disabled_ports;
+  const engine::PortMask open = engine::first_ports(target.ports) & ~state.disabled_ports;
   if (open == 0) throw BadInput("that would disable every port; --force does it anyway");
   for (const control::Drain& drain : state.drains) {
     if (drain.author == control::Drain::Author::administrator && is_overruled(drain, state, target.ports))
@@ -81,4 +81,4 @@ std::string drain(control::State& state, const Target& target, const fabric::Fab
   return drain.name;
 }
 
-}  // namespace mrc::admin
+}  // namespace mrc::ctl

@@ -5,9 +5,9 @@
 #include <span>
 #include <string>
 
-#include "admin/targets.hpp"
+#include "tools/ctl/targets.hpp"
 
-namespace mrc::admin {
+namespace mrc::ctl {
 
 // Each name is a port, such as p2, or an EV of the profile.
 void set_denied(control::State& state, const Target& target, std::span<const std::string> names,
@@ -19,4 +19,4 @@ void require_a_path(const control::State& state, const Target& target);
 std::string drain(control::State& state, const Target& target, const fabric::FabricConfig* fabric,
                   const std::string& name, const std::string& reason);
 
-}  // namespace mrc::admin
+}  // namespace mrc::ctl

@@ -3,20 +3,20 @@
 #include <string>
 #include <vector>
 
-#include "admin/state_view.hpp"
-#include "wire/packet.hpp"
+#include "protocol/wire/packet.hpp"
+#include "tools/ctl/state_view.hpp"
 
-namespace mrc::admin {
+namespace mrc::ctl {
 
 struct ProbePlan {
   DeviceOptions device;
-  wire::IpAddress peer;  // on plane 0
+  IpAddress peer;  // on plane 0
   uint16_t udp_port = wire::kDefaultUdpPort;
   wire::EndpointOp op = wire::EndpointOp::ev_probe;
   // Left empty: every SRv6 path, or else a few EVs on each plane. An update takes one on each port that is
   // up.
   std::vector<std::string> evs;
-  transport::PortMask ports_up = 0;
+  engine::PortMask ports_up = 0;
   uint8_t dscp = 0;
   Duration timeout = 1s;
 };
@@ -30,4 +30,4 @@ struct ProbeResult {
 // Opens the device for as long as it takes. Throws BadInput, Error or control::Failure.
 ProbeResult send_probes(const ProbePlan& plan);
 
-}  // namespace mrc::admin
+}  // namespace mrc::ctl

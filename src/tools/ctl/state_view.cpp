@@ -1,14 +1,14 @@
-#include "admin/state_view.hpp"
+#include "tools/ctl/state_view.hpp"
 
 #include <fmt/format.h>
 
-#include "base/units.hpp"
-#include "control/controller.hpp"
-#include "control/messages.hpp"
-#include "format/table.hpp"
-#include "format/words.hpp"
+#include "base/core/units.hpp"
+#include "base/text/table.hpp"
+#include "base/text/words.hpp"
+#include "device/control/controller.hpp"
+#include "device/control/messages.hpp"
 
-namespace mrc::admin {
+namespace mrc::ctl {
 namespace {
 
 using control::json_list;
@@ -38,9 +38,9 @@ std::string state_text(control::ProfileState state, bool in_use = false) {
 
 Listing list_ports(const State& state, unsigned ports) {
   Listing listing({"port", "state"});
-  const transport::PortMask closed = state.closed_ports(ports);
+  const engine::PortMask closed = state.closed_ports(ports);
   for (unsigned plane = 0; plane < ports; ++plane) {
-    const transport::PortMask bit = transport::port_bit(plane);
+    const engine::PortMask bit = engine::port_bit(plane);
     const char* const word = (state.disabled_ports & bit) != 0 ? "disabled"
                              : (closed & bit) != 0             ? "drained"
                                                                : "enabled";
@@ -64,7 +64,7 @@ Listing list_formats(const State& state) {
   return listing;
 }
 
-Json field_json(const transport::EvField& field) {
+Json field_json(const engine::EvField& field) {
   return Json::object({{"width", field.width},
                        {"initial", field.initial},
                        {"min", field.min},
@@ -77,7 +77,7 @@ Listing list_ev_profiles(const State& state, const Target& target) {
   Listing listing({"EV profile", "state", "mode", "format", "EVs", "min active", "events", "denied"});
   for (const auto& [id, profile] : state.ev_profiles) {
     const bool in_use = target.store.is_held(Store::Kind::ev, id);
-    const transport::EvFormat format = format_of(state, profile, target.formats.front());
+    const engine::EvFormat format = format_of(state, profile, target.formats.front());
     const auto unless_zero = [](size_t number) { return number != 0 ? std::to_string(number) : "-"; };
     const char* const events = kEvents[profile.event_mask % kEvents.size()];
     listing.add(
@@ -208,4 +208,4 @@ View view_evs(const Target& target, control::ProfileId profile) {
           Json::object({{"device", address}, {"evs", listing.json()}})};
 }
 
-}  // namespace mrc::admin
+}  // namespace mrc::ctl

@@ -2,10 +2,10 @@
 
 #include <string>
 
-#include "admin/targets.hpp"
-#include "format/json.hpp"
+#include "base/text/json.hpp"
+#include "tools/ctl/targets.hpp"
 
-namespace mrc::admin {
+namespace mrc::ctl {
 
 // One thing said twice.
 struct View {
@@ -17,4 +17,4 @@ struct View {
 View view_device(const Target& target);
 View view_evs(const Target& target, control::ProfileId profile);
 
-}  // namespace mrc::admin
+}  // namespace mrc::ctl

@@ -1,23 +1,23 @@
-#include "admin/targets.hpp"
+#include "tools/ctl/targets.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
 
-#include "control/channel.hpp"
-#include "fabric/address_plan.hpp"
-#include "format/words.hpp"
+#include "base/text/words.hpp"
+#include "device/control/channel.hpp"
+#include "fabric/model/address_plan.hpp"
 
-namespace mrc::admin {
+namespace mrc::ctl {
 
 std::vector<Target> all_nics(const fabric::FabricConfig& fabric, const std::filesystem::path& root) {
-  using enum transport::EvFormat;
+  using enum engine::EvFormat;
   const fabric::Topology& topology = fabric.topology;
   const bool routed = fabric.forwarding == fabric::Forwarding::srv6;
-  const transport::EvFormat own = routed                                          ? srv6
-                                  : fabric.forwarding == fabric::Forwarding::ecmp ? ecmp
-                                                                                  : structured;
+  const engine::EvFormat own = routed                                          ? srv6
+                               : fabric.forwarding == fabric::Forwarding::ecmp ? ecmp
+                                                                               : structured;
   std::vector<Target> targets;
   targets.reserve(topology.nics());
   for (uint32_t nic = 0; nic < topology.nics(); ++nic)
@@ -26,7 +26,7 @@ std::vector<Target> all_nics(const fabric::FabricConfig& fabric, const std::file
 }
 
 unsigned known_ports(const control::State& state, const Target& target) {
-  return std::max<unsigned>(target.ports, std::bit_width(state.closed_ports(transport::kMaxPlanes)));
+  return std::max<unsigned>(target.ports, std::bit_width(state.closed_ports(engine::kMaxPlanes)));
 }
 
 std::optional<control::Store> busier_device(const control::Store& store) {
@@ -38,14 +38,14 @@ std::optional<control::Store> busier_device(const control::Store& store) {
 }
 
 std::string host_name(const std::string& address) {
-  const std::optional<wire::IpAddress> ip = wire::parse_ip_address(address);
+  const std::optional<IpAddress> ip = parse_ip_address(address);
   const std::optional<fabric::Node> nic = ip ? fabric::nic_at(*ip) : std::nullopt;
   return nic ? fmt::format("nic{}", nic->index) : printable_name(address);
 }
 
-std::vector<std::string> hops_of(const control::Ev& ev, transport::EvFormat format) {
-  if (format != transport::EvFormat::srv6) return {};
-  wire::Ipv6Bytes destination{};
+std::vector<std::string> hops_of(const control::Ev& ev, engine::EvFormat format) {
+  if (format != engine::EvFormat::srv6) return {};
+  Ipv6Bytes destination{};
   std::copy_n(ev.value.begin(), destination.size(), destination.begin());
   return fabric::path_names(destination);
 }
@@ -61,4 +61,4 @@ unsigned parse_plane(std::string_view name, unsigned planes) {
                   planes == 1 ? "only p0 (--planes names more)" : fmt::format("p0 to p{}", planes - 1)));
 }
 
-}  // namespace mrc::admin
+}  // namespace mrc::ctl

@@ -7,12 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "fabric/config.hpp"
-#include "host/profile_lease.hpp"
+#include "device/datapath/profile_lease.hpp"
+#include "fabric/model/config.hpp"
 
-namespace mrc::admin {
+namespace mrc::ctl {
 
-using Target = host::DeviceDescription;
+using Target = device::DeviceDescription;
 
 // Every NIC of a fabric whose hosts keep their state under one folder, as a lab's do.
 std::vector<Target> all_nics(const fabric::FabricConfig& fabric, const std::filesystem::path& root);
@@ -21,7 +21,7 @@ std::vector<Target> all_nics(const fabric::FabricConfig& fabric, const std::file
 std::string host_name(const std::string& address);
 
 // The switches and the NIC that an SRv6 EV of the fabric's plan names. Empty for any other.
-std::vector<std::string> hops_of(const control::Ev& ev, transport::EvFormat format);
+std::vector<std::string> hops_of(const control::Ev& ev, engine::EvFormat format);
 std::string join_hops(const std::vector<std::string>& hops);
 
 // "p2". Throws BadInput unless it is below `planes`.
@@ -32,4 +32,4 @@ unsigned known_ports(const control::State& state, const Target& target);
 // If no process has this device open, another of the host that one has.
 std::optional<control::Store> busier_device(const control::Store& store);
 
-}  // namespace mrc::admin
+}  // namespace mrc::ctl

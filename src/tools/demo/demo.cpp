@@ -1,13 +1,13 @@
-#include "lab/demo.hpp"
+#include "tools/demo/demo.hpp"
 
 #include <algorithm>
 #include <thread>
 
-#include "host/clock.hpp"
-#include "lab/demo_traffic.hpp"
-#include "wire/frame_codec.hpp"
+#include "base/os/clock.hpp"
+#include "protocol/wire/frame_codec.hpp"
+#include "tools/demo/demo_traffic.hpp"
 
-namespace mrc::lab::demo {
+namespace mrc::demo {
 namespace {
 
 using fabric::FaultKind;
@@ -65,7 +65,7 @@ struct Reading {
   uint64_t delivered = 0;
   uint64_t retransmitted = 0;
   uint64_t evs_retired = 0;
-  ElementCounters fabric;
+  lab::ElementCounters fabric;
   std::array<uint64_t, kPlanes> arrived{};
   std::array<uint64_t, kPlanes> trimmed{};
   std::vector<fabric::Fault> faults;
@@ -114,13 +114,13 @@ class Show {
     });
 
     const auto [sent, received] = stream_.finish();
-    const FabricStatus status = fabric_.status();
+    const lab::FabricStatus status = fabric_.status();
     return {sent, received, incast_.intact(), events_, status.captured, status.capture_failure};
   }
 
  private:
   Duration part(double share) const { return scaled(plan_.duration, share); }
-  Time now() const { return host::monotonic_now() - origin_; }
+  Time now() const { return monotonic_now() - origin_; }
 
   void inject(std::string_view where, fabric::Fault fault) {
     fault.where = parse_element(where, fabric_.config().topology);
@@ -163,7 +163,7 @@ class Show {
   }
 
   Reading read() {
-    const FabricStatus status = fabric_.status();
+    const lab::FabricStatus status = fabric_.status();
     Reading reading{.fabric = status.counters({}), .faults = status.faults};
     std::vector<DeviceStatistics> senders = incast_.statistics();
     senders.push_back(sender_.statistics());
@@ -202,12 +202,12 @@ class Show {
 
   const Plan& plan_;
   CaptureSampler sampler_;
-  LiveFabric fabric_;
+  lab::LiveFabric fabric_;
   Device sender_ = embedded_device(fabric_, kSender);
   Device receiver_ = embedded_device(fabric_, kReceiver);
   Incast incast_{fabric_, kIncastSenders, receiver_};
   NoiseStream stream_{sender_, receiver_};
-  Time origin_ = host::monotonic_now();
+  Time origin_ = monotonic_now();
   Reading viewed_;
   std::vector<Measurement> events_;
 };
@@ -216,4 +216,4 @@ class Show {
 
 Result run(const Plan& plan) { return Show(plan).run(); }
 
-}  // namespace mrc::lab::demo
+}  // namespace mrc::demo

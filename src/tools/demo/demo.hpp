@@ -10,10 +10,10 @@
 #include <string_view>
 #include <vector>
 
-#include "fabric/faults.hpp"
-#include "stream/stream.hpp"
+#include "fabric/model/faults.hpp"
+#include "tools/transfer/stream.hpp"
 
-namespace mrc::lab::demo {
+namespace mrc::demo {
 
 constexpr uint32_t kNics = 16;
 constexpr uint32_t kPlanes = 8;
@@ -70,8 +70,8 @@ struct Result {
     return incast_intact && sent.bytes == received.bytes && sent.digest == received.digest;
   }
 
-  stream::Summary sent;
-  stream::Summary received;
+  transfer::Summary sent;
+  transfer::Summary received;
   bool incast_intact = false;
   std::vector<Measurement> events;  // one for each of kEvents
   uint64_t captured = 0;
@@ -93,4 +93,4 @@ struct Plan {
 // Throws Error if a connection fails, or BadInput if the capture cannot be made.
 Result run(const Plan& plan);
 
-}  // namespace mrc::lab::demo
+}  // namespace mrc::demo

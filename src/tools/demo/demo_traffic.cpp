@@ -1,14 +1,14 @@
-#include "lab/demo_traffic.hpp"
+#include "tools/demo/demo_traffic.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 
-#include "host/clock.hpp"
-#include "host/local_meeting.hpp"
-#include "lab/embedded_fabric.hpp"
+#include "base/os/clock.hpp"
+#include "device/rendezvous/local_meeting.hpp"
+#include "tools/lab/embedded_fabric.hpp"
 
-namespace mrc::lab::demo {
+namespace mrc::demo {
 namespace {
 
 // Each incast sender writes its own part of the memory, again and again.
@@ -28,7 +28,7 @@ size_t fill_with_noise(std::span<std::byte> buffer, Random& source) {
 
 }  // namespace
 
-Device embedded_device(LiveFabric& fabric, uint32_t nic) {
+Device embedded_device(lab::LiveFabric& fabric, uint32_t nic) {
   return Device({.attachment = embed_nic(fabric, nic)});
 }
 
@@ -37,7 +37,7 @@ std::optional<size_t> NoiseStream::Source::read(std::span<std::byte> buffer) {
 }
 
 size_t NoiseStream::Sink::write(std::span<const std::byte> bytes) {
-  const Time now = host::monotonic_now();
+  const Time now = monotonic_now();
   const Duration pause = now - std::exchange(last_write, now).value_or(now);
   for (Duration longest = longest_pause;
        pause > longest && !longest_pause.compare_exchange_weak(longest, pause);) {
@@ -47,16 +47,16 @@ size_t NoiseStream::Sink::write(std::span<const std::byte> bytes) {
 }
 
 NoiseStream::NoiseStream(Device& from, Device& to) {
-  auto [calling, answering] = host::meet_in_process();
-  stream::Options options{.interrupted = &abandoned_};
-  received_ = std::async(std::launch::async, stream::receive, std::ref(sink_), std::ref(to),
+  auto [calling, answering] = device::meet_in_process();
+  transfer::Options options{.interrupted = &abandoned_};
+  received_ = std::async(std::launch::async, transfer::receive, std::ref(sink_), std::ref(to),
                          std::move(answering), options);
-  options.on_progress = [this](const stream::Progress& progress) {
+  options.on_progress = [this](const transfer::Progress& progress) {
     const std::scoped_lock lock(mutex_);
     connection_ = progress.connection;
   };
-  sent_ = std::async(std::launch::async, stream::send, std::ref(source_), std::ref(from), std::move(calling),
-                     options);
+  sent_ = std::async(std::launch::async, transfer::send, std::ref(source_), std::ref(from),
+                     std::move(calling), options);
 }
 
 void NoiseStream::check() {
@@ -68,18 +68,18 @@ ConnectionStatistics NoiseStream::connection() {
   return connection_;
 }
 
-std::pair<stream::Summary, stream::Summary> NoiseStream::finish() {
+std::pair<transfer::Summary, transfer::Summary> NoiseStream::finish() {
   source_.ended = true;
   return {sent_.get(), received_.get()};
 }
 
-Incast::Incast(LiveFabric& fabric, std::span<const uint32_t> nics, Device& target)
+Incast::Incast(lab::LiveFabric& fabric, std::span<const uint32_t> nics, Device& target)
     : source_(nics.size() * kIncastWrite), target_(source_.size()), region_(target.expose(target_)) {
   Random random(2);
   fill_with_noise(source_, random);
   for (const uint32_t nic : nics) {
     Device device = embedded_device(fabric, nic);
-    auto ends = host::meet_in_process();
+    auto ends = device::meet_in_process();
     auto far_end = std::async(std::launch::async, [&] { return target.connect(ends.second); });
     Connection connection = device.connect(ends.first);
     senders_.push_back({std::move(device), std::move(connection), far_end.get()});
@@ -121,4 +121,4 @@ std::vector<DeviceStatistics> Incast::statistics() const {
   return all;
 }
 
-}  // namespace mrc::lab::demo
+}  // namespace mrc::demo

@@ -10,13 +10,13 @@
 #include <span>
 #include <vector>
 
-#include "base/random.hpp"
-#include "lab/live_fabric.hpp"
-#include "stream/stream.hpp"
+#include "base/core/random.hpp"
+#include "tools/lab/live_fabric.hpp"
+#include "tools/transfer/stream.hpp"
 
-namespace mrc::lab::demo {
+namespace mrc::demo {
 
-Device embedded_device(LiveFabric& fabric, uint32_t nic);
+Device embedded_device(lab::LiveFabric& fabric, uint32_t nic);
 
 // Random bytes from one device to another, on two threads of its own, until told to finish.
 class NoiseStream {
@@ -33,10 +33,10 @@ class NoiseStream {
   ConnectionStatistics connection();
 
   // Returns the sender's summary and the receiver's. Throws Error.
-  std::pair<stream::Summary, stream::Summary> finish();
+  std::pair<transfer::Summary, transfer::Summary> finish();
 
  private:
-  struct Source : stream::Source {
+  struct Source : transfer::Source {
     std::optional<size_t> read(std::span<std::byte> buffer) override;
 
     Random random{1};
@@ -44,7 +44,7 @@ class NoiseStream {
   };
 
   // Discards the bytes, which the stream's digest checks, and times their arrival.
-  struct Sink : stream::Sink {
+  struct Sink : transfer::Sink {
     size_t write(std::span<const std::byte> bytes) override;
 
     std::optional<Time> last_write;
@@ -57,15 +57,15 @@ class NoiseStream {
   std::atomic<bool> abandoned_ = false;
   std::mutex mutex_;
   ConnectionStatistics connection_;
-  std::shared_future<stream::Summary> received_;
-  std::shared_future<stream::Summary> sent_;
+  std::shared_future<transfer::Summary> received_;
+  std::shared_future<transfer::Summary> sent_;
 };
 
 // Several NICs that all write to one at the same moment.
 class Incast {
  public:
   // Connects them. Throws Error.
-  Incast(LiveFabric& fabric, std::span<const uint32_t> nics, Device& target);
+  Incast(lab::LiveFabric& fabric, std::span<const uint32_t> nics, Device& target);
 
   // The devices' own threads do the rest.
   void start(uint64_t bytes_in_all);
@@ -89,4 +89,4 @@ class Incast {
   std::vector<Sender> senders_;
 };
 
-}  // namespace mrc::lab::demo
+}  // namespace mrc::demo

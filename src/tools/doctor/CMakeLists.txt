@@ -1,1 +1,2 @@
-mrc_layer(doctor SOURCES doctor.cpp USES mrc_lab)
+# What `mrc doctor` tries.
+mrc_library(USES base/os device/planes device/encryption device/links/udp)

@@ -1,4 +1,4 @@
-#include "doctor/doctor.hpp"
+#include "tools/doctor/doctor.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -6,13 +6,13 @@
 
 #include <array>
 
-#include "base/file_descriptor.hpp"
-#include "host/encryption/choice.hpp"
-#include "host/interface.hpp"
-#include "host/peer_addresses.hpp"
-#include "host/udp_socket.hpp"
-#include "lab/namespaces.hpp"
-#include "lab/netlink.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "base/os/namespaces.hpp"
+#include "base/os/netlink.hpp"
+#include "device/encryption/choice.hpp"
+#include "device/links/udp/udp_socket.hpp"
+#include "device/planes/interface.hpp"
+#include "device/planes/peer_addresses.hpp"
 
 namespace mrc::doctor {
 namespace {
@@ -31,9 +31,9 @@ std::string try_namespaces() {
   if (child < 0) throw system_failure("starting a process");
   if (child == 0) {
     try {
-      lab::isolate();
-      lab::Netlink().add_veth({"near", 100, {2, 0, 0, 0, 0, 1}}, {"far", 101, {2, 0, 0, 0, 0, 2}},
-                              lab::make_network_namespace().get(), kTrialMtu);
+      isolate();
+      Netlink().add_veth({"near", 100, {2, 0, 0, 0, 0, 1}}, {"far", 101, {2, 0, 0, 0, 0, 2}},
+                         make_network_namespace().get(), kTrialMtu);
     } catch (const std::exception& error) {
       dprintf(mouthpiece.get(), "%s", error.what());
     }
@@ -54,8 +54,8 @@ Finding check_namespaces() {
   return {"namespaces", advice, complaint, "mrc lab up FILE --link memory"};
 }
 
-Finding check_buffers(const host::LocalPlane& plane, size_t wanted) {
-  const host::UdpSocket socket(plane, 0);
+Finding check_buffers(const device::LocalPlane& plane, size_t wanted) {
+  const device::UdpSocket socket(plane, 0);
   socket.set(SOL_SOCKET, SO_RCVBUF, static_cast<int>(wanted));
   // The kernel reports twice what it has granted.
   const size_t granted = static_cast<size_t>(socket.get(SOL_SOCKET, SO_RCVBUF).value_or(0)) / 2;
@@ -66,21 +66,21 @@ Finding check_buffers(const host::LocalPlane& plane, size_t wanted) {
       fmt::format("sudo sysctl net.core.rmem_max={}", wanted)};
 }
 
-Finding check_carrier(const std::string& name, const host::LocalPlane& plane) {
-  if (host::Interfaces().has_carrier(plane))
+Finding check_carrier(const std::string& name, const device::LocalPlane& plane) {
+  if (device::Interfaces().has_carrier(plane))
     return {name + " carrier", ok, fmt::format("{} on {}", to_string(plane.ip), plane.interface)};
   return {name + " carrier", problem, plane.interface + " has no carrier",
           fmt::format("sudo ip link set {} up, and check its cable", plane.interface)};
 }
 
-Finding check_mtu(const std::string& name, const host::LocalPlane& plane, host::Overhead overhead,
+Finding check_mtu(const std::string& name, const device::LocalPlane& plane, device::Overhead overhead,
                   uint32_t wanted) {
-  const uint32_t payload = std::min(host::Interfaces().largest_payload(plane, overhead), wanted);
+  const uint32_t payload = std::min(device::Interfaces().largest_payload(plane, overhead), wanted);
   const std::string detail = fmt::format("packets carry {} bytes", payload);
   if (payload == wanted) return {name + " MTU", ok, detail};
   return {name + " MTU", advice, fmt::format("{} of {}", detail, wanted),
           fmt::format("sudo ip link set {} mtu {}, if the switches and the peers take that too",
-                      plane.interface, host::mtu_needed(plane, overhead, wanted))};
+                      plane.interface, device::mtu_needed(plane, overhead, wanted))};
 }
 
 Finding check_offloads(const DeviceStatistics& device) {
@@ -101,14 +101,14 @@ const char* to_string(Finding::Verdict verdict) {
 }
 
 std::vector<Finding> examine(const DeviceOptions& options, uint32_t mtu) {
-  const std::vector<host::LocalPlane> planes = host::planes_of(options);
+  const std::vector<device::LocalPlane> planes = device::planes_of(options);
   const bool whole_frames = !options.routes.empty();
   std::vector<Finding> findings{check_namespaces()};
   for (size_t number = 0; number < planes.size(); ++number) {
     const std::string name = fmt::format("p{}", number);
     findings.push_back(check_carrier(name, planes[number]));
     const bool encrypted =
-        host::wants_encryption(host::encryption_of(options), is_loopback(planes[number].ip));
+        device::wants_encryption(device::encryption_of(options), is_loopback(planes[number].ip));
     findings.push_back(check_mtu(name, planes[number], {whole_frames, encrypted}, mtu));
   }
   try {

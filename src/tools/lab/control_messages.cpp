@@ -1,4 +1,4 @@
-#include "lab/control_messages.hpp"
+#include "tools/lab/control_messages.hpp"
 
 #include <nlohmann/json.hpp>
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "base/time.hpp"
-#include "lab/fabric_status.hpp"
-#include "lab/host_view.hpp"
+#include "base/core/time.hpp"
+#include "tools/lab/fabric_status.hpp"
+#include "tools/lab/host_view.hpp"
 
 namespace mrc::lab {
 

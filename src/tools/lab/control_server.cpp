@@ -1,10 +1,10 @@
-#include "lab/control_server.hpp"
+#include "tools/lab/control_server.hpp"
 
 #include <algorithm>
 
-#include "host/clock.hpp"
-#include "lab/namespaces.hpp"
-#include "lab/processes.hpp"
+#include "base/os/clock.hpp"
+#include "base/os/namespaces.hpp"
+#include "base/os/processes.hpp"
 
 namespace mrc::lab {
 namespace {
@@ -79,7 +79,7 @@ Reply ControlServer::answer(const Request& request, Caller& caller) {
 void ControlServer::end_programs() {
   callers_.remove_if([](const Caller& caller) { return !caller.runs_program; });
   for (const Caller& caller : callers_) caller.channel.hang_up();
-  const Time deadline = host::monotonic_now() + kLongestFarewell;
+  const Time deadline = monotonic_now() + kLongestFarewell;
   for (Caller& caller : callers_) {
     while (!caller.channel.ended() && wait_for_input({caller.channel.descriptor()}, deadline)) {
       caller.channel.try_receive();

@@ -3,8 +3,8 @@
 #include <list>
 #include <vector>
 
-#include "lab/control_socket.hpp"
-#include "lab/lab.hpp"
+#include "tools/lab/control_socket.hpp"
+#include "tools/lab/lab.hpp"
 
 namespace mrc::lab {
 

@@ -1,12 +1,12 @@
-#include "lab/control_socket.hpp"
+#include "tools/lab/control_socket.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 
-#include "base/unix_socket.hpp"
-#include "lab/namespaces.hpp"
+#include "base/os/namespaces.hpp"
+#include "base/os/unix_socket.hpp"
 
 namespace mrc::lab {
 namespace {
@@ -36,7 +36,7 @@ std::pair<ControlChannel, ControlChannel> ControlChannel::make_pair() {
 std::optional<ControlChannel> ControlChannel::connect(std::string_view lab) {
   check_lab_name(lab);
   FileDescriptor socket = open_unix_socket(SOCK_STREAM);
-  set_patience(socket, kCallersPatience);
+  set_socket_timeout(socket, kCallersPatience);
   const int code = connect_unix(socket.get(), socket_name(lab));
   if (code == ECONNREFUSED) return std::nullopt;
   if (code != 0) throw system_failure(fmt::format("calling lab '{}'", lab), code);
@@ -98,7 +98,7 @@ void listen_for_control(const FileDescriptor& socket) {
 std::optional<ControlChannel> accept_owner(const FileDescriptor& socket) {
   FileDescriptor caller = accept_unix(socket);
   if (!caller || !peer_is_this_user(caller.get())) return std::nullopt;
-  set_patience(caller, kLabsPatience);
+  set_socket_timeout(caller, kLabsPatience);
   return ControlChannel(std::move(caller));
 }
 

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/file_descriptor.hpp"
+#include "base/os/file_descriptor.hpp"
 
 namespace mrc::lab {
 

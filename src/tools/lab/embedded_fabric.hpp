@@ -3,13 +3,13 @@
 #include <cstdint>
 #include <memory>
 
-#include "host/frames/attachment.hpp"
-#include "lab/live_fabric.hpp"
+#include "device/links/frames/attachment.hpp"
+#include "tools/lab/live_fabric.hpp"
 
 namespace mrc::lab {
 
 // Joins a NIC of a fabric in this process to shared memory, for DeviceOptions::attachment. Whoever had
 // the NIC before loses carrier, as this attachment does when the fabric ends. Throws Error or BadInput.
-std::shared_ptr<host::Attachment> embed_nic(LiveFabric& fabric, uint32_t nic);
+std::shared_ptr<Attachment> embed_nic(LiveFabric& fabric, uint32_t nic);
 
 }  // namespace mrc::lab

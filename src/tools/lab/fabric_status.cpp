@@ -1,4 +1,4 @@
-#include "lab/fabric_status.hpp"
+#include "tools/lab/fabric_status.hpp"
 
 #include <algorithm>
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "fabric/faults.hpp"
-#include "fabric/port.hpp"
+#include "fabric/model/faults.hpp"
+#include "fabric/model/port.hpp"
 
 namespace mrc::lab {
 

@@ -1,14 +1,14 @@
-#include "lab/host_network.hpp"
+#include "tools/lab/host_network.hpp"
 
 #include <arpa/inet.h>
 #include <fmt/format.h>
 
 #include <cstring>
 
-#include "fabric/address_plan.hpp"
-#include "fabric/element.hpp"
-#include "host/frames/packet_port.hpp"
-#include "lab/namespaces.hpp"
+#include "base/os/namespaces.hpp"
+#include "device/links/frames/packet_port.hpp"
+#include "fabric/model/address_plan.hpp"
+#include "fabric/model/element.hpp"
 
 namespace mrc::lab {
 namespace {
@@ -19,7 +19,7 @@ using fabric::Topology;
 
 constexpr int kLoopback = 1;
 constexpr uint8_t kLocatorBits = 32;
-constexpr wire::Ipv6Bytes kGateway{0xfe, 0x80, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
+constexpr Ipv6Bytes kGateway{0xfe, 0x80, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
 
 // The two ends never share a number: the kernel would take up to a second to report a carrier's loss.
 // Both leave room for the tunnel devices with which some systems furnish every namespace.
@@ -41,13 +41,13 @@ std::string host_end(uint32_t plane) { return fmt::format("p{}", plane); }
 
 Node nic_node(uint32_t nic, uint32_t plane) { return {Tier::nic, static_cast<uint8_t>(plane), nic}; }
 
-wire::MacAddress leaf_mac(const Topology& topology, uint32_t nic, uint32_t plane) {
+MacAddress leaf_mac(const Topology& topology, uint32_t nic, uint32_t plane) {
   return fabric::mac_address({Tier::leaf, static_cast<uint8_t>(plane), topology.leaf_of(nic)});
 }
 
-wire::Ipv6Bytes locator_prefix(const Topology& topology) {
+Ipv6Bytes locator_prefix(const Topology& topology) {
   const uint32_t block = htonl(fabric::locator_block(topology));
-  wire::Ipv6Bytes prefix{};
+  Ipv6Bytes prefix{};
   std::memcpy(prefix.data(), &block, sizeof block);
   return prefix;
 }
@@ -87,9 +87,7 @@ void HostNetworks::add_management_network() {
   netlink_.set_up(kBridge, true);
   for (uint32_t nic = 0; nic < topology_.nics(); ++nic) {
     const int port = kManagementEnd + 1 + static_cast<int>(nic);
-    const auto mac = [nic](uint8_t end) {
-      return wire::MacAddress{2, 0x6e, 0, 0, end, static_cast<uint8_t>(nic)};
-    };
+    const auto mac = [nic](uint8_t end) { return MacAddress{2, 0x6e, 0, 0, end, static_cast<uint8_t>(nic)}; };
     Host& host = hosts_[nic];
     netlink_.add_veth({fmt::format("nic{}.mgmt", nic), port, mac(0)}, {"mgmt", kManagementEnd, mac(1)},
                       host.network.get(), kManagementMtu);
@@ -119,7 +117,7 @@ Netlink HostNetworks::configure_host(uint32_t nic, const FileDescriptor& network
     prefer(name + "/accept_ra", "0");
     // A name's addresses on planes without carrier are then tried last, and fail at once.
     prefer(name + "/ignore_routes_with_linkdown", "1");
-    host::turn_off_send_offloads(name);
+    device::turn_off_send_offloads(name);
     const int index = host_index(plane);
     const fabric::Prefix prefix = fabric::plane_prefix(plane);
     netlink.set_up(index, true);

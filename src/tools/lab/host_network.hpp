@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "base/file_descriptor.hpp"
-#include "fabric/topology.hpp"
-#include "lab/netlink.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "base/os/netlink.hpp"
+#include "fabric/model/topology.hpp"
 
 namespace mrc::lab {
 

@@ -1,4 +1,4 @@
-#include "lab/host_program.hpp"
+#include "tools/lab/host_program.hpp"
 
 #include <fmt/core.h>
 #include <sys/prctl.h>
@@ -10,9 +10,9 @@
 #include <sstream>
 #include <tuple>
 
-#include "host/clock.hpp"
-#include "lab/namespaces.hpp"
-#include "lab/processes.hpp"
+#include "base/os/clock.hpp"
+#include "base/os/namespaces.hpp"
+#include "base/os/processes.hpp"
 
 // Between the caller and the program stands a keeper. It adopts whatever the program leaves running and
 // stays for as long as any of that does, so that the lab's end reaches all of it even without a PID
@@ -58,7 +58,7 @@ class Keeper {
     const FileDescriptor deaths = watch_signals({SIGCHLD});
     while (reap()) {
       if (lab_.ended()) end_children();
-      const bool in_grace = lab_.ended() && host::monotonic_now() < kill_at_;
+      const bool in_grace = lab_.ended() && monotonic_now() < kill_at_;
       wait_for_input({deaths.get(), watched(lab_), watched(caller_)}, in_grace ? kill_at_ : kNever);
       signalfd_siginfo ignored{};
       std::ignore = read(deaths.get(), &ignored, sizeof ignored);
@@ -96,8 +96,8 @@ class Keeper {
 
   // Grandchildren become children as their parents die, and get their turn then.
   void end_children() {
-    if (kill_at_ == kNever) kill_at_ = host::monotonic_now() + kGrace;
-    const bool grace_is_over = host::monotonic_now() >= kill_at_;
+    if (kill_at_ == kNever) kill_at_ = monotonic_now() + kGrace;
+    const bool grace_is_over = monotonic_now() >= kill_at_;
     std::istringstream children(fmt::format("{} {}", program_, read_file("/proc/thread-self/children")));
     for (pid_t child = 0; children >> child;) {
       // /proc may be that of another PID namespace, with other numbers.

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "lab/control_socket.hpp"
-#include "lab/host_view.hpp"
+#include "tools/lab/control_socket.hpp"
+#include "tools/lab/host_view.hpp"
 
 namespace mrc::lab {
 

@@ -1,4 +1,4 @@
-#include "lab/host_view.hpp"
+#include "tools/lab/host_view.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -8,10 +8,10 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "lab/namespaces.hpp"
-#include "lab/processes.hpp"
-#include "lab/state_folder.hpp"
+#include "base/os/namespaces.hpp"
+#include "base/os/processes.hpp"
 #include "softmrc/rendezvous.hpp"
+#include "tools/lab/state_folder.hpp"
 
 namespace mrc::lab {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/file_descriptor.hpp"
+#include "base/os/file_descriptor.hpp"
 
 namespace mrc::lab {
 

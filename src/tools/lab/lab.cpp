@@ -1,4 +1,4 @@
-#include "lab/lab.hpp"
+#include "tools/lab/lab.hpp"
 
 #include <fmt/core.h>
 #include <linux/filter.h>
@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <future>
 
-#include "host/frames/packet_port.hpp"
-#include "host/secret.hpp"
-#include "lab/node_plan.hpp"
+#include "device/encryption/secret.hpp"
+#include "device/links/frames/packet_port.hpp"
+#include "fabric/plan/node_plan.hpp"
 #include "softmrc/rendezvous.hpp"
 
 namespace mrc::lab {
@@ -30,7 +30,7 @@ void for_all_at_once(uint32_t count, const std::function<void(uint32_t)>& work) 
 
 // Kernels announce their multicast groups whenever a link comes up. No switch would pass that on, and it
 // would only blur the counters and captures.
-void ignore_multicast(const host::FramePort& port) {
+void ignore_multicast(const device::FramePort& port) {
   std::array<sock_filter, 4> code{{
       BPF_STMT(BPF_LD | BPF_B | BPF_ABS, 0),
       BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, 1, 0, 1),
@@ -44,12 +44,12 @@ void ignore_multicast(const host::FramePort& port) {
 std::vector<NicCables> open_switch_ends(const fabric::Topology& topology) {
   constexpr size_t kAllRings = 256 << 20;
   const size_t share = kAllRings / (topology.nics() * topology.planes());
-  const host::PacketPort::Options options{.receive_bytes = std::min<size_t>(share, 2 << 20),
-                                          .send_bytes = 256 << 10};
+  const device::PacketPort::Options options{.receive_bytes = std::min<size_t>(share, 2 << 20),
+                                            .send_bytes = 256 << 10};
   std::vector<NicCables> cables(topology.nics());
   for_all_at_once(topology.nics(), [&](uint32_t nic) {
     for (uint32_t plane = 0; plane < topology.planes(); ++plane) {
-      auto port = std::make_unique<host::PacketPort>(HostNetworks::switch_end(nic, plane), options);
+      auto port = std::make_unique<device::PacketPort>(HostNetworks::switch_end(nic, plane), options);
       ignore_multicast(*port);
       // What came before the filter.
       for (std::array<std::span<const uint8_t>, 16> early; port->receive(early) > 0;) {
@@ -108,11 +108,11 @@ Lab::Lab(LabPlan plan, bool rootless)
       carrier_event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!carrier_event_) throw system_failure("creating an event descriptor");
   if (plan_.options.link == LabOptions::Link::memory) {
-    fabric_socket_ = fmt::format("@softmrc/fabric/{:016x}", host::secret_number<uint64_t>());
+    fabric_socket_ = fmt::format("@softmrc/fabric/{:016x}", device::secret_number<uint64_t>());
     lender_.emplace(fabric_.emplace(plan_.config, fabric_options()), fabric_socket_);
     return;
   }
-  networks_.emplace(topology(), link_mtu(plan_.config));
+  networks_.emplace(topology(), plan::link_mtu(plan_.config));
   std::vector<NicCables> cables = open_switch_ends(topology());
   fabric_.emplace(plan_.config, fabric_options());  // last, since it starts the faults' clock
   for (uint32_t nic = 0; nic < topology().nics(); ++nic) fabric_->plug(nic, std::move(cables[nic]));
@@ -204,8 +204,8 @@ std::vector<FaultStatus> Lab::heal(const std::string& where) {
 
 HostEntry Lab::entry(const std::string& nic) const {
   const uint32_t number = parse_nic(nic, topology());
-  host::NodeRoutes routes =
-      plan_.tables.nodes.empty() ? plan_node(plan_.config, number) : plan_.tables.nodes[number];
+  fabric::NodeRoutes routes =
+      plan_.tables.nodes.empty() ? plan::plan_node(plan_.config, number) : plan_.tables.nodes[number];
   HostEntry entry{.lab = plan_.options.name,
                   .host = routes.name,
                   .token = token_,
@@ -215,7 +215,7 @@ HostEntry Lab::entry(const std::string& nic) const {
     entry.network_descriptor = networks_->network(number).get();
     entry.hosts_table = hosts_table(topology());
   } else {
-    routes.link = host::NodeRoutes::Link::memory;
+    routes.link = fabric::NodeRoutes::Link::memory;
     routes.fabric_socket = fabric_socket_;
   }
   entry.routes = format_node_routes(routes);

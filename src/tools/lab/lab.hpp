@@ -6,12 +6,12 @@
 #include <optional>
 #include <string>
 
-#include "lab/control_messages.hpp"
-#include "lab/host_network.hpp"
-#include "lab/lab_plan.hpp"
-#include "lab/live_fabric.hpp"
-#include "lab/nic_lender.hpp"
-#include "lab/state_folder.hpp"
+#include "tools/lab/control_messages.hpp"
+#include "tools/lab/host_network.hpp"
+#include "tools/lab/lab_plan.hpp"
+#include "tools/lab/live_fabric.hpp"
+#include "tools/lab/nic_lender.hpp"
+#include "tools/lab/state_folder.hpp"
 
 namespace mrc::lab {
 

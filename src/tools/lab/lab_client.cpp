@@ -1,12 +1,12 @@
-#include "lab/lab_client.hpp"
+#include "tools/lab/lab_client.hpp"
 
 #include <fmt/core.h>
 #include <sys/syscall.h>
 
 #include <cstdlib>
 
-#include "host/clock.hpp"
-#include "lab/processes.hpp"
+#include "base/os/clock.hpp"
+#include "base/os/processes.hpp"
 
 namespace mrc::lab {
 namespace {
@@ -60,7 +60,7 @@ LabStatus LabClient::down() && {
   LabStatus last = ask({Request::Verb::down}).status;
   channel_.receive();
   // The first process of a PID namespace is the last to end.
-  if (process) wait_for_input({process.get()}, host::monotonic_now() + kLongestExit);
+  if (process) wait_for_input({process.get()}, monotonic_now() + kLongestExit);
   return last;
 }
 

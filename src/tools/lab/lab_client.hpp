@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "lab/control_messages.hpp"
-#include "lab/control_socket.hpp"
-#include "lab/host_program.hpp"
+#include "tools/lab/control_messages.hpp"
+#include "tools/lab/control_socket.hpp"
+#include "tools/lab/host_program.hpp"
 
 namespace mrc::lab {
 

@@ -1,11 +1,12 @@
-#include "lab/lab_plan.hpp"
+#include "tools/lab/lab_plan.hpp"
 
 #include <fmt/core.h>
 
 #include <filesystem>
 
-#include "lab/control_socket.hpp"
-#include "lab/live_fabric.hpp"
+#include "fabric/plan/folder.hpp"
+#include "tools/lab/control_socket.hpp"
+#include "tools/lab/live_fabric.hpp"
 
 namespace mrc::lab {
 namespace {
@@ -25,15 +26,27 @@ void check_size(const fabric::Topology& topology, LabOptions::Link link) {
   }
 }
 
+LabTables tables_of(const plan::Configuration& folder) {
+  const fabric::Topology& topology = folder.topology();
+  LabTables tables;
+  for (uint32_t number = 0; number < topology.switch_count(); ++number)
+    tables.switches.push_back(folder.table(topology.switch_at(number)));
+  for (uint32_t nic = 0; nic < topology.nics(); ++nic) tables.nodes.push_back(folder.routes(nic));
+  return tables;
+}
+
 }  // namespace
 
 LabPlan LabPlan::read(LabOptions options) {
   check_lab_name(options.name);
+  std::optional<plan::Configuration> exported;
+  if (std::error_code absent; std::filesystem::is_directory(options.file, absent))
+    options.file = exported.emplace(plan::Configuration::exported(options.file)).layout().scenario();
   const Setting scenario = Setting::read_file(options.file);
   LabPlan plan{.options = std::move(options), .config = fabric::read_fabric(scenario)};
   scenario.get("fabric").get("nics").blame([&] { check_size(plan.config.topology, plan.options.link); });
   if (const auto seed = scenario.find("seed")) plan.seed = seed->integer<uint64_t>(0, INT64_MAX);
-  if (plan.options.read_tables) plan.tables = plan.options.read_tables();
+  if (exported) plan.tables = tables_of(*exported);
   plan.scenario = scenario.to_toml();
 
   std::error_code absent;

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <vector>
 
-#include "fabric/config.hpp"
-#include "host/frames/node_routes.hpp"
+#include "fabric/model/config.hpp"
+#include "fabric/routes/node_routes.hpp"
 
 namespace mrc::lab {
 
@@ -17,19 +16,18 @@ constexpr uint32_t kMaxMemoryHosts = 256;
 // What a lab runs from in place of the address plan.
 struct LabTables {
   std::vector<fabric::SwitchTable> switches;  // by switch number
-  std::vector<host::NodeRoutes> nodes;
+  std::vector<fabric::NodeRoutes> nodes;
 };
 
 struct LabOptions {
   enum class Link : uint8_t { veth, memory };
 
   std::string name;
-  std::string file;
+  std::string file;  // a scenario, or an exported folder whose tables and route files the lab runs from
   Link link = Link::veth;
   std::string capture_path;
   uint64_t capture_limit = 100'000;
-  bool foreground = false;                 // the lab ends with the process that started it
-  std::function<LabTables()> read_tables;  // optional; called once the fabric is known to fit
+  bool foreground = false;  // the lab ends with the process that started it
 };
 
 // All that a lab needs to start, read and checked.

@@ -1,4 +1,4 @@
-#include "lab/lab_process.hpp"
+#include "tools/lab/lab_process.hpp"
 
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -6,11 +6,11 @@
 
 #include <tuple>
 
-#include "host/clock.hpp"
-#include "lab/control_server.hpp"
-#include "lab/lab_client.hpp"
-#include "lab/namespaces.hpp"
-#include "lab/processes.hpp"
+#include "base/os/clock.hpp"
+#include "base/os/namespaces.hpp"
+#include "base/os/processes.hpp"
+#include "tools/lab/control_server.hpp"
+#include "tools/lab/lab_client.hpp"
 
 namespace mrc::lab {
 namespace {
@@ -89,7 +89,7 @@ LabStatus LabProcess::receive_status() {
 
 LabStatus LabProcess::wait(const std::atomic<bool>& stop) {
   // A signal cuts the wait short. The deadline is for one that comes just before it.
-  while (!stop && !wait_for_input({tether_->descriptor()}, host::monotonic_now() + 1s)) {
+  while (!stop && !wait_for_input({tether_->descriptor()}, monotonic_now() + 1s)) {
   }
   tether_->hang_up();
   LabStatus last = receive_status();

@@ -2,9 +2,9 @@
 
 #include <atomic>
 
-#include "lab/control_messages.hpp"
-#include "lab/control_socket.hpp"
-#include "lab/lab_plan.hpp"
+#include "tools/lab/control_messages.hpp"
+#include "tools/lab/control_socket.hpp"
+#include "tools/lab/lab_plan.hpp"
 
 namespace mrc::lab {
 

@@ -1,4 +1,4 @@
-#include "lab/live_fabric.hpp"
+#include "tools/lab/live_fabric.hpp"
 
 #include <fmt/core.h>
 #include <poll.h>
@@ -11,11 +11,11 @@
 #include <mutex>
 #include <optional>
 
-#include "capture/writer.hpp"
-#include "host/clock.hpp"
-#include "host/thread.hpp"
-#include "lab/patch_panel.hpp"
-#include "lab/switch_network.hpp"
+#include "base/os/clock.hpp"
+#include "base/os/thread.hpp"
+#include "fabric/capture/writer.hpp"
+#include "tools/lab/patch_panel.hpp"
+#include "tools/lab/switch_network.hpp"
 
 namespace mrc::lab {
 namespace {
@@ -45,8 +45,8 @@ class LiveFabric::Loop final : SwitchNetwork::Edge {
     if (!wake_) throw system_failure("creating an event descriptor");
     if (!options_.capture_path.empty())
       capture_.emplace(checked_capture_path(options_.capture_path), options_.capture_limit);
-    origin_ = host::monotonic_now();
-    thread_ = host::start_without_signals([this] { run(); });
+    origin_ = monotonic_now();
+    thread_ = start_without_signals([this] { run(); });
   }
 
   ~Loop() {
@@ -93,7 +93,7 @@ class LiveFabric::Loop final : SwitchNetwork::Edge {
   }
 
  private:
-  Time now() const { return host::monotonic_now() - origin_; }
+  Time now() const { return monotonic_now() - origin_; }
 
   bool hand_over(uint32_t nic_port, std::span<const uint8_t> frame) override {
     return panel_.hand_over(nic_port, frame);

@@ -9,14 +9,14 @@
 #include <string>
 #include <vector>
 
-#include "fabric/config.hpp"
-#include "host/frames/frame_port.hpp"
-#include "lab/fabric_status.hpp"
+#include "device/links/frames/frame_port.hpp"
+#include "fabric/model/config.hpp"
+#include "tools/lab/fabric_status.hpp"
 
 namespace mrc::lab {
 
 // The switches' ends of one NIC's cables, one for each plane, or none at all.
-using NicCables = std::vector<std::unique_ptr<host::FramePort>>;
+using NicCables = std::vector<std::unique_ptr<device::FramePort>>;
 
 // Every call is thread-safe, and has taken effect when it returns.
 class LiveFabric {

@@ -1,22 +1,22 @@
-#include "lab/nic_lender.hpp"
+#include "tools/lab/nic_lender.hpp"
 
 #include <poll.h>
 #include <sys/eventfd.h>
 
 #include <algorithm>
 
-#include "base/unix_socket.hpp"
-#include "host/frames/fabric_socket.hpp"
-#include "host/thread.hpp"
-#include "lab/node_plan.hpp"
+#include "base/os/thread.hpp"
+#include "base/os/unix_socket.hpp"
+#include "device/links/frames/fabric_socket.hpp"
+#include "fabric/plan/node_plan.hpp"
 
 namespace mrc::lab {
 
 NicLender::NicLender(LiveFabric& fabric, std::string socket_path)
     : fabric_(fabric), socket_path_(std::move(socket_path)), stop_(eventfd(0, EFD_CLOEXEC)) {
   if (!stop_) throw system_failure("creating an event descriptor");
-  listener_ = host::listen_for_borrowers(socket_path_);
-  thread_ = host::start_without_signals([this] { run(); });
+  listener_ = device::listen_for_borrowers(socket_path_);
+  thread_ = start_without_signals([this] { run(); });
 }
 
 NicLender::~NicLender() {
@@ -48,12 +48,12 @@ void NicLender::run() {
 
 void NicLender::accept_borrower() {
   FileDescriptor connection = accept_unix(listener_, SOCK_NONBLOCK);
-  if (connection && host::may_trust(socket_path_, connection.get()))
+  if (connection && device::may_trust(socket_path_, connection.get()))
     borrowers_.push_back({std::move(connection)});
 }
 
 bool NicLender::lend(Borrower& borrower) {
-  const std::optional<std::string> name = host::read_nic_request(borrower.connection.get());
+  const std::optional<std::string> name = device::read_nic_request(borrower.connection.get());
   if (!name) return false;
   try {
     const fabric::FabricConfig& config = fabric_.config();
@@ -62,17 +62,17 @@ bool NicLender::lend(Borrower& borrower) {
                     [&](const Borrower& other) { return other.nic == nic; }))
       throw Error("another device is using that NIC, and a memory link has room for one");
 
-    std::vector<host::MemoryCable> cables;
+    std::vector<device::MemoryCable> cables;
     NicCables ends;
     for (uint32_t plane = 0; plane < config.topology.planes(); ++plane) {
-      cables.push_back(host::MemoryCable::make(link_mtu(config)));
-      ends.push_back(std::make_unique<host::MemoryPort>(cables.back(), host::MemoryCable::switch_end));
+      cables.push_back(device::MemoryCable::make(plan::link_mtu(config)));
+      ends.push_back(std::make_unique<device::MemoryPort>(cables.back(), device::MemoryCable::switch_end));
     }
     borrower.displaced = fabric_.plug(nic, std::move(ends));
     borrower.nic = nic;
-    return host::lend_cables(borrower.connection.get(), cables);
+    return device::lend_cables(borrower.connection.get(), cables);
   } catch (const Error& error) {
-    host::refuse_borrower(borrower.connection.get(), error.what());
+    device::refuse_borrower(borrower.connection.get(), error.what());
     return false;
   }
 }

@@ -5,8 +5,8 @@
 #include <thread>
 #include <vector>
 
-#include "base/file_descriptor.hpp"
-#include "lab/live_fabric.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "tools/lab/live_fabric.hpp"
 
 namespace mrc::lab {
 

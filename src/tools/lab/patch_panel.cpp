@@ -1,4 +1,4 @@
-#include "lab/patch_panel.hpp"
+#include "tools/lab/patch_panel.hpp"
 
 #include <sys/epoll.h>
 
@@ -19,7 +19,7 @@ PatchPanel::PatchPanel(uint32_t nic_ports) : doorbells_(epoll_create1(EPOLL_CLOE
   if (!doorbells_) throw system_failure("creating an epoll descriptor");
 }
 
-void PatchPanel::exchange(uint32_t nic_port, std::unique_ptr<host::FramePort>& cable) {
+void PatchPanel::exchange(uint32_t nic_port, std::unique_ptr<device::FramePort>& cable) {
   // Edge-triggered, so that a descriptor which stays readable cannot keep the fabric awake.
   epoll_event interest{.events = EPOLLIN | EPOLLET, .data = {.u32 = nic_port}};
   if (cable && epoll_ctl(descriptor(), EPOLL_CTL_ADD, cable->descriptor(), &interest) != 0)

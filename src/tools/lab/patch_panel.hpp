@@ -8,9 +8,9 @@
 #include <span>
 #include <vector>
 
-#include "base/file_descriptor.hpp"
-#include "host/frames/frame_port.hpp"
-#include "lab/switch_network.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "device/links/frames/frame_port.hpp"
+#include "tools/lab/switch_network.hpp"
 
 namespace mrc::lab {
 
@@ -20,7 +20,7 @@ class PatchPanel {
   explicit PatchPanel(uint32_t nic_ports);
 
   // Either may be null. Throws Error, with nothing changed.
-  void exchange(uint32_t nic_port, std::unique_ptr<host::FramePort>& cable);
+  void exchange(uint32_t nic_port, std::unique_ptr<device::FramePort>& cable);
   void set_carrier(uint32_t nic_port, bool carrier);
 
   // Takes a batch from each active cable, and runs the network after each. Returns whether there was any.
@@ -38,7 +38,7 @@ class PatchPanel {
 
  private:
   struct Socket {
-    std::unique_ptr<host::FramePort> cable;
+    std::unique_ptr<device::FramePort> cable;
     Time last_frame{};
     bool active = false;
     bool unflushed = false;

@@ -1,4 +1,4 @@
-#include "lab/state_folder.hpp"
+#include "tools/lab/state_folder.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -6,7 +6,7 @@
 
 #include <cstdlib>
 
-#include "format/whole_file.hpp"
+#include "base/text/whole_file.hpp"
 
 namespace mrc::lab {
 namespace {

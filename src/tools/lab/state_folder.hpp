@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string_view>
 
-#include "base/file_descriptor.hpp"
+#include "base/os/file_descriptor.hpp"
 
 namespace mrc::lab {
 

@@ -1,15 +1,15 @@
-#include "lab/switch_network.hpp"
+#include "tools/lab/switch_network.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "base/units.hpp"
-#include "fabric/frame_class.hpp"
-#include "host/frames/frame_port.hpp"
-#include "lab/node_plan.hpp"
-#include "wire/switching.hpp"
+#include "base/core/units.hpp"
+#include "device/links/frames/frame_port.hpp"
+#include "fabric/model/frame_class.hpp"
+#include "fabric/plan/node_plan.hpp"
+#include "protocol/wire/switching.hpp"
 
 namespace mrc::lab {
 namespace {
@@ -90,7 +90,7 @@ SwitchNetwork::SwitchNetwork(const fabric::FabricConfig& config, uint64_t seed, 
     : config_(config),
       topology_(checked(config_.topology)),
       edge_(edge),
-      pool_(link_mtu(config) + host::kLinkHeaderRoom),
+      pool_(plan::link_mtu(config) + device::kLinkHeaderRoom),
       faults_(topology_, kFaultTimes) {
   for (const Tier lower : {Tier::nic, Tier::leaf, Tier::spine}) {
     const auto level = static_cast<size_t>(lower);

@@ -10,10 +10,10 @@
 #include <span>
 #include <vector>
 
-#include "fabric/config.hpp"
-#include "fabric/switch.hpp"
-#include "lab/fabric_status.hpp"
-#include "lab/frame_pool.hpp"
+#include "fabric/model/config.hpp"
+#include "fabric/model/switch.hpp"
+#include "tools/lab/fabric_status.hpp"
+#include "tools/lab/frame_pool.hpp"
 
 namespace mrc::lab {
 

@@ -1,2 +1,3 @@
-# The mapper on real frames: what `mrc map` does.
-mrc_layer(agents SOURCES denials.cpp patrol.cpp site.cpp USES mrc_admin mrc_lab mrc_mapper)
+# What `mrc map` does: the mapper on real frames.
+mrc_library(USES base/core base/os protocol/wire fabric/model fabric/mapper device/control device/encryption
+  device/links/frames tools/ctl)

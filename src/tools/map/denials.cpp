@@ -1,20 +1,20 @@
-#include "agents/denials.hpp"
+#include "tools/map/denials.hpp"
 
 #include <fmt/core.h>
 
 #include <set>
 
-#include "admin/drains.hpp"
-#include "control/controller.hpp"
-#include "mapper/denylist.hpp"
-#include "mapper/findings.hpp"
+#include "device/control/controller.hpp"
+#include "fabric/mapper/denylist.hpp"
+#include "fabric/mapper/findings.hpp"
+#include "tools/ctl/drains.hpp"
 
-namespace mrc::agents {
+namespace mrc::map {
 namespace {
 
 constexpr control::Drain::Author kMapper = control::Drain::Author::mapper;
 
-control::Store store_of(const Site& site, const host::Attachment& attachment) {
+control::Store store_of(const Site& site, const Attachment& attachment) {
   return control::Store(attachment.routes.ports.front().address, site.state_root);
 }
 
@@ -59,7 +59,7 @@ void Denials::update(const mapper::Mapper& mapper) {
       for (const mapper::Suspect& suspect : wanted) {
         try {
           state.drain(
-              admin::plan_drain(site_.fabric, suspect.where, store.device(), kMapper, condition_of(suspect)));
+              ctl::plan_drain(site_.fabric, suspect.where, store.device(), kMapper, condition_of(suspect)));
           denied.insert(to_string(suspect.where));
         } catch (const Error& error) {
           remarks.insert(fmt::format("{} cannot be denied: {}", to_string(suspect.where), error.what()));
@@ -78,4 +78,4 @@ void Denials::update(const mapper::Mapper& mapper) {
   denied_ = std::move(denied);
 }
 
-}  // namespace mrc::agents
+}  // namespace mrc::map

@@ -6,10 +6,10 @@
 #include <set>
 #include <string>
 
-#include "agents/site.hpp"
-#include "mapper/mapper.hpp"
+#include "fabric/mapper/mapper.hpp"
+#include "tools/map/site.hpp"
 
-namespace mrc::agents {
+namespace mrc::map {
 
 class Denials {
  public:
@@ -32,4 +32,4 @@ class Denials {
   std::set<std::string> denied_;
 };
 
-}  // namespace mrc::agents
+}  // namespace mrc::map

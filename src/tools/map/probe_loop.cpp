@@ -1,4 +1,4 @@
-#include "agents/patrol.hpp"
+#include "tools/map/probe_loop.hpp"
 
 #include <fmt/core.h>
 
@@ -8,15 +8,15 @@
 #include <thread>
 #include <utility>
 
-#include "agents/denials.hpp"
-#include "base/units.hpp"
-#include "host/clock.hpp"
-#include "host/secret.hpp"
-#include "mapper/findings.hpp"
-#include "mapper/probe.hpp"
-#include "wire/frame_codec.hpp"
+#include "base/core/units.hpp"
+#include "base/os/clock.hpp"
+#include "device/encryption/secret.hpp"
+#include "fabric/mapper/findings.hpp"
+#include "fabric/mapper/probe.hpp"
+#include "protocol/wire/frame_codec.hpp"
+#include "tools/map/denials.hpp"
 
-namespace mrc::agents {
+namespace mrc::map {
 namespace {
 
 // These keep one thread's work a small part of its time, however fast the links are.
@@ -43,9 +43,9 @@ mapper::Pace pace_of(const Orders& orders, Duration round) {
   return pace;
 }
 
-class Patrol {
+class ProbeLoop {
  public:
-  Patrol(Site& site, const Orders& orders)
+  ProbeLoop(Site& site, const Orders& orders)
       : site_(site),
         orders_(orders),
         round_time_(round_time_of(site, orders)),
@@ -93,7 +93,7 @@ class Patrol {
     Time sent{};
   };
 
-  Time now() const { return host::monotonic_now() - start_; }
+  Time now() const { return monotonic_now() - start_; }
 
   // Whether enough has been sent. A check makes up for rounds that were set aside, and goes on while it has
   // losses that it cannot place.
@@ -122,8 +122,8 @@ class Patrol {
   }
 
   // Returns false if the port is full.
-  bool send_probe(const host::Attachment& own, const mapper::Loop& loop, uint32_t plane, uint32_t tag) const {
-    host::FramePort& port = *own.ports[plane];
+  bool send_probe(const Attachment& own, const mapper::Loop& loop, uint32_t plane, uint32_t tag) const {
+    device::FramePort& port = *own.ports[plane];
     if (!port.carrier()) return true;
     wire::Frame frame = make_probe(site_.fabric.topology, own.routes.dscps, loop, plane, tag);
     frame.encapsulation.ethernet = {own.routes.ports[plane].gateway, own.routes.ports[plane].mac};
@@ -137,7 +137,7 @@ class Patrol {
     const uint32_t planes = site_.fabric.topology.planes();
     std::array<std::span<const uint8_t>, 16> frames;
     for (size_t at = 0; at < site_.attachments.size(); ++at) {
-      const host::Attachment& own = *site_.attachments[at];
+      const Attachment& own = *site_.attachments[at];
       for (uint32_t plane = 0; plane < planes; ++plane) {
         size_t total = 0;
         for (size_t count = 0;
@@ -153,7 +153,7 @@ class Patrol {
   }
 
   void on_frame(size_t at, uint32_t plane, std::span<const uint8_t> bytes) {
-    const host::Attachment& own = *site_.attachments[at];
+    const Attachment& own = *site_.attachments[at];
     wire::Frame frame;
     if (decode_frame(bytes, {own.routes.dscps, own.udp_port}, frame) != wire::DecodeStatus::ok) return;
     const std::optional<uint32_t> tag = mapper::tag_of(frame);
@@ -211,9 +211,9 @@ class Patrol {
   // A lab that has gone or stands still would look like a dead fabric. The thread of its switches has to
   // answer this, so we throw or wait with it before any probe's time is up.
   void check_lab() {
-    if (!site_.lab || now() < next_lab_check_) return;
+    if (!site_.check_running || now() < next_lab_check_) return;
     next_lab_check_ = now() + orders_.timeout / 4;
-    site_.lab->status("nic0");
+    site_.check_running();
   }
 
   Site& site_;
@@ -224,9 +224,9 @@ class Patrol {
   std::deque<UnderWay> under_way_;
   std::set<std::string> named_;
   uint64_t sent_ = 0;  // rounds
-  uint32_t first_tag_ = host::secret_number<uint32_t>();
+  uint32_t first_tag_ = device::secret_number<uint32_t>();
   Time next_lab_check_{};
-  Time start_ = host::monotonic_now();
+  Time start_ = monotonic_now();
 };
 
 }  // namespace
@@ -248,6 +248,6 @@ std::string Findings::objection() const {
   return {};
 }
 
-Findings patrol(Site& site, const Orders& orders) { return Patrol{site, orders}.run(); }
+Findings patrol(Site& site, const Orders& orders) { return ProbeLoop{site, orders}.run(); }
 
-}  // namespace mrc::agents
+}  // namespace mrc::map

@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
-#include "agents/site.hpp"
-#include "mapper/mapper.hpp"
+#include "fabric/mapper/mapper.hpp"
+#include "tools/map/site.hpp"
 
-namespace mrc::agents {
+namespace mrc::map {
 
 struct Orders {
   // A check gives every link the whole budget. A watch does so at first, and then only where it has doubts.
@@ -46,4 +46,4 @@ struct Findings {
 // Throws BadInput or Error.
 Findings patrol(Site& site, const Orders& orders);
 
-}  // namespace mrc::agents
+}  // namespace mrc::map

@@ -3,27 +3,27 @@
 // The NICs that probe, with their ports open.
 
 #include <filesystem>
-#include <optional>
+#include <functional>
 #include <string>
 #include <vector>
 
-#include "fabric/config.hpp"
-#include "host/frames/attachment.hpp"
-#include "lab/lab_client.hpp"
+#include "device/links/frames/attachment.hpp"
+#include "fabric/model/config.hpp"
 
-namespace mrc::agents {
+namespace mrc::map {
 
 struct Site {
-  // These throw BadInput or Error. The first joins the lab's user namespace, so the process must have one
-  // thread.
-  static Site of_lab(const std::string& name);
+  // Throws BadInput or Error.
   static Site of_node(const std::string& route_file, const std::string& fabric_file);
 
   fabric::FabricConfig fabric;
   std::filesystem::path state_root;  // where their denylists are
   std::vector<uint32_t> nics;        // in rising order
-  std::vector<std::shared_ptr<host::Attachment>> attachments;
-  std::optional<lab::LabClient> lab;
+  std::vector<std::shared_ptr<Attachment>> attachments;
+  // For a fabric in software, which can end or stand still: throws or waits if it has.
+  std::function<void()> check_running{};
 };
 
-}  // namespace mrc::agents
+std::shared_ptr<Attachment> attach_agent(fabric::NodeRoutes routes);
+
+}  // namespace mrc::map

@@ -1,4 +1,2 @@
-mrc_layer(perf
-  SOURCES
-    channel.cpp collectives.cpp histogram.cpp local_run.cpp memory.cpp operands.cpp plan.cpp result.cpp session.cpp workloads.cpp
-  USES mrc_group mrc_host)
+# What `mrc perf` does.
+mrc_library(USES base/core base/os protocol/collective device/rendezvous api/cpp api/collectives)

@@ -1,4 +1,4 @@
-#include "perf/channel.hpp"
+#include "tools/perf/channel.hpp"
 
 #include <fmt/core.h>
 #include <sched.h>
@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/check.hpp"
-#include "base/units.hpp"
+#include "base/core/check.hpp"
+#include "base/core/units.hpp"
 
 namespace mrc::perf {
 namespace {

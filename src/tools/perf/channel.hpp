@@ -9,9 +9,9 @@
 #include <utility>
 #include <vector>
 
-#include "base/time.hpp"
-#include "perf/plan.hpp"
+#include "base/core/time.hpp"
 #include "softmrc/device.hpp"
+#include "tools/perf/plan.hpp"
 
 namespace mrc::perf {
 

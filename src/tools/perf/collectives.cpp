@@ -1,14 +1,14 @@
-#include "perf/collectives.hpp"
+#include "tools/perf/collectives.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "base/units.hpp"
-#include "collective/schedule.hpp"
-#include "host/clock.hpp"
-#include "perf/operands.hpp"
+#include "base/core/units.hpp"
+#include "base/os/clock.hpp"
+#include "protocol/collective/schedule.hpp"
+#include "tools/perf/operands.hpp"
 
 namespace mrc::perf {
 namespace {
@@ -71,9 +71,9 @@ class CollectiveMeter {
     operands_.fill(input_, rank_);
     for (uint32_t done = 0; done < plan_.warm_up; ++done) run_once();
     await(group_.barrier());
-    const Time start = host::monotonic_now();
+    const Time start = monotonic_now();
     for (uint32_t done = 0; done < plan_.iterations; ++done) run_once();
-    const Duration elapsed = host::monotonic_now() - start;
+    const Duration elapsed = monotonic_now() - start;
 
     std::fill(output_.begin(), output_.end(), std::byte{0xff});
     operands_.fill(input_, rank_);

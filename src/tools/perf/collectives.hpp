@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "group/call.hpp"
+#include "api/collectives/call.hpp"
 
 namespace mrc::perf {
 

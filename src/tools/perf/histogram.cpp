@@ -1,4 +1,4 @@
-#include "perf/histogram.hpp"
+#include "tools/perf/histogram.hpp"
 
 #include <algorithm>
 #include <bit>

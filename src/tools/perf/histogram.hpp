@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/time.hpp"
+#include "base/core/time.hpp"
 
 namespace mrc::perf {
 

@@ -11,10 +11,10 @@
 #include <tuple>
 #include <utility>
 
-#include "base/file_descriptor.hpp"
-#include "host/local_meeting.hpp"
-#include "perf/collectives.hpp"
-#include "perf/perf.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "device/rendezvous/local_meeting.hpp"
+#include "tools/perf/collectives.hpp"
+#include "tools/perf/perf.hpp"
 
 namespace mrc::perf {
 namespace {
@@ -110,13 +110,13 @@ CollectiveResult run_collectives_locally(const CollectivePlan& plan, CollectiveO
   return run_collectives(plan, options);
 }
 
-Result run_attached(const Plan& plan, Options options, std::shared_ptr<host::Attachment> caller,
-                    std::shared_ptr<host::Attachment> listener) {
+Result run_attached(const Plan& plan, Options options, std::shared_ptr<Attachment> caller,
+                    std::shared_ptr<Attachment> listener) {
   plan.validate();
   Options theirs{options.device, options.connection, options.patience, options.interrupted};
   theirs.device.attachment = std::move(listener);
   options.device.attachment = std::move(caller);
-  auto [calling, answering] = host::meet_in_process();
+  auto [calling, answering] = device::meet_in_process();
   auto served = std::async(std::launch::async, serve, std::move(answering), theirs);
   return call(std::move(calling), plan, options);
 }

@@ -1,4 +1,4 @@
-#include "perf/memory.hpp"
+#include "tools/perf/memory.hpp"
 
 #include <fmt/core.h>
 
@@ -7,8 +7,8 @@
 #include <cstring>
 #include <new>
 
-#include "base/random.hpp"
-#include "base/units.hpp"
+#include "base/core/random.hpp"
+#include "base/core/units.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc::perf {

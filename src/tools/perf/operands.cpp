@@ -1,11 +1,11 @@
-#include "perf/operands.hpp"
+#include "tools/perf/operands.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
 
-#include "base/random.hpp"
+#include "base/core/random.hpp"
 
 namespace mrc::perf {
 namespace {

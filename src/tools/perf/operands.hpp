@@ -1,6 +1,6 @@
 #pragma once
 
-#include "perf/collectives.hpp"
+#include "tools/perf/collectives.hpp"
 
 namespace mrc::perf {
 

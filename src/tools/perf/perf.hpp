@@ -5,9 +5,9 @@
 #include <atomic>
 #include <functional>
 
-#include "perf/plan.hpp"
-#include "perf/result.hpp"
 #include "softmrc/device.hpp"
+#include "tools/perf/plan.hpp"
+#include "tools/perf/result.hpp"
 
 namespace mrc::perf {
 
@@ -38,7 +38,7 @@ Result serve(Rendezvous rendezvous, const Options& options);
 Result run_locally(const Plan& plan, const Options& options);
 
 // Both ends in this process, on two NICs of a fabric in it.
-Result run_attached(const Plan& plan, Options options, std::shared_ptr<host::Attachment> caller,
-                    std::shared_ptr<host::Attachment> listener);
+Result run_attached(const Plan& plan, Options options, std::shared_ptr<Attachment> caller,
+                    std::shared_ptr<Attachment> listener);
 
 }  // namespace mrc::perf

@@ -1,11 +1,11 @@
-#include "perf/plan.hpp"
+#include "tools/perf/plan.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cstring>
 
-#include "base/units.hpp"
+#include "base/core/units.hpp"
 #include "softmrc/device.hpp"
 
 namespace mrc::perf {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/time.hpp"
+#include "base/core/time.hpp"
 
 namespace mrc::perf {
 

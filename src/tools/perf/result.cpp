@@ -1,4 +1,4 @@
-#include "perf/result.hpp"
+#include "tools/perf/result.hpp"
 
 #include <numeric>
 

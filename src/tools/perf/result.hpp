@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "base/time.hpp"
-#include "perf/plan.hpp"
+#include "base/core/time.hpp"
 #include "softmrc/statistics.hpp"
+#include "tools/perf/plan.hpp"
 
 namespace mrc::perf {
 

@@ -2,10 +2,10 @@
 #include <optional>
 #include <utility>
 
-#include "perf/channel.hpp"
-#include "perf/memory.hpp"
-#include "perf/perf.hpp"
-#include "perf/workloads.hpp"
+#include "tools/perf/channel.hpp"
+#include "tools/perf/memory.hpp"
+#include "tools/perf/perf.hpp"
+#include "tools/perf/workloads.hpp"
 
 namespace mrc::perf {
 namespace {

@@ -1,9 +1,9 @@
-#include "perf/workloads.hpp"
+#include "tools/perf/workloads.hpp"
 
 #include <algorithm>
 
-#include "base/ring.hpp"
-#include "perf/histogram.hpp"
+#include "base/core/ring.hpp"
+#include "tools/perf/histogram.hpp"
 
 namespace mrc::perf {
 namespace {

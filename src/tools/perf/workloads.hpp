@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <span>
 
-#include "perf/channel.hpp"
-#include "perf/memory.hpp"
-#include "perf/result.hpp"
+#include "tools/perf/channel.hpp"
+#include "tools/perf/memory.hpp"
+#include "tools/perf/result.hpp"
 
 namespace mrc::perf {
 

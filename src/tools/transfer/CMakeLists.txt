@@ -1,6 +1,6 @@
-mrc_layer(stream
-  SOURCES digest.cpp files.cpp receiver.cpp sender.cpp session.cpp staged_file.cpp
-  USES mrc_host PkgConfig::xxhash)
+# What `mrc send` and `mrc recv` do.
+mrc_library(USES base/core base/os base/text api/cpp
+  LINKS PkgConfig::xxhash)
 
 # Some builds of xxHash choose AVX2 or AVX-512 at run time, through this header.
 include(CheckCXXSymbolExists)

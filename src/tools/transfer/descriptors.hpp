@@ -3,9 +3,9 @@
 #include <cerrno>
 #include <string>
 
-#include "base/file_descriptor.hpp"
+#include "base/os/file_descriptor.hpp"
 
-namespace mrc::stream {
+namespace mrc::transfer {
 
 inline BadInput unusable(const std::string& what, int code = errno) {
   return BadInput{system_failure(what, code).what()};
@@ -16,4 +16,4 @@ inline std::string proc_path(const FileDescriptor& file) {
   return "/proc/self/fd/" + std::to_string(file.get());
 }
 
-}  // namespace mrc::stream
+}  // namespace mrc::transfer

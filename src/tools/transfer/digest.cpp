@@ -1,4 +1,4 @@
-#include "stream/digest.hpp"
+#include "tools/transfer/digest.hpp"
 
 #include <fmt/core.h>
 #include <xxhash.h>
@@ -9,7 +9,7 @@
 #include <cstring>
 #include <new>
 
-namespace mrc::stream {
+namespace mrc::transfer {
 
 void Digest::Free::operator()(XXH3_state_s* state) const { XXH3_freeState(state); }
 
@@ -36,4 +36,4 @@ std::string Digest::text() const {
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
-}  // namespace mrc::stream
+}  // namespace mrc::transfer

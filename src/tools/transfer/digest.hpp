@@ -6,11 +6,11 @@
 #include <span>
 #include <string>
 
-#include "stream/protocol.hpp"
+#include "tools/transfer/protocol.hpp"
 
 struct XXH3_state_s;
 
-namespace mrc::stream {
+namespace mrc::transfer {
 
 // The length and XXH3-128 of what has passed so far. It detects accidents, not forgery.
 class Digest {
@@ -31,4 +31,4 @@ class Digest {
   uint64_t length_ = 0;
 };
 
-}  // namespace mrc::stream
+}  // namespace mrc::transfer

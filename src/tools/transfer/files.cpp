@@ -1,4 +1,4 @@
-#include "stream/files.hpp"
+#include "tools/transfer/files.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -10,12 +10,12 @@
 #include <utility>
 #include <vector>
 
-#include "base/named_descriptor.hpp"
-#include "stream/descriptors.hpp"
-#include "stream/digest.hpp"
-#include "stream/staged_file.hpp"
+#include "base/os/named_descriptor.hpp"
+#include "tools/transfer/descriptors.hpp"
+#include "tools/transfer/digest.hpp"
+#include "tools/transfer/staged_file.hpp"
 
-namespace mrc::stream {
+namespace mrc::transfer {
 namespace {
 
 // The most that an unprivileged process may ask for by default. The usual 64 KiB costs a context
@@ -191,4 +191,4 @@ bool is_standard_output(const std::string& path) {
   return named.st_dev == output.st_dev && named.st_ino == output.st_ino;
 }
 
-}  // namespace mrc::stream
+}  // namespace mrc::transfer

@@ -7,9 +7,9 @@
 #include <memory>
 #include <string>
 
-#include "stream/stream.hpp"
+#include "tools/transfer/stream.hpp"
 
-namespace mrc::stream {
+namespace mrc::transfer {
 
 std::unique_ptr<Source> open_source(const std::string& path);
 
@@ -20,4 +20,4 @@ std::unique_ptr<Sink> open_sink(const std::string& path);
 // True for "-", and for other names of the same, such as /dev/stdout.
 bool is_standard_output(const std::string& path);
 
-}  // namespace mrc::stream
+}  // namespace mrc::transfer

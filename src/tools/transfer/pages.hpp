@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <span>
 
-#include "base/file_descriptor.hpp"
+#include "base/os/file_descriptor.hpp"
 
-namespace mrc::stream {
+namespace mrc::transfer {
 
 // Zeroed memory that costs nothing until it is touched, so that a short stream stays small.
 class Pages {
@@ -28,4 +28,4 @@ class Pages {
   std::span<std::byte> bytes_;
 };
 
-}  // namespace mrc::stream
+}  // namespace mrc::transfer

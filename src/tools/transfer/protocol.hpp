@@ -11,7 +11,7 @@
 
 #include "softmrc/device.hpp"
 
-namespace mrc::stream {
+namespace mrc::transfer {
 
 constexpr std::string_view kGreeting = "softmrc stream 1";
 
@@ -67,4 +67,4 @@ struct Message {
 
 static_assert(Message::decode(Message{Message::Kind::chunk, kLargestChunk}.encode()).value == kLargestChunk);
 
-}  // namespace mrc::stream
+}  // namespace mrc::transfer

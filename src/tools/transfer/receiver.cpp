@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/ring.hpp"
-#include "stream/session.hpp"
-#include "stream/stream.hpp"
+#include "base/core/ring.hpp"
+#include "tools/transfer/session.hpp"
+#include "tools/transfer/stream.hpp"
 
-namespace mrc::stream {
+namespace mrc::transfer {
 namespace {
 
 // Credit is returned in eighths of the sender's allowance, so it is never left waiting for one.
@@ -117,4 +117,4 @@ Summary receive(Sink& sink, Device& device, Rendezvous rendezvous, const Options
   }
 }
 
-}  // namespace mrc::stream
+}  // namespace mrc::transfer

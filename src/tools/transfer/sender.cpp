@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/ring.hpp"
-#include "stream/session.hpp"
-#include "stream/stream.hpp"
+#include "base/core/ring.hpp"
+#include "tools/transfer/session.hpp"
+#include "tools/transfer/stream.hpp"
 
-namespace mrc::stream {
+namespace mrc::transfer {
 namespace {
 
 // How far reading may run ahead of the acknowledgements: about as much as the network has lately
@@ -128,4 +128,4 @@ Summary send(Source& source, Device& device, Rendezvous rendezvous, const Option
   }
 }
 
-}  // namespace mrc::stream
+}  // namespace mrc::transfer

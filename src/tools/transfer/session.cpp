@@ -1,4 +1,4 @@
-#include "stream/session.hpp"
+#include "tools/transfer/session.hpp"
 
 #include <fmt/core.h>
 
@@ -6,10 +6,10 @@
 #include <array>
 #include <cstring>
 
-#include "base/units.hpp"
-#include "host/rendezvous/printable.hpp"
+#include "base/core/units.hpp"
+#include "base/text/printable.hpp"
 
-namespace mrc::stream {
+namespace mrc::transfer {
 namespace {
 
 using Kind = Message::Kind;
@@ -37,7 +37,7 @@ void greet(Rendezvous& rendezvous) {
   rendezvous.send(kGreeting);
   if (const std::string theirs = rendezvous.receive(); theirs != kGreeting) {
     throw Error(fmt::format("{} runs another command or version: it says '{}' and this end '{}'",
-                            rendezvous.peer_address(), host::printable(theirs.substr(0, 64)), kGreeting));
+                            rendezvous.peer_address(), printable(theirs.substr(0, 64)), kGreeting));
   }
 }
 
@@ -171,7 +171,7 @@ void Session::collect(Duration patience) {
 void Session::on_message(Message message) {
   if (message.kind == Kind::failure) {
     const auto* text = reinterpret_cast<const char*>(&exposed_.bytes()[offsetof(Mailbox, reason)]);
-    peers_reason_ = host::printable({text, std::min<size_t>(message.value, sizeof(Mailbox::reason))});
+    peers_reason_ = printable({text, std::min<size_t>(message.value, sizeof(Mailbox::reason))});
     return;
   }
   heard_goodbye_ |= message.kind == Kind::goodbye;
@@ -263,4 +263,4 @@ Duration Session::linger() const {
   return std::max<Duration>(kShortestLinger, 4 * connection_->statistics().round_trip);
 }
 
-}  // namespace mrc::stream
+}  // namespace mrc::transfer

@@ -16,12 +16,12 @@
 #include <string_view>
 #include <vector>
 
-#include "stream/digest.hpp"
-#include "stream/pages.hpp"
-#include "stream/protocol.hpp"
-#include "stream/stream.hpp"
+#include "tools/transfer/digest.hpp"
+#include "tools/transfer/pages.hpp"
+#include "tools/transfer/protocol.hpp"
+#include "tools/transfer/stream.hpp"
 
-namespace mrc::stream {
+namespace mrc::transfer {
 
 using Clock = std::chrono::steady_clock;
 
@@ -103,4 +103,4 @@ class Session {
   Clock::time_point next_report_;
 };
 
-}  // namespace mrc::stream
+}  // namespace mrc::transfer

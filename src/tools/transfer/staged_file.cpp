@@ -1,4 +1,4 @@
-#include "stream/staged_file.hpp"
+#include "tools/transfer/staged_file.hpp"
 
 #include <fcntl.h>
 
@@ -8,9 +8,9 @@
 #include <tuple>
 
 #include "softmrc/rendezvous.hpp"
-#include "stream/descriptors.hpp"
+#include "tools/transfer/descriptors.hpp"
 
-namespace mrc::stream {
+namespace mrc::transfer {
 namespace {
 
 // Writing back as data comes leaves little for the final fsync.
@@ -149,4 +149,4 @@ void StagedFile::discard() {
   hidden_name_.clear();
 }
 
-}  // namespace mrc::stream
+}  // namespace mrc::transfer

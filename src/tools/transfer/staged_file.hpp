@@ -6,10 +6,10 @@
 #include <optional>
 #include <string>
 
-#include "base/file_descriptor.hpp"
-#include "stream/stream.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "tools/transfer/stream.hpp"
 
-namespace mrc::stream {
+namespace mrc::transfer {
 
 // A file that takes its name only on commit, and until then can vanish without trace. Symbolic
 // links are followed, and a file that is replaced passes on its permissions.
@@ -48,4 +48,4 @@ class StagedFile : public Sink {
   off_t flushing_ = 0;  // the disk has been given everything before this
 };
 
-}  // namespace mrc::stream
+}  // namespace mrc::transfer

@@ -10,10 +10,10 @@
 #include <span>
 #include <string>
 
-#include "base/time.hpp"
+#include "base/core/time.hpp"
 #include "softmrc/device.hpp"
 
-namespace mrc::stream {
+namespace mrc::transfer {
 
 class Digest;
 
@@ -83,4 +83,4 @@ struct Summary {
 Summary send(Source& source, Device& device, Rendezvous rendezvous, const Options& options = {});
 Summary receive(Sink& sink, Device& device, Rendezvous rendezvous, const Options& options = {});
 
-}  // namespace mrc::stream
+}  // namespace mrc::transfer

@@ -1,14 +1,14 @@
-#include "admin/event_log.hpp"
+#include "tools/watch/event_log.hpp"
 
 #include <fmt/core.h>
 #include <poll.h>
 
 #include <ctime>
 
-#include "control/messages.hpp"
-#include "format/words.hpp"
+#include "base/text/words.hpp"
+#include "device/control/messages.hpp"
 
-namespace mrc::admin {
+namespace mrc::watch {
 namespace {
 
 std::string rfc3339(Duration unix_time) {
@@ -21,18 +21,18 @@ std::string rfc3339(Duration unix_time) {
 
 }  // namespace
 
-View view_event(const control::PathEvent& event, const wire::IpAddress& device) {
+ctl::View view_event(const control::PathEvent& event, const IpAddress& device) {
   control::Ev route{event.ev.plane};
   std::copy(event.destination.begin(), event.destination.end(), route.value.begin());
-  std::vector<std::string> hops = hops_of(route, event.format);
+  std::vector<std::string> hops = ctl::hops_of(route, event.format);
   const std::string plane = fmt::format("p{}", event.ev.plane);
   const std::string what = event.whole_plane ? "all of " + plane
                            : hops.empty()    ? to_string(event.ev, event.format)
-                                             : join_hops(hops);
+                                             : ctl::join_hops(hops);
   if (hops.empty()) hops = {plane};
   const std::string time = rfc3339(event.unix_time);
-  const std::string from = host_name(to_string(device));
-  const std::string to = host_name(event.peer);
+  const std::string from = ctl::host_name(to_string(device));
+  const std::string to = ctl::host_name(event.peer);
   return {fmt::format(
               "{}  {} to {}  process {} QP {}  {}  {}{}\n", time, from, to, event.process, event.qp,
               event.good ? "good" : "bad ", what,
@@ -41,11 +41,11 @@ View view_event(const control::PathEvent& event, const wire::IpAddress& device) 
               .with(to_json(event))};
 }
 
-EventLog::EventLog(const std::vector<Target>& targets) {
-  for (const Target& target : targets) sources_.emplace_back(target.store);
+EventLog::EventLog(const std::vector<ctl::Target>& targets) {
+  for (const ctl::Target& target : targets) sources_.emplace_back(target.store);
 }
 
-std::optional<View> EventLog::take() {
+std::optional<ctl::View> EventLog::take() {
   for (size_t left = sources_.size(); left > 0; --left) {
     Source& source = sources_[turn_++ % sources_.size()];
     if (const std::optional<control::PathEvent> event = source.events.next())
@@ -54,8 +54,8 @@ std::optional<View> EventLog::take() {
   return std::nullopt;
 }
 
-std::optional<View> EventLog::next(Duration patience) {
-  if (std::optional<View> event = take()) return event;
+std::optional<ctl::View> EventLog::next(Duration patience) {
+  if (std::optional<ctl::View> event = take()) return event;
   std::vector<pollfd> watched;
   watched.reserve(sources_.size());
   for (const Source& source : sources_) watched.push_back({source.events.descriptor(), POLLIN});
@@ -63,4 +63,4 @@ std::optional<View> EventLog::next(Duration patience) {
   return take();
 }
 
-}  // namespace mrc::admin
+}  // namespace mrc::watch

@@ -1,13 +1,13 @@
-#include "admin/metrics.hpp"
+#include "tools/watch/metrics.hpp"
 
 #include <fmt/core.h>
 
 #include <map>
 
-#include "admin/top.hpp"
-#include "control/messages.hpp"
+#include "device/control/messages.hpp"
+#include "tools/watch/top.hpp"
 
-namespace mrc::admin {
+namespace mrc::watch {
 namespace {
 
 // Values must be UTF-8, and a program's name need not be.
@@ -106,4 +106,4 @@ std::string collect_metrics(const std::vector<control::Store>& stores) {
   return out.text();
 }
 
-}  // namespace mrc::admin
+}  // namespace mrc::watch

@@ -3,11 +3,11 @@
 #include <string>
 #include <vector>
 
-#include "control/store.hpp"
+#include "device/control/store.hpp"
 
-namespace mrc::admin {
+namespace mrc::watch {
 
 // The devices' processes and drains, in Prometheus's text format.
 std::string collect_metrics(const std::vector<control::Store>& stores);
 
-}  // namespace mrc::admin
+}  // namespace mrc::watch

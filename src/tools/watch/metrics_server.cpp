@@ -1,4 +1,4 @@
-#include "admin/metrics_server.hpp"
+#include "tools/watch/metrics_server.hpp"
 
 #include <civetweb.h>
 #include <fmt/core.h>
@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <array>
 
-#include "host/rendezvous/endpoint.hpp"
-#include "host/rendezvous/tcp.hpp"
+#include "base/os/host_port.hpp"
+#include "base/os/tcp.hpp"
 
-namespace mrc::admin {
+namespace mrc::watch {
 namespace {
 
 int refuse(mg_connection* connection, int status, const char* reason) {
@@ -34,8 +34,8 @@ int answer_request(mg_connection* connection) {
   }
 }
 
-host::SocketAddress listening_address(std::string_view text) {
-  host::Endpoint endpoint = host::parse_endpoint(text);
+SocketAddress listening_address(std::string_view text) {
+  HostPort endpoint = parse_host_port(text);
   const bool has_port =
       text.starts_with('[') ? !text.ends_with(']') : std::count(text.begin(), text.end(), ':') == 1;
   if (!has_port) endpoint.port = kDefaultMetricsPort;
@@ -46,7 +46,7 @@ host::SocketAddress listening_address(std::string_view text) {
 
 MetricsServer::MetricsServer(std::string_view address, std::function<std::string()> collect)
     : collect_(std::move(collect)) {
-  const host::SocketAddress wanted = listening_address(address);
+  const SocketAddress wanted = listening_address(address);
   const std::string listening = wanted.text();
   // The library would not say why it cannot.
   if (int code = 0; !tcp_listen(wanted, code)) throw system_failure("listening on " + listening, code);
@@ -61,8 +61,8 @@ MetricsServer::MetricsServer(std::string_view address, std::function<std::string
   }
   mg_server_port bound{};
   mg_get_server_ports(context_, 1, &bound);
-  url_ = fmt::format("http://{}/metrics",
-                     host::SocketAddress(wanted.ip(), static_cast<uint16_t>(bound.port)).text());
+  url_ =
+      fmt::format("http://{}/metrics", SocketAddress(wanted.ip(), static_cast<uint16_t>(bound.port)).text());
 }
 
 MetricsServer::~MetricsServer() {
@@ -70,4 +70,4 @@ MetricsServer::~MetricsServer() {
   mg_exit_library();
 }
 
-}  // namespace mrc::admin
+}  // namespace mrc::watch

@@ -6,7 +6,7 @@
 
 struct mg_context;
 
-namespace mrc::admin {
+namespace mrc::watch {
 
 constexpr uint16_t kDefaultMetricsPort = 9971;
 
@@ -27,4 +27,4 @@ class MetricsServer {
   std::string url_;
 };
 
-}  // namespace mrc::admin
+}  // namespace mrc::watch

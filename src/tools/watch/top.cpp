@@ -1,17 +1,17 @@
-#include "admin/top.hpp"
+#include "tools/watch/top.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "base/units.hpp"
-#include "control/controller.hpp"
-#include "control/messages.hpp"
-#include "format/table.hpp"
-#include "format/words.hpp"
+#include "base/core/units.hpp"
+#include "base/text/table.hpp"
+#include "base/text/words.hpp"
+#include "device/control/controller.hpp"
+#include "device/control/messages.hpp"
 
-namespace mrc::admin {
+namespace mrc::watch {
 namespace {
 
 using control::Snapshot;
@@ -25,7 +25,7 @@ class Activity {
 
   std::string text() const {
     std::string text = fmt::format("{} {} on {}, UDP port {}: {}", printable_name(now_.program), now_.process,
-                                   host_name(now_.device), now_.udp_port, counted(now_.qp_count, "QP"));
+                                   ctl::host_name(now_.device), now_.udp_port, counted(now_.qp_count, "QP"));
     if (now_.failed_qps != 0) text += fmt::format(" ({} failed)", now_.failed_qps);
     if (now_.window_bytes != 0) {
       text += fmt::format(", RTT {} (longest {}), window {}", format_duration(now_.mean_round_trip),
@@ -51,7 +51,7 @@ class Activity {
                         {"retransmitted_per_s", number(rate(plane, &PlaneStatistics::retransmitted))},
                         {"trimmed_per_s", number(rate(plane, &PlaneStatistics::trimmed))}}));
     }
-    return counters.with(Json::object({{"host", host_name(now_.device)}, {"planes", planes}}));
+    return counters.with(Json::object({{"host", ctl::host_name(now_.device)}, {"planes", planes}}));
   }
 
  private:
@@ -104,7 +104,7 @@ class Activity {
     for (const Snapshot::Qp& qp : now_.qps) {
       if (rows.size() > kQpsShown) break;
       const bool sends = qp.window_bytes != 0;
-      rows.push_back({fmt::format("{}{}", qp.number, qp.failed ? " (failed)" : ""), host_name(qp.peer),
+      rows.push_back({fmt::format("{}{}", qp.number, qp.failed ? " (failed)" : ""), ctl::host_name(qp.peer),
                       bits_text(rate(qp, &Snapshot::Qp::acknowledged_bytes)),
                       bits_text(rate(qp, &Snapshot::Qp::received_bytes)),
                       count_text(rate(qp, &Snapshot::Qp::retransmitted)),
@@ -135,7 +135,7 @@ Census Census::take(const std::vector<control::Store>& stores) {
   return census;
 }
 
-View view_activity(const Census& before, const Census& now) {
+ctl::View view_activity(const Census& before, const Census& now) {
   std::string text;
   std::vector<Json> processes;
   for (const Snapshot& snapshot : now.processes) {
@@ -149,4 +149,4 @@ View view_activity(const Census& before, const Census& now) {
                         {"silent", control::json_list(now.silent, [](int pid) { return pid; })}})};
 }
 
-}  // namespace mrc::admin
+}  // namespace mrc::watch

@@ -2,10 +2,10 @@
 
 #include <vector>
 
-#include "admin/state_view.hpp"
-#include "control/reports.hpp"
+#include "device/control/reports.hpp"
+#include "tools/ctl/state_view.hpp"
 
-namespace mrc::admin {
+namespace mrc::watch {
 
 // Every process on some devices, at one time.
 struct Census {
@@ -16,6 +16,6 @@ struct Census {
 };
 
 // Rates are those between the two. A process that is not in the first has none yet.
-View view_activity(const Census& before, const Census& now);
+ctl::View view_activity(const Census& before, const Census& now);
 
-}  // namespace mrc::admin
+}  // namespace mrc::watch

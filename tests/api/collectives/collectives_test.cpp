@@ -1,7 +1,7 @@
 #include <numeric>
 
-#include "base/random.hpp"
-#include "group/protocol.hpp"
+#include "api/collectives/protocol.hpp"
+#include "base/core/random.hpp"
 #include "ranks.hpp"
 
 namespace mrc::test {

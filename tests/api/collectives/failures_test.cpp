@@ -1,4 +1,4 @@
-#include "group/protocol.hpp"
+#include "api/collectives/protocol.hpp"
 #include "ranks.hpp"
 
 namespace mrc::test {

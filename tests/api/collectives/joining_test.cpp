@@ -1,6 +1,6 @@
 #include <cstdlib>
 
-#include "group/addresses.hpp"
+#include "api/collectives/addresses.hpp"
 #include "ranks.hpp"
 #include "softmrc/group.h"
 

@@ -1,4 +1,4 @@
-#include "group/reduction.hpp"
+#include "api/collectives/reduction.hpp"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "base/random.hpp"
+#include "base/core/random.hpp"
 
 namespace mrc::group {
 namespace {

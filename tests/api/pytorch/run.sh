@@ -10,4 +10,4 @@ trap 'rm -rf "$installed"' EXIT
 PIP_ROOT_USER_ACTION=ignore "$python" -m pip install --quiet --no-index --no-cache-dir --target "$installed" \
   --config-settings library=build/release/lib/libmrc.so .
 env -u MRC_LIBRARY PYTHONPATH="$installed" MRC_STATE_DIR="$installed/state" \
-  "$python" -m unittest discover --start-directory tests/pytorch "$@"
+  "$python" -m unittest discover --start-directory tests/api/pytorch "$@"

@@ -8,7 +8,7 @@ import unittest
 from pathlib import Path
 from xml.etree import ElementTree
 
-EXAMPLE = Path(__file__).resolve().parents[2] / "examples/training/in_lab.py"
+EXAMPLE = Path(__file__).resolve().parents[3] / "examples/training/in_lab.py"
 
 
 def example(*options):

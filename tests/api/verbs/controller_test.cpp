@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "format/scratch.hpp"
-#include "verbs/ocp_pair.hpp"
+#include "api/verbs/ocp_pair.hpp"
+#include "base/text/scratch.hpp"
 
 namespace mrc::test {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "api/verbs/device.hpp"
 #include "mrc_ctl.h"
-#include "verbs/device.hpp"
 
 namespace mrc::test {
 

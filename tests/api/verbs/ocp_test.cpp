@@ -1,6 +1,6 @@
 #include <cstring>
 
-#include "verbs/ocp_pair.hpp"
+#include "api/verbs/ocp_pair.hpp"
 
 namespace mrc::test {
 namespace {

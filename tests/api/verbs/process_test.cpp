@@ -7,8 +7,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "api/verbs/verbs_pair.hpp"
 #include "mrc_ctl.h"
-#include "verbs/verbs_pair.hpp"
 
 namespace mrc::test {
 namespace {

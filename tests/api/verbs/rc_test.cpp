@@ -3,9 +3,9 @@
 #include <atomic>
 #include <thread>
 
-#include "verbs/inside.hpp"
-#include "verbs/ocp_pair.hpp"
-#include "verbs/verbs_pair.hpp"
+#include "api/verbs/inside.hpp"
+#include "api/verbs/ocp_pair.hpp"
+#include "api/verbs/verbs_pair.hpp"
 
 namespace mrc::test {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "verbs/verbs_pair.hpp"
+#include "api/verbs/verbs_pair.hpp"
 
 namespace mrc::test {
 namespace {

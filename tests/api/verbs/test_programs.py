@@ -36,7 +36,7 @@ def listens(pid, port):
 class Headers(unittest.TestCase):
     def compile(self, *options, source=None):
         result = subprocess.run([os.environ["CXX"], "-x", "c", "-Wall", "-Wextra", "-Werror", "-pedantic",
-                                 "-fsyntax-only", f"-I{HERE.parent.parent / 'include'}", *options],
+                                 "-fsyntax-only", f"-I{HERE.parents[2] / 'include'}", *options],
                                 input=source, capture_output=True, text=True)
         return result.stderr
 
@@ -196,7 +196,7 @@ class LaterRdmaCore(OtherRdmaCore):
 class CurrentRdmaCore(OtherRdmaCore):
     @classmethod
     def setUpClass(cls):
-        found = subprocess.run([HERE.parent.parent / "scripts/rdma-core.sh"], capture_output=True, text=True)
+        found = subprocess.run([HERE.parents[2] / "scripts/rdma-core.sh"], capture_output=True, text=True)
         cls.absence = found.stderr if found.returncode != 0 else ""
         cls.prefix = Path(found.stdout.strip())
         cls.library = cls.prefix / "lib/libibverbs.so.1"

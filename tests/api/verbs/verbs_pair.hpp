@@ -1,6 +1,6 @@
 #pragma once
 
-#include "verbs/device.hpp"
+#include "api/verbs/device.hpp"
 
 namespace mrc::test {
 

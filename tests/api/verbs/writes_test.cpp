@@ -5,9 +5,9 @@
 #include <cstring>
 #include <thread>
 
-#include "verbs/absence.hpp"
-#include "verbs/inside.hpp"
-#include "verbs/verbs_pair.hpp"
+#include "api/verbs/inside.hpp"
+#include "api/verbs/verbs_pair.hpp"
+#include "api/verbs/wait_predictor.hpp"
 
 namespace mrc::test {
 namespace {
@@ -325,9 +325,9 @@ TEST_F(Verbs, ProgramsThatAskForSymbolsByVersionGetOurs) {
   dlclose(library);
 }
 
-TEST(Absence, IsExpectedOfAProgramThatStopsPollingAfterItsWriteAndOfNoOther) {
+TEST(WaitPredictor, IsExpectedOfAProgramThatStopsPollingAfterItsWriteAndOfNoOther) {
   const auto after_rounds = [](unsigned empty_polls, bool receives) {
-    verbs::Absence absence;
+    verbs::WaitPredictor absence;
     for (int round = 0; round < 3; ++round) {
       absence.on_posted();
       absence.on_polled(false, false);
@@ -343,7 +343,7 @@ TEST(Absence, IsExpectedOfAProgramThatStopsPollingAfterItsWriteAndOfNoOther) {
   EXPECT_FALSE(after_rounds(10, false).is_likely());
   EXPECT_FALSE(after_rounds(0, true).is_likely());
 
-  verbs::Absence streaming = after_rounds(0, false);
+  verbs::WaitPredictor streaming = after_rounds(0, false);
   for (int count = 0; count < 64; ++count) streaming.on_posted();
   EXPECT_FALSE(streaming.is_likely());
   streaming.on_armed(1);

@@ -1,1 +1,1 @@
-mrc_test(base SOURCES base_test.cpp USES mrc_base)
+mrc_test(base SOURCES base_test.cpp USES mrc_base_text)

@@ -5,10 +5,10 @@
 #include <limits>
 #include <memory>
 
-#include "base/check.hpp"
-#include "base/random.hpp"
-#include "base/ring.hpp"
-#include "base/units.hpp"
+#include "base/core/check.hpp"
+#include "base/core/random.hpp"
+#include "base/core/ring.hpp"
+#include "base/core/units.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc {

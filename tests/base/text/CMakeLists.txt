@@ -1,1 +1,1 @@
-mrc_test(format SOURCES format_test.cpp USES mrc_format)
+mrc_test(text SOURCES format_test.cpp USES mrc_base_text)

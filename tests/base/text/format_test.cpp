@@ -1,12 +1,12 @@
 #include <cmath>
 
-#include "format/csv_reader.hpp"
-#include "format/csv_writer.hpp"
-#include "format/json.hpp"
-#include "format/scratch.hpp"
-#include "format/table.hpp"
-#include "format/whole_file.hpp"
-#include "format/words.hpp"
+#include "base/text/csv_reader.hpp"
+#include "base/text/csv_writer.hpp"
+#include "base/text/json.hpp"
+#include "base/text/scratch.hpp"
+#include "base/text/table.hpp"
+#include "base/text/whole_file.hpp"
+#include "base/text/words.hpp"
 
 namespace mrc::test {
 namespace {

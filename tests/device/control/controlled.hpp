@@ -2,11 +2,11 @@
 
 #include <sys/wait.h>
 
-#include "control/controller.hpp"
-#include "format/scratch.hpp"
-#include "host/device_pair.hpp"
-#include "host/profile_lease.hpp"
-#include "host/progress.hpp"
+#include "base/text/scratch.hpp"
+#include "device/control/controller.hpp"
+#include "device/datapath/device_pair.hpp"
+#include "device/datapath/profile_lease.hpp"
+#include "device/datapath/progress.hpp"
 
 namespace mrc::test {
 
@@ -64,35 +64,34 @@ struct Station {
   static constexpr uint32_t kKey = 7;
 
   explicit Station(const DeviceOptions& options)
-      : progress(options), store(host::describe_device(options).store) {
+      : progress(options), store(device::describe_device(options).store) {
     lock()->nic().regions().add(
         {.size = memory.size(), .destination = reinterpret_cast<uintptr_t>(memory.data()), .key = kKey});
   }
 
-  host::Progress::Lock lock() { return host::Progress::Lock(progress); }
+  device::Progress::Lock lock() { return device::Progress::Lock(progress); }
 
-  std::vector<host::SocketAddress> addresses() {
-    const host::Progress::Lock datapath(progress);
-    std::vector<host::SocketAddress> all;
-    for (const host::LocalPlane& plane : datapath->planes())
+  std::vector<SocketAddress> addresses() {
+    const device::Progress::Lock datapath(progress);
+    std::vector<SocketAddress> all;
+    for (const device::LocalPlane& plane : datapath->planes())
       all.emplace_back(plane.ip, datapath->link().udp_port(static_cast<unsigned>(all.size())));
     return all;
   }
 
-  void open(uint32_t qpn, const std::vector<host::SocketAddress>& peer,
-            const host::ProfileLease& lease = {}) {
-    const host::Progress::Lock datapath(progress);
-    transport::QpConfig config{.qpn = qpn,
-                               .peer_qpn = qpn,
-                               .peer = datapath->peers().acquire(1 + peer.front().ip().bytes.back(), peer),
-                               .retry = {.timeout = timeout, .exponential = transport::RetryConfig::kForever},
-                               .congestion = {.base_rtt = 200us, .trimming = false}};
+  void open(uint32_t qpn, const std::vector<SocketAddress>& peer, const device::ProfileLease& lease = {}) {
+    const device::Progress::Lock datapath(progress);
+    engine::QpConfig config{.qpn = qpn,
+                            .peer_qpn = qpn,
+                            .peer = datapath->peers().acquire(1 + peer.front().ip().bytes.back(), peer),
+                            .retry = {.timeout = timeout, .exponential = engine::RetryConfig::kForever},
+                            .congestion = {.base_rtt = 200us, .trimming = false}};
     apply_profiles(*datapath, lease, config);
-    datapath->nic().create_qp(host::monotonic_now(), config);
+    datapath->nic().create_qp(monotonic_now(), config);
   }
 
   void post(uint32_t qpn) {
-    lock()->nic().post(host::monotonic_now(), qpn,
+    lock()->nic().post(monotonic_now(), qpn,
                        {.source = reinterpret_cast<uintptr_t>(source.data()), .key = kKey, .size = kSize});
   }
 
@@ -107,7 +106,7 @@ struct Station {
   static constexpr uint32_t kSize = 128 << 10;
   std::vector<std::byte> source = std::vector<std::byte>(kSize, std::byte{1});
   std::vector<std::byte> memory = std::vector<std::byte>(kSize);
-  host::Progress progress;
+  device::Progress progress;
   Store store;
 };
 

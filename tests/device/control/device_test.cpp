@@ -4,17 +4,17 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include "control/controlled.hpp"
-#include "control/server.hpp"
-#include "host/endpoint_calls.hpp"
-#include "host/peer_addresses.hpp"
-#include "host/udp_socket.hpp"
+#include "device/control/controlled.hpp"
+#include "device/control/server.hpp"
+#include "device/datapath/endpoint_calls.hpp"
+#include "device/links/udp/udp_socket.hpp"
+#include "device/planes/peer_addresses.hpp"
 
 namespace mrc::test {
 namespace {
 
 using control::EventStream;
-using transport::EvState;
+using engine::EvState;
 
 // Addresses of this process alone, so that fixed ports are free in tests that run side by side.
 DeviceOptions own_planes(unsigned host, uint16_t udp_port = 0) {
@@ -29,14 +29,14 @@ DeviceOptions own_planes(unsigned host, uint16_t udp_port = 0) {
 class Sink {
  public:
   Sink() {
-    for (const host::LocalPlane& plane : host::find_planes(own_planes(2).planes))
+    for (const device::LocalPlane& plane : device::find_planes(own_planes(2).planes))
       addresses.emplace_back(plane.ip, sockets_.emplace_back(plane, 0).port());
   }
 
   bool sees(size_t count) {
     return eventually([&] {
       for (size_t plane = 0; plane < sockets_.size(); ++plane) {
-        host::SocketAddress from;
+        SocketAddress from;
         socklen_t size = sizeof from;
         while (recvfrom(sockets_[plane].get(), nullptr, 0, 0, from.get(), &size) >= 0)
           seen.insert(fmt::format("p{}/{}", plane, from.port()));
@@ -45,11 +45,11 @@ class Sink {
     });
   }
 
-  std::vector<host::SocketAddress> addresses;
+  std::vector<SocketAddress> addresses;
   std::set<std::string> seen;
 
  private:
-  std::vector<host::UdpSocket> sockets_;
+  std::vector<device::UdpSocket> sockets_;
 };
 
 class UdpDevice : public Controlled {
@@ -60,10 +60,10 @@ class UdpDevice : public Controlled {
   void change_evs(control::ProfileId id, const EvChange& evs) const {
     change([&](State& state) { modify(state, id, evs, 2); });
   }
-  host::ProfileLease lease(control::ProfileId ev, control::ProfileId cc = 0) {
+  device::ProfileLease lease(control::ProfileId ev, control::ProfileId cc = 0) {
     return lease_profiles(a_.progress, ev, cc);
   }
-  void connect(Station& b, uint32_t qpn, const host::ProfileLease& profiles = {}) {
+  void connect(Station& b, uint32_t qpn, const device::ProfileLease& profiles = {}) {
     a_.open(qpn, b.addresses(), profiles);
     b.open(qpn, a_.addresses());
   }
@@ -77,7 +77,7 @@ TEST_F(UdpDevice, AnExplicitProfileIsWhatGoesOnTheWireAndCanChangeOnline) {
   change([](State& state) { add_listed(state, 1, EvFormat::ecmp, {"p1/61002", "p0/61001", "p0/61003"}); });
   change_evs(1, {.denials = {{control::parse_ev("p0/61003")}}});
   Sink sink;
-  const host::ProfileLease profiles = lease(1);
+  const device::ProfileLease profiles = lease(1);
   a_.open(9, sink.addresses, profiles);
   a_.post(9);
   ASSERT_TRUE(sink.sees(2));
@@ -103,7 +103,7 @@ TEST_F(UdpDevice, AGeneratedProfileStaysWithinItsFields) {
       {{.width = 16, .initial = 7}, {.width = 16, .initial = 0xf000, .min = 2, .max = 3, .mask = 0xf}}};
   change_evs(1, generated);
   Sink sink;
-  const host::ProfileLease profiles = lease(1);
+  const device::ProfileLease profiles = lease(1);
   a_.open(9, sink.addresses, profiles);
   a_.post(9);
   ASSERT_TRUE(sink.sees(4));
@@ -122,7 +122,7 @@ TEST_F(UdpDevice, OnlyAnOnlineProfileThatTheLinkCanSendIsLeased) {
   EXPECT_EQ(errno_of([&] { lease(2); }), EINVAL);
   EXPECT_EQ(errno_of([&] { lease(3); }), EINVAL);
   {
-    const host::ProfileLease held = lease(1);
+    const device::ProfileLease held = lease(1);
     Station neighbour(own_planes(1));
     EXPECT_EQ(errno_of([&] { lease_profiles(neighbour.progress, 1, 0); }), 0);
     EXPECT_EQ(errno_of([&] { change_evs(1, {kToOffline}); }), EBUSY);
@@ -141,7 +141,7 @@ TEST_F(UdpDevice, ACcProfileSetsTheWindowOfRunningQps) {
   a_.timeout = 24;  // so that none shrinks the window while the disk is slow
   set_window(50'000);
   Sink sink;
-  const host::ProfileLease profiles = lease(0, 4);
+  const device::ProfileLease profiles = lease(0, 4);
   a_.open(9, sink.addresses, profiles);
   a_.post(9);
   EXPECT_EQ(window(), 50'000U);
@@ -190,7 +190,7 @@ TEST_F(UdpDevice, DataMovesWithNoUsableStateAndIsRefusedWithNoPort) {
   auto [ours, theirs] = damaged.connect();
   damaged.expect_intact(ours, 10'000);
 
-  const control::Uptake uptake = change_device(host::describe_device(own_planes(4)).store,
+  const control::Uptake uptake = change_device(device::describe_device(own_planes(4)).store,
                                                [](State& state) { state.disabled_ports = 0b11; });
   EXPECT_EQ(uptake.warnings.size(), 1U);
   EXPECT_NE(failure_of([&] { damaged.connect(); }).find("denied every path"), std::string::npos);
@@ -222,9 +222,9 @@ TEST_F(UdpDevice, EvEventsFollowTheMaskAndStatesCanBeQueried) {
   EventStream masked(a_.store, EventStream::Selection::by_event_mask);
   EventStream all(a_.store, EventStream::Selection::all);
   Station b(own_planes(2));
-  const host::ProfileLease profiles = lease(1);
+  const device::ProfileLease profiles = lease(1);
   connect(b, 9, profiles);
-  b.lock()->intake().inject_loss(1, 1);
+  b.lock()->ingress().inject_loss(1, 1);
   std::optional<control::PathEvent> bad;
   ASSERT_TRUE(eventually([&] {
     a_.write(9);
@@ -239,7 +239,7 @@ TEST_F(UdpDevice, EvEventsFollowTheMaskAndStatesCanBeQueried) {
   EXPECT_FALSE(bad.value().good);
   EXPECT_EQ(query_evs(a_.store, 1).at(1).state, EvState::assumed_bad);
 
-  b.lock()->intake().inject_loss(1, 0);
+  b.lock()->ingress().inject_loss(1, 0);
   EXPECT_TRUE(eventually([&] {
     a_.write(9);
     const std::optional<control::PathEvent> event = all.next();
@@ -255,7 +255,7 @@ TEST_F(Controlled, AReaderThatFallsBehindIsToldHowManyEventsItMissed) {
     void want_events(EventStream::Selection /*selection*/, bool wanted) override { is_wanted = wanted; }
     bool is_wanted = false;
   } subject;
-  const Store store(wire::IpAddress{});
+  const Store store(IpAddress{});
   EventStream events(store, EventStream::Selection::all);
   control::Server server(store, subject);  // a process that starts later
   const FileDescriptor always(eventfd(1, 0));
@@ -277,9 +277,9 @@ TEST_F(Controlled, AReaderThatFallsBehindIsToldHowManyEventsItMissed) {
 // Covers R7.4.7-5.
 TEST_F(UdpDevice, AControllerProbesAndInformsADeviceThatHasNoQpToIt) {
   Station b(own_planes(2));
-  Station controller(own_planes(1, host::udp_port_of_slot(9)));
+  Station controller(own_planes(1, device::udp_port_of_slot(9)));
   const auto call = [&](wire::EndpointOp op, const std::vector<std::string>& evs, Duration timeout = 30s) {
-    std::vector<host::EndpointRequest> requests;
+    std::vector<device::EndpointRequest> requests;
     requests.reserve(evs.size());
     for (const std::string& ev : evs)
       requests.push_back({b.addresses(), EvFormat::ecmp, control::parse_ev(ev), 0b01});
@@ -287,15 +287,15 @@ TEST_F(UdpDevice, AControllerProbesAndInformsADeviceThatHasNoQpToIt) {
   };
   const auto answers = call(wire::EndpointOp::ev_probe, {"p0/61001", "p1/61002"});
   ASSERT_EQ(answers.size(), 2U);
-  for (const host::EndpointResponse& answer : answers) EXPECT_EQ(answer.plane, answer.request);
+  for (const device::EndpointResponse& answer : answers) EXPECT_EQ(answer.plane, answer.request);
   EXPECT_EQ(errno_of([&] { call(wire::EndpointOp::ev_probe, {"p2/61001"}); }), EINVAL);
-  b.lock()->intake().inject_loss(1, 1);
+  b.lock()->ingress().inject_loss(1, 1);
   EXPECT_TRUE(call(wire::EndpointOp::ev_probe, {"p1/61002"}, 10ms).empty());
-  b.lock()->intake().inject_loss(1, 0);
+  b.lock()->ingress().inject_loss(1, 0);
 
   connect(b, 9);
   b.write(9);
-  a_.lock()->intake().inject_loss(1, 1);  // or the QP's probes would soon take the plane back
+  a_.lock()->ingress().inject_loss(1, 1);  // or the QP's probes would soon take the plane back
   ASSERT_EQ(call(wire::EndpointOp::port_status, {"p0/61001"}).size(), 1U);
   const control::Snapshot told = take_snapshots(b.store).at(0);
   EXPECT_GT(told.planes[0].evs.good, 0U);

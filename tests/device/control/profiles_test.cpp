@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "control/controlled.hpp"
+#include "device/control/controlled.hpp"
 
 namespace mrc::test {
 namespace {
@@ -93,7 +93,7 @@ TEST_F(ProfileRules, FieldsExpandAnExplicitProfilesEvs) {
   change.fields = {{{.width = 16, .initial = 0xf000, .max = 0xff, .mask = 0x0ff0}}};
   ASSERT_EQ(ev(1, change), 0);
   ASSERT_EQ(ev(1, {.state = kToOnline, .replacements = {{{}, {0, {0xab}}}}}), 0);
-  EXPECT_EQ(expanded_evs(state_, state_.ev_profiles[1]).at(0).value, transport::ecmp_ev(0xfab0));
+  EXPECT_EQ(expanded_evs(state_, state_.ev_profiles[1]).at(0).value, engine::ecmp_ev(0xfab0));
 }
 
 TEST_F(ProfileRules, TheDefaultsStayOnline) {

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "admin/drains.hpp"
-#include "control/controlled.hpp"
-#include "host/frames/node_routes.hpp"
-#include "lab/nic_lender.hpp"
-#include "lab/node_plan.hpp"
+#include "device/control/controlled.hpp"
+#include "fabric/plan/node_plan.hpp"
+#include "fabric/routes/node_routes.hpp"
+#include "tools/ctl/drains.hpp"
+#include "tools/lab/nic_lender.hpp"
 
 namespace mrc::test {
 namespace {
@@ -22,15 +22,15 @@ class RoutedDevice : public Controlled {
 
   Station& station(uint32_t nic) {
     if (stations_.contains(nic)) return stations_.at(nic);
-    host::NodeRoutes routes = lab::plan_node(fabric_->config(), nic);
-    routes.link = host::NodeRoutes::Link::memory;
+    fabric::NodeRoutes routes = plan::plan_node(fabric_->config(), nic);
+    routes.link = fabric::NodeRoutes::Link::memory;
     routes.fabric_socket = socket_;
     const DeviceOptions options{.routes = scratch_.write(routes.name, format_node_routes(routes))};
     return stations_.try_emplace(nic, options).first->second;
   }
 
   // Connects NIC 0 to another and writes each way.
-  void talk(uint32_t nic, uint32_t qpn, const host::ProfileLease& lease = {}) {
+  void talk(uint32_t nic, uint32_t qpn, const device::ProfileLease& lease = {}) {
     if (station(0).lock()->nic().find_qp(qpn) == nullptr) {
       station(0).open(qpn, station(nic).addresses(), lease);
       station(nic).open(qpn, station(0).addresses());
@@ -52,7 +52,7 @@ class RoutedDevice : public Controlled {
   std::vector<std::string> drain(uint32_t nic, std::string_view name) {
     const Store& store = station(nic).store;
     const control::Drain drain =
-        admin::plan_drain(fabric_->config(), element(name), store.device(), control::Drain::Author::mapper);
+        ctl::plan_drain(fabric_->config(), element(name), store.device(), control::Drain::Author::mapper);
     return change_device(store, [&](State& state) { state.drain(drain); }).warnings;
   }
 
@@ -119,7 +119,7 @@ TEST_F(RoutedDevice, ExplicitEvsAreWholeRoutesOrAreLaidOverThePeers) {
   change_device(station(0).store, [](State& state) {
     add_listed(state, 1, EvFormat::srv6, {"p0/5f00:2:400:801:402:c01::", "p1/0:0:1000:1000:1000:1000::"});
   });
-  const host::ProfileLease lease = lease_profiles(station(0).progress, 1, 0);
+  const device::ProfileLease lease = lease_profiles(station(0).progress, 1, 0);
   station(0).open(9, station(5).addresses(), lease);
   station(5).open(9, station(0).addresses());
   station(0).write(9);
@@ -135,7 +135,7 @@ TEST_F(RoutedDevice, AnEvsSecondHalfContinuesItsRouteInARoutingHeader) {
   change_device(station(0).store, [](State& state) {
     add_listed(state, 1, EvFormat::srv6, {"p0/5f00:2:400:801::+5f00:2:402:c01::"});
   });
-  const host::ProfileLease lease = lease_profiles(station(0).progress, 1, 0);
+  const device::ProfileLease lease = lease_profiles(station(0).progress, 1, 0);
   talk(5, 9, lease);
   EXPECT_EQ(station(5).memory, station(0).source);
 }

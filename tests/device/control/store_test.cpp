@@ -6,10 +6,10 @@
 
 #include <csignal>
 
-#include "control/channel.hpp"
-#include "control/controlled.hpp"
-#include "control/state_file.hpp"
-#include "format/whole_file.hpp"
+#include "base/text/whole_file.hpp"
+#include "device/control/channel.hpp"
+#include "device/control/controlled.hpp"
+#include "device/control/state_file.hpp"
 
 namespace mrc::test {
 namespace {
@@ -18,11 +18,11 @@ namespace fs = std::filesystem;
 
 class Stored : public Controlled {
  protected:
-  void disable(transport::PortMask ports) const {
+  void disable(engine::PortMask ports) const {
     store_.change([&](State& state) { state.disabled_ports = ports; });
   }
 
-  Store store_{wire::parse_ip_address("10.0.0.1").value()};
+  Store store_{parse_ip_address("10.0.0.1").value()};
 };
 
 // Later releases must go on reading this file.
@@ -95,7 +95,7 @@ TEST_F(Stored, WritersLoseNoneOfEachOthersChanges) {
   writers.reserve(8);
   for (unsigned port = 0; port < 8; ++port) {
     writers.push_back(std::async(std::launch::async, [this, port] {
-      store_.change([&](State& state) { state.disabled_ports |= transport::port_bit(port); });
+      store_.change([&](State& state) { state.disabled_ports |= engine::port_bit(port); });
     }));
   }
   for (std::future<void>& writer : writers) writer.get();
@@ -123,7 +123,7 @@ void become(uid_t user, uint32_t capabilities) {
 TEST_F(Stored, OnlyTheOwnerOrCapNetAdminMayChangeIt) {
   constexpr uid_t kOwner = 54321;
   constexpr uint32_t kAnyFile = 1 << CAP_DAC_OVERRIDE;
-  const auto as = [&](uid_t user, uint32_t capabilities, transport::PortMask ports) {
+  const auto as = [&](uid_t user, uint32_t capabilities, engine::PortMask ports) {
     return WEXITSTATUS(in_child([&] {
       become(user, capabilities);
       disable(ports);
@@ -172,7 +172,7 @@ class InTheHome : public Controlled {
     store_ = Store(store_.device());
   }
 
-  Store store_{wire::IpAddress{}};
+  Store store_{IpAddress{}};
 };
 
 TEST_F(InTheHome, ProcessesThatComeAndGoAreAllFoundAndLeaveNothing) {

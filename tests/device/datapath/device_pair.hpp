@@ -6,9 +6,9 @@
 #include <optional>
 #include <vector>
 
-#include "base/random.hpp"
-#include "base/time.hpp"
-#include "rendezvous/meeting.hpp"
+#include "base/core/random.hpp"
+#include "base/core/time.hpp"
+#include "device/rendezvous/meeting.hpp"
 #include "softmrc/softmrc.hpp"
 
 namespace mrc::test {

@@ -5,11 +5,11 @@
 
 #include <set>
 
-#include "host/connect.hpp"
-#include "host/device_pair.hpp"
-#include "host/offer.hpp"
-#include "host/survey.hpp"
-#include "host/udp_socket.hpp"
+#include "api/cpp/connect.hpp"
+#include "api/cpp/offer.hpp"
+#include "device/datapath/device_pair.hpp"
+#include "device/datapath/survey.hpp"
+#include "device/links/udp/udp_socket.hpp"
 
 namespace mrc::test {
 namespace {
@@ -238,7 +238,7 @@ TEST(Device, ManyConnectionsSurviveOverflowingOneSmallBuffer) {
 TEST(Device, SpraysOverListedStructuredEvs) {
   if (!has_ipv6()) GTEST_SKIP() << "this host has no ::1";
   const std::vector<std::string> planes{"::1"};
-  const uint16_t free_port = host::UdpSocket(host::find_planes(planes)[0], 0).port();
+  const uint16_t free_port = device::UdpSocket(device::find_planes(planes)[0], 0).port();
   DeviceOptions options{.planes = planes};
   for (uint32_t label = 1; label <= 20; ++label) options.evs.push_back({.value = label << 16 | free_port});
   DevicePair pair(options, {.planes = planes});
@@ -250,22 +250,22 @@ TEST(Device, SpraysOverListedStructuredEvs) {
 
 // Covers R10.1.2.2-1.
 TEST(Connecting, AnOfferSurvivesItsEncodingAndNothingLessDoes) {
-  const host::Offer offer{.identity = 9,
-                          .qpn = 77,
-                          .first_psn = 0xabcdef,
-                          .window_bytes = 5,
-                          .mtu = 1024,
-                          .mpr = 3,
-                          .max_immediates = 4,
-                          .trim_nacks = 1,
-                          .planes = {{*wire::parse_ip_address("fd00::1"), 4971}}};
+  const api::Offer offer{.identity = 9,
+                         .qpn = 77,
+                         .first_psn = 0xabcdef,
+                         .window_bytes = 5,
+                         .mtu = 1024,
+                         .mpr = 3,
+                         .max_immediates = 4,
+                         .trim_nacks = 1,
+                         .planes = {{*parse_ip_address("fd00::1"), 4971}}};
   const std::string bytes = encode(offer);
-  const host::Offer decoded = host::decode_offer(bytes);
+  const api::Offer decoded = api::decode_offer(bytes);
   EXPECT_EQ(encode(decoded), bytes);
   EXPECT_EQ(decoded.first_psn, 0xabcdefU);
   EXPECT_EQ(decoded.planes.at(0).ip, offer.planes[0].ip);
   for (size_t size = 0; size < bytes.size(); ++size) {
-    EXPECT_THROW(host::decode_offer(bytes.substr(0, size)), Error) << size;
+    EXPECT_THROW(api::decode_offer(bytes.substr(0, size)), Error) << size;
   }
 }
 
@@ -286,14 +286,14 @@ struct DriverPair {
     return {ours, theirs.get()};
   }
 
-  host::Driver a{{}};
-  host::Driver b{{}};
+  api::Driver a{{}};
+  api::Driver b{{}};
 };
 
 TEST(Connecting, EndsThatRecallDifferentMtusProbeAgain) {
   DriverPair pair;
   pair.connect();
-  host::Progress::Lock(pair.a.progress())->peers()[0].survey.value().mtu = 1024;
+  device::Progress::Lock(pair.a.progress())->peers()[0].survey.value().mtu = 1024;
   const auto [ours, theirs] = pair.connect();
   EXPECT_EQ(pair.a.statistics(ours).mtu, 4096U);
   EXPECT_EQ(pair.b.statistics(theirs).mtu, 4096U);
@@ -302,11 +302,11 @@ TEST(Connecting, EndsThatRecallDifferentMtusProbeAgain) {
 TEST(Connecting, ASurveyLeavesTheAnswersToAnotherOfTheSamePeer) {
   DriverPair pair;
   pair.connect();
-  host::Progress& progress = pair.a.progress();
-  const uint16_t others = host::Progress::Lock(progress)->nic().endpoint().call({.peer = 0}).value();
+  device::Progress& progress = pair.a.progress();
+  const uint16_t others = device::Progress::Lock(progress)->nic().endpoint().call({.peer = 0}).value();
   const auto is_kept = [&] {
-    const host::Progress::Lock datapath(progress);
-    return std::ranges::count(answers_from(*datapath, 0), others, &transport::EndpointAnswer::id) == 1;
+    const device::Progress::Lock datapath(progress);
+    return std::ranges::count(answers_from(*datapath, 0), others, &engine::EndpointAnswer::id) == 1;
   };
   ASSERT_TRUE(eventually(is_kept));
   EXPECT_EQ(survey_paths(progress, 0).reachable, 1U);

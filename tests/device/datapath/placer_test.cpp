@@ -1,10 +1,10 @@
-#include "host/placer.hpp"
+#include "device/links/common/placer.hpp"
 
 #include <gtest/gtest.h>
 
 #include <numeric>
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 TEST(CopyInOrder, CopiesExactlyItsBytesAtEveryAlignmentAndSize) {
@@ -41,7 +41,7 @@ class Staged : public testing::Test {
   }
 
   std::array<uint8_t, 8> memory{};
-  transport::Nic nic{{}};
+  engine::Nic nic{{}};
   Placer placer;
 };
 
@@ -60,10 +60,10 @@ TEST_F(Staged, APeakIsGivenBack) {
   for (uint8_t psn = 7; psn > 0; --psn) {
     for (uint32_t qp = 0; qp < kQps; ++qp) receive(qp, psn);
   }
-  EXPECT_GE(placer.heap_bytes(), size_t{7} * kQps * transport::kMaxMtu);
+  EXPECT_GE(placer.heap_bytes(), size_t{7} * kQps * engine::kMaxMtu);
   for (uint32_t qp = 0; qp < kQps; ++qp) receive(qp, 0);
   EXPECT_EQ(placer.heap_bytes(), 16 << 20);
 }
 
 }  // namespace
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -1,8 +1,8 @@
-#include "host/sack_threshold.hpp"
+#include "device/datapath/sack_threshold.hpp"
 
 #include <gtest/gtest.h>
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 TEST(SackThreshold, RisesWithTheRateWhileOneBitmapCoversIt) {
@@ -22,4 +22,4 @@ TEST(SackThreshold, RisesWithTheRateWhileOneBitmapCoversIt) {
 }
 
 }  // namespace
-}  // namespace mrc::host
+}  // namespace mrc::device

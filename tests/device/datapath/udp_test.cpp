@@ -4,18 +4,18 @@
 
 #include <deque>
 
-#include "host/device_pair.hpp"
-#include "host/udp_port.hpp"
-#include "wire/packet_codec.hpp"
+#include "device/datapath/device_pair.hpp"
+#include "device/links/udp/udp_port.hpp"
+#include "protocol/wire/packet_codec.hpp"
 
 namespace mrc::test {
 namespace {
 
-using host::SendBatch;
-using host::UdpPort;
+using device::SendBatch;
+using device::UdpPort;
 using Bytes = std::vector<uint8_t>;
 
-const wire::IpAddress kLoopback = *wire::parse_ip_address("127.0.0.1");
+const IpAddress kLoopback = *parse_ip_address("127.0.0.1");
 const Bytes kPayload(4096, 0xab);
 
 // Stands in for sendmmsg: fails as it is told to, and otherwise segments as the kernel would.
@@ -174,14 +174,14 @@ TEST_F(Sending, AnOldIcmpErrorCostsNoPacketAndAMissingRouteIsCounted) {
 
 TEST(Receiving, StrayAndMalformedDatagramsAreCountedAndChangeNothing) {
   const std::vector<std::string> names{"127.0.9.2", "127.0.9.3"};
-  const std::vector<host::LocalPlane> planes = host::find_planes(names);
-  DeviceOptions options{.planes = {names[0]}, .udp_port = host::UdpSocket(planes[0], 0).port()};
+  const std::vector<device::LocalPlane> planes = device::find_planes(names);
+  DeviceOptions options{.planes = {names[0]}, .udp_port = device::UdpSocket(planes[0], 0).port()};
   DevicePair pair({}, options);
   auto [connection, peer] = pair.connect();
   const uint64_t stray_before = pair.b.statistics().stray;
 
-  const host::UdpSocket stranger(planes[1], 0);
-  const host::SocketAddress to(planes[0].ip, options.udp_port);
+  const device::UdpSocket stranger(planes[1], 0);
+  const SocketAddress to(planes[0].ip, options.udp_port);
   for (const size_t size : {0, 1, 11, 16, 52, 4132, 65000}) {
     const std::vector<std::byte> noise = random_bytes(size, size);
     ASSERT_EQ(sendto(stranger.get(), noise.data(), size, 0, to.get(), to.size()), static_cast<ssize_t>(size));
@@ -205,11 +205,11 @@ TEST(Receiving, StrayAndMalformedDatagramsAreCountedAndChangeNothing) {
 // The packets claim to be marked as they leave, which is all that a switch's mark looks like.
 void expect_marks_are_read(const std::string& address) {
   const std::vector<std::string> names{address};
-  const host::LocalPlane plane = host::find_planes(names)[0];
-  const DeviceOptions options{.planes = names, .udp_port = host::UdpSocket(plane, 0).port()};
+  const device::LocalPlane plane = device::find_planes(names)[0];
+  const DeviceOptions options{.planes = names, .udp_port = device::UdpSocket(plane, 0).port()};
   DevicePair pair({.planes = names}, options);
   auto connections = pair.connect();
-  const host::UdpSocket socket(plane, 0);
+  const device::UdpSocket socket(plane, 0);
   wire::Packet packet = write_packet(1, 0);
   packet.bth.dqp = connections.second.id();
   SendBatch batch;

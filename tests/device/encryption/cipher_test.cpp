@@ -3,13 +3,13 @@
 
 #include <set>
 
-#include "base/random.hpp"
-#include "host/encryption/packet_cipher.hpp"
-#include "host/encryption/replay_window.hpp"
-#include "wire/bytes.hpp"
-#include "wire/packet_codec.hpp"
+#include "base/core/random.hpp"
+#include "device/encryption/packet_cipher.hpp"
+#include "device/encryption/replay_window.hpp"
+#include "protocol/wire/bytes.hpp"
+#include "protocol/wire/packet_codec.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 using Octets = std::vector<uint8_t>;
@@ -104,4 +104,4 @@ TEST(ReplayWindow, AgreesWithASetWithinItsSpanAndRefusesAllBeforeIt) {
 }
 
 }  // namespace
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "host/device_pair.hpp"
+#include "device/datapath/device_pair.hpp"
 
 namespace mrc::test {
 namespace {

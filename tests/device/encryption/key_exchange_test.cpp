@@ -1,8 +1,8 @@
-#include "host/encryption/key_exchange.hpp"
+#include "device/encryption/key_exchange.hpp"
 
 #include <gtest/gtest.h>
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 using Role = KeyExchange::Role;
@@ -97,4 +97,4 @@ TEST(KeyExchange, AReplayedProofFails) {
 }
 
 }  // namespace
-}  // namespace mrc::host
+}  // namespace mrc::device

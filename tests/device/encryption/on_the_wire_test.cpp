@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 #include <sys/wait.h>
 
-#include "encryption/tapped_pair.hpp"
-#include "wire/switching.hpp"
+#include "device/encryption/tapped_pair.hpp"
+#include "protocol/wire/switching.hpp"
 
 namespace mrc::test {
 namespace {
@@ -122,7 +122,7 @@ TEST(OnTheWire, PlainPacketsNeitherWriteNorFailNorSteerAnEncryptedQp) {
 
   net.a.datapath.nic().set_port_denied(net.now, 1, true);
   net.step();
-  EXPECT_EQ(net.b.qp().statistics().count(1, transport::EvState::good), 0U)
+  EXPECT_EQ(net.b.qp().statistics().count(1, engine::EvState::good), 0U)
       << "the peer's own update does steer it";
 }
 
@@ -204,7 +204,7 @@ TEST(KeyAgreement, ASilentPeerIsNeverSentDataInTheClear) {
 TEST(Keyring, AForkedChildSealsNothing) {
   TappedPair net;
   ASSERT_EQ(net.write(kData), Status::success);
-  transport::Outgoing out{.packet = {{.encrypted = true}}, .qpn = net.a.qpn()};
+  engine::Outgoing out{.packet = {{.encrypted = true}}, .qpn = net.a.qpn()};
   EXPECT_TRUE(net.a.datapath.keyring().prepare(out));
   const pid_t child = fork();
   if (child == 0) _exit(net.a.datapath.keyring().prepare(out) ? 1 : 0);

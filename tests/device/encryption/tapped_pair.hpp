@@ -5,10 +5,10 @@
 
 #include <gtest/gtest.h>
 
-#include "frames/frames.hpp"
-#include "host/datapath.hpp"
-#include "host/frames/attachment.hpp"
-#include "host/frames/memory_port.hpp"
+#include "device/datapath/datapath.hpp"
+#include "device/frames/frames.hpp"
+#include "device/links/frames/attachment.hpp"
+#include "device/links/frames/memory_port.hpp"
 
 namespace mrc::test {
 
@@ -16,19 +16,19 @@ struct TappedEnd {
   static constexpr unsigned kPlanes = 2;
   static constexpr uint32_t kKey = 77;
 
-  static wire::IpAddress address_of(unsigned host, unsigned plane) {
-    return wire::parse_ip_address("fd00:" + std::to_string(plane) + "::" + std::to_string(host)).value();
+  static IpAddress address_of(unsigned host, unsigned plane) {
+    return parse_ip_address("fd00:" + std::to_string(plane) + "::" + std::to_string(host)).value();
   }
 
   DeviceOptions plug_in() {
-    auto attachment = std::make_shared<host::Attachment>();
-    attachment->routes.forwarding = transport::EvFormat::ecmp;
+    auto attachment = std::make_shared<Attachment>();
+    attachment->routes.forwarding = engine::EvFormat::ecmp;
     attachment->udp_port = wire::kDefaultUdpPort;
     for (unsigned plane = 0; plane < kPlanes; ++plane) {
-      const auto cable = host::MemoryCable::make(4400);
+      const auto cable = device::MemoryCable::make(4400);
       attachment->routes.ports.push_back({.address = address_of(number, plane)});
-      attachment->ports.push_back(std::make_unique<host::MemoryPort>(cable, host::MemoryCable::nic_end));
-      cables.push_back(std::make_unique<host::MemoryPort>(cable, host::MemoryCable::switch_end));
+      attachment->ports.push_back(std::make_unique<device::MemoryPort>(cable, device::MemoryCable::nic_end));
+      cables.push_back(std::make_unique<device::MemoryPort>(cable, device::MemoryCable::switch_end));
     }
     return {.attachment = attachment};
   }
@@ -36,15 +36,14 @@ struct TappedEnd {
   // With no token it is plain.
   TappedEnd(unsigned host, const std::string& token) : number(host), datapath(plug_in()) {
     datapath.start_key_agreement(token, [this](const std::string& what) { complaints += what + "\n"; });
-    std::vector<host::SocketAddress> addresses(kPlanes);
+    std::vector<SocketAddress> addresses(kPlanes);
     for (unsigned plane = 0; plane < kPlanes; ++plane)
       addresses[plane] = {address_of(3 - host, plane), wire::kDefaultUdpPort};
-    transport::QpConfig config{
-        .qpn = qpn(),
-        .peer_qpn = 300 - qpn(),
-        .peer = datapath.peers().acquire(1, addresses),
-        .retry = {.exponential = transport::RetryConfig::kForever, .patience_ms = 5000},
-        .encrypted = !token.empty()};
+    engine::QpConfig config{.qpn = qpn(),
+                            .peer_qpn = 300 - qpn(),
+                            .peer = datapath.peers().acquire(1, addresses),
+                            .retry = {.exponential = engine::RetryConfig::kForever, .stall_timeout_ms = 5000},
+                            .encrypted = !token.empty()};
     datapath.policy().configure({}, config);
     datapath.nic().create_qp({}, config);
     if (config.encrypted) datapath.key_agreement().add({}, qpn());
@@ -53,7 +52,7 @@ struct TappedEnd {
   }
 
   uint32_t qpn() const { return 100 * number; }
-  const transport::Qp& qp() { return *datapath.nic().find_qp(qpn()); }
+  const engine::Qp& qp() { return *datapath.nic().find_qp(qpn()); }
 
   void write(Time now, const Bytes& data) {
     datapath.nic().post(now, qpn(),
@@ -66,8 +65,8 @@ struct TappedEnd {
   bool holds(const Bytes& data) const { return std::equal(data.begin(), data.end(), memory.begin()); }
 
   unsigned number;
-  std::vector<std::unique_ptr<host::MemoryPort>> cables;
-  host::Datapath datapath;
+  std::vector<std::unique_ptr<device::MemoryPort>> cables;
+  device::Datapath datapath;
   Bytes memory = Bytes(1 << 16);
   std::string complaints;
 };

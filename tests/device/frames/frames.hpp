@@ -8,8 +8,8 @@
 #include <span>
 #include <vector>
 
-#include "host/frames/frame_port.hpp"
-#include "wire/frame_codec.hpp"
+#include "device/links/frames/frame_port.hpp"
+#include "protocol/wire/frame_codec.hpp"
 
 namespace mrc::test {
 
@@ -17,7 +17,7 @@ using Bytes = std::vector<uint8_t>;
 
 constexpr int kPatienceMs = 60'000;
 
-inline bool put(host::FramePort& port, const Bytes& frame) {
+inline bool put(device::FramePort& port, const Bytes& frame) {
   const std::span<uint8_t> room = port.reserve();
   if (room.empty()) return false;
   std::copy(frame.begin(), frame.end(), room.begin());
@@ -25,7 +25,7 @@ inline bool put(host::FramePort& port, const Bytes& frame) {
   return true;
 }
 
-inline std::vector<Bytes> take_all(host::FramePort& port) {
+inline std::vector<Bytes> take_all(device::FramePort& port) {
   std::vector<Bytes> all;
   std::array<std::span<const uint8_t>, 7> frames;
   while (const size_t count = port.receive(frames)) {
@@ -34,13 +34,13 @@ inline std::vector<Bytes> take_all(host::FramePort& port) {
   return all;
 }
 
-inline bool rings(const host::FramePort& port, int timeout_ms = 0) {
+inline bool rings(const device::FramePort& port, int timeout_ms = 0) {
   pollfd watched{port.descriptor(), POLLIN};
   return poll(&watched, 1, timeout_ms) == 1;
 }
 
 // Fewer only if the port stays silent for a minute.
-inline std::vector<Bytes> await(host::FramePort& port, size_t count) {
+inline std::vector<Bytes> await(device::FramePort& port, size_t count) {
   std::vector<Bytes> all;
   do {
     for (Bytes& frame : take_all(port)) all.push_back(std::move(frame));
@@ -48,7 +48,7 @@ inline std::vector<Bytes> await(host::FramePort& port, size_t count) {
   return all;
 }
 
-inline bool await_carrier(host::FramePort& port, bool wanted) {
+inline bool await_carrier(device::FramePort& port, bool wanted) {
   while (port.carrier() != wanted)
     if (port.prepare_to_sleep() && port.carrier() != wanted && !rings(port, kPatienceMs)) return false;
   return true;

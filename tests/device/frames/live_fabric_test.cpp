@@ -1,4 +1,4 @@
-#include "lab/live_fabric.hpp"
+#include "tools/lab/live_fabric.hpp"
 
 #include <gmock/gmock.h>
 #include <sys/socket.h>
@@ -7,13 +7,13 @@
 #include <csignal>
 #include <filesystem>
 
-#include "fabric/address_plan.hpp"
-#include "frames/frames.hpp"
-#include "host/frames/fabric_socket.hpp"
-#include "lab/embedded_fabric.hpp"
-#include "lab/nic_lender.hpp"
-#include "lab/node_plan.hpp"
-#include "lab/switch_network.hpp"
+#include "device/frames/frames.hpp"
+#include "device/links/frames/fabric_socket.hpp"
+#include "fabric/model/address_plan.hpp"
+#include "fabric/plan/node_plan.hpp"
+#include "tools/lab/embedded_fabric.hpp"
+#include "tools/lab/nic_lender.hpp"
+#include "tools/lab/switch_network.hpp"
 
 namespace mrc::test {
 namespace {
@@ -191,7 +191,7 @@ TEST(LiveFabric, AFullNicLosesItsOwnFramesAndHoldsUpNobody) {
   const auto sender = embed_nic(fabric, 0);
   const auto deaf = embed_nic(fabric, 4);
   const auto listener = embed_nic(fabric, 5);
-  host::FramePort& uplink = *sender->ports[0];
+  device::FramePort& uplink = *sender->ports[0];
   const uint32_t too_many = 2 * deaf->ports[0]->capacity();
   for (uint32_t count = 0; count <= too_many; ++count) {
     while (!put(uplink, frame_between(0, count < too_many ? 4 : 5))) uplink.flush();
@@ -222,11 +222,11 @@ class Lending : public testing::Test {
  protected:
   ~Lending() override { std::filesystem::remove(path_); }
 
-  std::shared_ptr<host::Attachment> borrow(uint32_t nic) const {
-    host::NodeRoutes routes = lab::plan_node(small_fabric(), nic);
-    routes.link = host::NodeRoutes::Link::memory;
+  std::shared_ptr<Attachment> borrow(uint32_t nic) const {
+    fabric::NodeRoutes routes = plan::plan_node(small_fabric(), nic);
+    routes.link = fabric::NodeRoutes::Link::memory;
     routes.fabric_socket = path_;
-    return attach(routes, 0);
+    return device::attach(routes, 0);
   }
 
   std::string path_ = testing::TempDir() + "mrc-lending-" + std::to_string(getpid());
@@ -238,7 +238,7 @@ TEST_F(Lending, ANicHasOneBorrowerAndThenItsOwnCablesAgain) {
   const lab::NicLender lender(fabric, path_);
   const auto resident = embed_nic(fabric, 5);
   const auto sender = borrow(0);
-  const auto reaches = [&](const host::Attachment& receiver) {
+  const auto reaches = [&](const Attachment& receiver) {
     put(*sender->ports[0], frame_between(0, 5));
     sender->ports[0]->flush();
     return await(*receiver.ports[0], 1).size() == 1;
@@ -248,7 +248,8 @@ TEST_F(Lending, ANicHasOneBorrowerAndThenItsOwnCablesAgain) {
     EXPECT_TRUE(reaches(*guest));
     EXPECT_THAT([this] { borrow(5); }, testing::ThrowsMessage<Error>(HasSubstr("another device")));
   }
-  EXPECT_THAT([this] { host::borrow_nic(path_, "nic8"); }, testing::ThrowsMessage<Error>(HasSubstr("nic7")));
+  EXPECT_THAT([this] { device::borrow_nic(path_, "nic8"); },
+              testing::ThrowsMessage<Error>(HasSubstr("nic7")));
   // That answer came after the lender had seen the last guest leave.
   EXPECT_TRUE(reaches(*resident));
 }

@@ -3,19 +3,19 @@
 
 #include <thread>
 
-#include "base/random.hpp"
-#include "frames/frames.hpp"
-#include "host/frames/memory_port.hpp"
+#include "base/core/random.hpp"
+#include "device/frames/frames.hpp"
+#include "device/links/frames/memory_port.hpp"
 
 namespace mrc::test {
 namespace {
 
-using host::MemoryCable;
-using host::MemoryPort;
-using host::MemoryRing;
+using device::MemoryCable;
+using device::MemoryPort;
+using device::MemoryRing;
 
 constexpr uint32_t kMtu = 4288;
-constexpr uint32_t kLargest = kMtu + host::kLinkHeaderRoom;
+constexpr uint32_t kLargest = kMtu + device::kLinkHeaderRoom;
 
 Bytes numbered(uint32_t number) {
   Random random(number);
@@ -26,10 +26,10 @@ Bytes numbered(uint32_t number) {
 
 class Cable : public testing::Test {
  protected:
-  host::CableLayout& layout() const { return *reinterpret_cast<host::CableLayout*>(memory_.data()); }
+  device::CableLayout& layout() const { return *reinterpret_cast<device::CableLayout*>(memory_.data()); }
 
   MemoryCable cable_ = MemoryCable::make(kMtu);
-  host::Mapping memory_{cable_.memory.get(), sizeof(host::CableLayout), "the cable"};
+  device::Mapping memory_{cable_.memory.get(), sizeof(device::CableLayout), "the cable"};
   MemoryPort nic_{cable_, MemoryCable::nic_end};
   MemoryPort leaf_{cable_, MemoryCable::switch_end};
 };
@@ -164,7 +164,7 @@ TEST(MemoryPort, RefusesMemoryThatCouldShrinkAndAnAbsurdMtu) {
   MemoryCable cable = MemoryCable::make(kMtu);
   EXPECT_NE(ftruncate(cable.memory.get(), 0), 0);
   cable.memory = FileDescriptor(memfd_create("unsealed", MFD_CLOEXEC));
-  ASSERT_EQ(ftruncate(cable.memory.get(), sizeof(host::CableLayout)), 0);
+  ASSERT_EQ(ftruncate(cable.memory.get(), sizeof(device::CableLayout)), 0);
   EXPECT_THROW(MemoryPort(cable, MemoryCable::nic_end), Error);
   EXPECT_THROW(MemoryPort(MemoryCable::make(1 << 20), MemoryCable::nic_end), Error);
 }

@@ -1,6 +1,6 @@
 // Runs in user and network namespaces of its own, on a veth pair between "nic" and "leaf".
 
-#include "host/frames/packet_port.hpp"
+#include "device/links/frames/packet_port.hpp"
 
 #include <gmock/gmock.h>
 #include <linux/capability.h>
@@ -15,20 +15,20 @@
 #include <map>
 #include <thread>
 
-#include "frames/frames.hpp"
-#include "host/carrier_watch.hpp"
-#include "host/frames/attachment.hpp"
-#include "host/socket_address.hpp"
+#include "base/os/carrier_watch.hpp"
+#include "base/os/socket_address.hpp"
+#include "device/frames/frames.hpp"
+#include "device/links/frames/attachment.hpp"
 
 namespace mrc::test {
 namespace {
 
-using host::PacketPort;
-using host::PortClaim;
+using device::PacketPort;
+using device::PortClaim;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-constexpr wire::MacAddress kNicMac{2, 0, 0, 0, 0, 1};
+constexpr MacAddress kNicMac{2, 0, 0, 0, 0, 1};
 
 bool enter_user_namespace() {
   const std::string user = "0 " + std::to_string(geteuid()) + " 1";
@@ -39,12 +39,12 @@ bool shell(const std::string& commands) {
   return std::system(("PATH=$PATH:/usr/sbin; " + commands).c_str()) == 0;
 }
 
-wire::IpAddress address(const char* text) { return wire::parse_ip_address(text).value(); }
+IpAddress address(const char* text) { return parse_ip_address(text).value(); }
 
 enum class Wrapping : uint8_t { bare, envelope, routing_header };
 
 Bytes frame_for(uint16_t udp_port, Wrapping wrapping = Wrapping::bare, uint32_t payload = 4096) {
-  static const wire::IpAddress nic = address("fd00::1");
+  static const IpAddress nic = address("fd00::1");
   wire::Frame frame = write_packet(payload);
   wire::Encapsulation& headers = frame.encapsulation;
   headers.ethernet = {.destination = kNicMac, .source = {2, 0, 0, 0, 0, 2}};
@@ -151,9 +151,9 @@ TEST_F(Veth, SleepsThroughAnOutageAndSendsNothingStaleAfterIt) {
 }
 
 TEST_F(Veth, WithoutOffloadsTheKernelsOwnPacketsArriveWithChecksums) {
-  host::turn_off_send_offloads("nic");
+  device::turn_off_send_offloads("nic");
   const FileDescriptor udp(socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  const host::SocketAddress peer(address("fd00::2"), 9);
+  const SocketAddress peer(address("fd00::2"), 9);
   ASSERT_EQ(sendto(udp.get(), "data", 4, 0, peer.get(), peer.size()), 4);
   const Bytes frame = await_unicast(*leaf_, 1).at(0);
   uint32_t sum = IPPROTO_UDP + 12;
@@ -162,7 +162,7 @@ TEST_F(Veth, WithoutOffloadsTheKernelsOwnPacketsArriveWithChecksums) {
 }
 
 TEST_F(Veth, CarrierIsRightAfterNewsOfItWasLost) {
-  host::CarrierWatch watch;
+  CarrierWatch watch;
   std::map<unsigned, bool> carriers;
   const auto hear = [&] { watch.poll([&](unsigned index, bool carrier) { carriers[index] = carrier; }); };
   const unsigned nic = if_nametoindex("nic");
@@ -178,7 +178,7 @@ TEST_F(Veth, CarrierIsRightAfterNewsOfItWasLost) {
 }
 
 TEST_F(Veth, CarrierIsHeardOnlyFromTheKernel) {
-  host::CarrierWatch watch;
+  CarrierWatch watch;
   watch.poll([](unsigned, bool) {});
   sockaddr_nl to{};
   socklen_t size = sizeof to;
@@ -194,13 +194,13 @@ TEST_F(Veth, CarrierIsHeardOnlyFromTheKernel) {
 }
 
 TEST_F(Veth, DevicesOfOneNicGetDifferentPorts) {
-  const host::NodeRoutes routes{.ports = {{.interface = "nic"}}};
+  const fabric::NodeRoutes routes{.ports = {{.interface = "nic"}}};
   EXPECT_EQ(port(), wire::kDefaultUdpPort);
-  EXPECT_NE(attach(routes, 0)->udp_port, port());
-  EXPECT_THROW(attach(routes, port()), BadInput);
+  EXPECT_NE(device::attach(routes, 0)->udp_port, port());
+  EXPECT_THROW(device::attach(routes, port()), BadInput);
   EXPECT_THAT(
       [] {
-        host::attach({.ports = {{.interface = "nic"}, {.interface = "eth9"}}}, 0);
+        device::attach({.ports = {{.interface = "nic"}, {.interface = "eth9"}}}, 0);
       },
       testing::ThrowsMessage<BadInput>(HasSubstr("no interface eth9")));
 }
@@ -210,7 +210,7 @@ TEST_F(Veth, SaysWhichPrivilegeIsMissing) {
     __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3};
     std::array<__user_cap_data_struct, 2> none{};
     ASSERT_EQ(syscall(SYS_capset, &header, none.data()), 0);
-    EXPECT_THAT([] { host::attach({.ports = {{.interface = "nic"}}}, 0); },
+    EXPECT_THAT([] { device::attach({.ports = {{.interface = "nic"}}}, 0); },
                 testing::ThrowsMessage<Error>(HasSubstr("CAP_NET_RAW")));
   }).join();
 }

@@ -4,23 +4,23 @@
 #include <map>
 #include <set>
 
-#include "base/file_descriptor.hpp"
-#include "fabric/address_plan.hpp"
-#include "lab/node_plan.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "fabric/model/address_plan.hpp"
+#include "fabric/plan/node_plan.hpp"
 
 namespace mrc::test {
 namespace {
 
-using host::NodeRoutes;
+using fabric::NodeRoutes;
 using testing::HasSubstr;
 
 NodeRoutes read(const std::string& text) {
   const FileDescriptor file(memfd_create("routes", MFD_CLOEXEC));
   EXPECT_EQ(write(file.get(), text.data(), text.size()), static_cast<ssize_t>(text.size()));
-  return host::read_node_routes("/proc/self/fd/" + std::to_string(file.get()));
+  return fabric::read_node_routes("/proc/self/fd/" + std::to_string(file.get()));
 }
 
-wire::IpAddress address(const char* text) { return wire::parse_ip_address(text).value(); }
+IpAddress address(const char* text) { return parse_ip_address(text).value(); }
 
 constexpr std::string_view kSample = R"(format = 1
 name = "nic0"
@@ -47,17 +47,17 @@ base = "fcbb:bb00:100::"
 
 TEST(RouteFile, GivesPathsByItsTemplate) {
   const NodeRoutes routes = read(std::string(kSample));
-  EXPECT_EQ(routes.ports[0].gateway, (wire::MacAddress{2, 0, 0, 0, 10, 255}));
+  EXPECT_EQ(routes.ports[0].gateway, (MacAddress{2, 0, 0, 0, 10, 255}));
   EXPECT_EQ(find_route(routes, address("fd00::107")), &routes.routes[1]);
   EXPECT_EQ(find_route(routes, address("fd01::7")), nullptr);
   EXPECT_EQ(find_route(routes, address("253.0.0.1")), nullptr);
-  const host::Route* route = find_route(routes, address("fd00::7"));
+  const fabric::Route* route = find_route(routes, address("fd00::7"));
   ASSERT_EQ(route, &routes.routes[0]);
 
   const auto profile = make_profile(*route, 2, 7, 1);
   std::map<std::string, int> uses;
   for (unsigned ev = profile->first_on(1); ev < profile->size(); ++ev)
-    ++uses[to_string(wire::IpAddress{profile->destination(ev, route_to(*route, address("fd00::7")))})];
+    ++uses[to_string(IpAddress{profile->destination(ev, route_to(*route, address("fd00::7")))})];
   EXPECT_EQ(uses, (std::map<std::string, int>{{"fcbb:bb00:1100:1200:1307::", 3},
                                               {"fcbb:bb00:1100:1201:1307::", 3},
                                               {"fcbb:bb00:1100:1202:1307::", 3}}));
@@ -111,9 +111,9 @@ TEST(RouteFile, KeepsEverySettingThroughWritingAndReading) {
 }
 
 TEST(Profile, SamplesVeryManyPathsWithoutRepeats) {
-  const host::Route route{.choices = {{address("::1").bytes, 1 << 16}, {address("::1:0").bytes, 1 << 16}}};
+  const fabric::Route route{.choices = {{address("::1").bytes, 1 << 16}, {address("::1:0").bytes, 1 << 16}}};
   const auto profile = make_profile(route, 16, 32, 1);
-  std::set<transport::EvValue> values;
+  std::set<engine::EvValue> values;
   for (unsigned ev = 0; ev < profile->count_on(0); ++ev) values.insert(profile->value(ev));
   EXPECT_GE(values.size(), 256U);
   EXPECT_EQ(values.size(), profile->count_on(0));
@@ -126,18 +126,18 @@ TEST(NodePlan, GivesExactlyTheTopologysPaths) {
     const fabric::FabricConfig config{.topology = fabric::Topology(shape)};
     const fabric::Topology& topology = config.topology;
     const uint32_t from = shape.nics - 2;
-    const NodeRoutes routes = read(format_node_routes(lab::plan_node(config, from)));
+    const NodeRoutes routes = read(format_node_routes(plan::plan_node(config, from)));
     for (uint32_t to = 0; to < shape.nics; ++to) {
-      std::set<wire::Ipv6Bytes> expected;
+      std::set<Ipv6Bytes> expected;
       for (uint32_t plane = 0; plane < topology.planes(); ++plane) {
         for (uint32_t choice = 0; choice < topology.path_count(from, to); ++choice)
           expected.insert(path_address(topology, topology.path(from, to, plane, choice)));
       }
-      const wire::IpAddress peer = nic_address(topology, to, 0);
-      const host::Route* route = find_route(routes, peer);
+      const IpAddress peer = nic_address(topology, to, 0);
+      const fabric::Route* route = find_route(routes, peer);
       ASSERT_NE(route, nullptr);
       const auto profile = make_profile(*route, topology.planes(), 1, 1);
-      std::set<wire::Ipv6Bytes> planned;
+      std::set<Ipv6Bytes> planned;
       for (unsigned ev = 0; ev < profile->size(); ++ev)
         planned.insert(profile->destination(ev, route_to(*route, peer)));
       EXPECT_EQ(planned, expected) << "to nic" << to << " of " << shape.nics;

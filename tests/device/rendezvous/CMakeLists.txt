@@ -1,1 +1,1 @@
-mrc_test(rendezvous SOURCES rendezvous_test.cpp USES mrc_host)
+mrc_test(rendezvous SOURCES rendezvous_test.cpp USES mrc_api_cpp)

@@ -6,14 +6,14 @@
 
 #include <vector>
 
-#include "base/time.hpp"
-#include "host/rendezvous/endpoint.hpp"
-#include "host/rendezvous/handshake.hpp"
-#include "host/rendezvous/printable.hpp"
-#include "host/rendezvous/tcp.hpp"
-#include "rendezvous/meeting.hpp"
+#include "base/core/time.hpp"
+#include "base/os/host_port.hpp"
+#include "base/os/tcp.hpp"
+#include "base/text/printable.hpp"
+#include "device/rendezvous/handshake.hpp"
+#include "device/rendezvous/meeting.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 using test::failure_of;
@@ -28,10 +28,10 @@ constexpr int kNobody = 65534;
 
 Deadline soon() { return deadline_after(30s); }
 
-std::vector<SocketAddress> addresses_of(const std::string& text) { return resolve(parse_endpoint(text)); }
+std::vector<SocketAddress> addresses_of(const std::string& text) { return resolve(parse_host_port(text)); }
 
 std::string port_of(const Listener& listener) {
-  return std::to_string(parse_endpoint(listener.address()).port);
+  return std::to_string(parse_host_port(listener.address()).port);
 }
 
 TcpStream call(const Listener& listener) {
@@ -55,9 +55,9 @@ struct ReservedPort {
   FileDescriptor socket{::socket(AF_INET, SOCK_STREAM, 0)};
 };
 
-TEST(Endpoint, ParsesEveryForm) {
+TEST(HostPort, ParsesEveryForm) {
   const auto parsed = [](std::string_view text) {
-    const Endpoint endpoint = parse_endpoint(text);
+    const HostPort endpoint = parse_host_port(text);
     return endpoint.host + " " + std::to_string(endpoint.port);
   };
   EXPECT_EQ(parsed(""), "127.0.0.1 4971");
@@ -69,15 +69,15 @@ TEST(Endpoint, ParsesEveryForm) {
   EXPECT_EQ(parsed("[fe80::2%eth0]:9"), "fe80::2%eth0 9");
 }
 
-TEST(Endpoint, RefusesMalformedText) {
+TEST(HostPort, RefusesMalformedText) {
   for (const char* text : {"a:", "a:65536", "a:-1", "a:1x", "[::1", "[]", "[::1]9", "[::1]:", "5000"}) {
-    EXPECT_THROW(parse_endpoint(text), BadInput) << text;
+    EXPECT_THROW(parse_host_port(text), BadInput) << text;
   }
 }
 
-TEST(Endpoint, UnmapsIpv4AndKeepsTheScope) {
-  EXPECT_EQ(endpoint_text(addresses_of("[::ffff:127.0.0.9]:7").front()), "127.0.0.9:7");
-  EXPECT_EQ(endpoint_text(addresses_of("[fe80::1%lo]:7").front()), "[fe80::1%lo]:7");
+TEST(HostPort, UnmapsIpv4AndKeepsTheScope) {
+  EXPECT_EQ(host_port_text(addresses_of("[::ffff:127.0.0.9]:7").front()), "127.0.0.9:7");
+  EXPECT_EQ(host_port_text(addresses_of("[fe80::1%lo]:7").front()), "[fe80::1%lo]:7");
 }
 
 TEST(Printable, KeepsTextAndReplacesControls) {
@@ -322,4 +322,4 @@ TEST(Listener, DropsStrangersAndSaysWhy) {
 }
 
 }  // namespace
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -1,8 +1,8 @@
-mrc_test(capture SOURCES capture_test.cpp USES mrc_capture)
+mrc_test(capture SOURCES capture_test.cpp USES mrc_fabric_capture)
 
 add_executable(sample_capture sample_capture.cpp)
 target_include_directories(sample_capture PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(sample_capture PRIVATE mrc_capture)
+target_link_libraries(sample_capture PRIVATE mrc_fabric_capture)
 
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 foreach(name Decode.Formats Decode.Refusals Decode.Reference Wireshark.Fields Wireshark.Reference)

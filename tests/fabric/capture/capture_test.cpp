@@ -6,11 +6,11 @@
 #include <filesystem>
 #include <set>
 
-#include "base/random.hpp"
-#include "capture/explain.hpp"
-#include "capture/fields.hpp"
-#include "capture/summary.hpp"
-#include "capture/writer.hpp"
+#include "base/core/random.hpp"
+#include "fabric/capture/explain.hpp"
+#include "fabric/capture/fields.hpp"
+#include "fabric/capture/summary.hpp"
+#include "fabric/capture/writer.hpp"
 #include "samples.hpp"
 #include "softmrc/error.hpp"
 

@@ -3,8 +3,8 @@
 #include <cstdio>
 #include <stdexcept>
 
-#include "base/random.hpp"
-#include "capture/writer.hpp"
+#include "base/core/random.hpp"
+#include "fabric/capture/writer.hpp"
 #include "samples.hpp"
 
 namespace mrc::capture::samples {

@@ -4,9 +4,9 @@
 
 #include <vector>
 
-#include "fabric/address_plan.hpp"
-#include "wire/bytes.hpp"
-#include "wire/samples.hpp"
+#include "fabric/model/address_plan.hpp"
+#include "protocol/wire/bytes.hpp"
+#include "protocol/wire/samples.hpp"
 
 namespace mrc::capture::samples {
 

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 from captures import Case, Packet, packets_of, pcap
 
-DISSECTOR = Path(__file__).resolve().parents[2] / "src/capture/mrc.lua"
+DISSECTOR = Path(__file__).resolve().parents[3] / "src/fabric/capture/mrc.lua"
 
 # Wireshark's own dissectors show the layers below, and it knows nothing of the address plan.
 ONLY_IN_JSON = set("""

@@ -5,10 +5,10 @@
 
 #include <set>
 
-#include "base/random.hpp"
-#include "fabric/faults.hpp"
-#include "mapper/denylist.hpp"
-#include "mapper/mapper.hpp"
+#include "base/core/random.hpp"
+#include "fabric/mapper/denylist.hpp"
+#include "fabric/mapper/mapper.hpp"
+#include "fabric/model/faults.hpp"
 
 namespace mrc::mapper {
 namespace {

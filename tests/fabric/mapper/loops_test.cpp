@@ -2,11 +2,11 @@
 
 #include <set>
 
-#include "base/random.hpp"
-#include "fabric/switch.hpp"
-#include "mapper/mapper.hpp"
-#include "mapper/probe.hpp"
-#include "wire/frame_codec.hpp"
+#include "base/core/random.hpp"
+#include "fabric/mapper/mapper.hpp"
+#include "fabric/mapper/probe.hpp"
+#include "fabric/model/switch.hpp"
+#include "protocol/wire/frame_codec.hpp"
 
 namespace mrc::mapper {
 namespace {

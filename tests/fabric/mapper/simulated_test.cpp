@@ -1,11 +1,11 @@
-// The mapper in the simulator. Its tests of trust, in tests/sim, have it too.
+// The mapper in the simulator. Its tests of trust, in tests/sim/simulator, have it too.
 
 #include <gtest/gtest.h>
 
-#include "results/json.hpp"
-#include "results/summary.hpp"
-#include "scenario/reader.hpp"
-#include "sim/simulate.hpp"
+#include "sim/results/json.hpp"
+#include "sim/results/summary.hpp"
+#include "sim/scenario/reader.hpp"
+#include "sim/simulator/simulate.hpp"
 
 namespace mrc::mapper {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "base/random.hpp"
-#include "fabric/element.hpp"
+#include "base/core/random.hpp"
+#include "fabric/model/element.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc::fabric::test {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "fabric/address_plan.hpp"
-#include "wire/frame_codec.hpp"
+#include "fabric/model/address_plan.hpp"
+#include "protocol/wire/frame_codec.hpp"
 
 namespace mrc::fabric::test {
 
@@ -16,8 +16,8 @@ struct Sending {
   uint32_t from = 0;
   uint32_t to = 0;
   uint8_t plane = 0;
-  std::optional<wire::Ipv6Bytes> path;     // none: plain IPv6
-  std::optional<wire::Ipv6Bytes> segment;  // the routing header's entry
+  std::optional<Ipv6Bytes> path;     // none: plain IPv6
+  std::optional<Ipv6Bytes> segment;  // the routing header's entry
   uint8_t segments_left = 0;
   wire::Entropy entropy = 0x1234c001;
   uint8_t hop_limit = 64;
@@ -53,7 +53,7 @@ inline Bytes make_frame(const Topology& topology, const Sending& sending) {
   return bytes;
 }
 
-inline wire::Ipv6Bytes container(const Topology& topology, const std::vector<wire::Usid>& usids) {
+inline Ipv6Bytes container(const Topology& topology, const std::vector<wire::Usid>& usids) {
   return wire::make_container(kUsidFormat, locator_block(topology), usids);
 }
 

@@ -1,14 +1,14 @@
-#include "fabric/port.hpp"
+#include "fabric/model/port.hpp"
 
 #include <gtest/gtest.h>
 
 #include <map>
 
-#include "fabric/fabrics.hpp"
-#include "fabric/frame_class.hpp"
-#include "fabric/frames.hpp"
-#include "wire/bytes.hpp"
-#include "wire/switching.hpp"
+#include "fabric/model/fabrics.hpp"
+#include "fabric/model/frame_class.hpp"
+#include "fabric/model/frames.hpp"
+#include "protocol/wire/bytes.hpp"
+#include "protocol/wire/switching.hpp"
 
 namespace mrc::fabric::test {
 namespace {
@@ -17,7 +17,7 @@ using wire::TrafficClass;
 using wire::Trim;
 using Picoseconds = std::chrono::duration<int64_t, std::pico>;
 
-struct Parcel {
+struct Serializer {
   int id = 0;
   uint32_t size = 1000;
   TrafficClass traffic_class = TrafficClass::trimmable;
@@ -30,33 +30,35 @@ struct Link {
   explicit Link(const PortSettings& initial, bool last_hop = false, uint64_t seed = 1)
       : settings(initial), port(settings, last_hop, seed) {}
 
-  static uint32_t size(const Parcel& parcel) { return parcel.size; }
-  static bool is_control(const Parcel& parcel) { return parcel.traffic_class >= TrafficClass::trimmed; }
-  static bool mark(Parcel& parcel) { return parcel.marked = true; }
-  static bool trim(Parcel& parcel, Trim where) {
-    if (parcel.traffic_class != TrafficClass::trimmable) return false;
-    parcel = {parcel.id, 100,
-              where == Trim::last_hop ? TrafficClass::trimmed_last_hop : TrafficClass::trimmed};
+  static uint32_t size(const Serializer& serializer) { return serializer.size; }
+  static bool is_control(const Serializer& serializer) {
+    return serializer.traffic_class >= TrafficClass::trimmed;
+  }
+  static bool mark(Serializer& serializer) { return serializer.marked = true; }
+  static bool trim(Serializer& serializer, Trim where) {
+    if (serializer.traffic_class != TrafficClass::trimmable) return false;
+    serializer = {serializer.id, 100,
+                  where == Trim::last_hop ? TrafficClass::trimmed_last_hop : TrafficClass::trimmed};
     return true;
   }
-  void deliver(Parcel parcel, Ticks arrival) {
-    parcels.push_back(parcel);
-    arrivals.emplace_back(parcel.id, arrival.count());
+  void deliver(Serializer serializer, Ticks arrival) {
+    parcels.push_back(serializer);
+    arrivals.emplace_back(serializer.id, arrival.count());
   }
-  void drop(Parcel parcel, PortDrop reason) { drops[parcel.id] = reason; }
+  void drop(Serializer serializer, PortDrop reason) { drops[serializer.id] = reason; }
 
-  void send(Ticks now, int count = 1, Parcel parcel = {}) {
+  void send(Ticks now, int count = 1, Serializer serializer = {}) {
     for (; count > 0; --count) {
-      parcel.id = sent++;
-      port.enqueue(now, parcel, *this);
+      serializer.id = sent++;
+      port.enqueue(now, serializer, *this);
     }
   }
   void finish() { port.drain(Ticks::max(), *this); }
 
   PortSettings settings;
-  Port<Parcel, Ticks> port;
+  Port<Serializer, Ticks> port;
   int sent = 0;
-  std::vector<Parcel> parcels;
+  std::vector<Serializer> parcels;
   std::vector<std::pair<int, int64_t>> arrivals;
   std::map<int, PortDrop> drops;
 };
@@ -67,7 +69,7 @@ using Drops = std::map<int, PortDrop>;
 // A byte a nanosecond.
 constexpr PortSettings kSimple{
     .rate = 8e9, .delay = 500ns, .overhead = 0, .buffer = 3000, .control_buffer = 200, .ecn = false};
-constexpr Parcel kControl{.size = 100, .traffic_class = TrafficClass::control};
+constexpr Serializer kControl{.size = 100, .traffic_class = TrafficClass::control};
 
 PortSettings with_buffer(uint32_t buffer) {
   PortSettings settings = kSimple;
@@ -181,9 +183,10 @@ TEST(Port, GivesTheSameResultsHoweverLateItIsDrainedAndLosesTrackOfNothing) {
     for (int step = 0; step < 500; ++step) {
       now += Duration{random.below(800)};
       while (prompt.port.next_departure() <= now) prompt.port.drain(prompt.port.next_departure(), prompt);
-      const Parcel parcel = random.chance(0.3) ? kControl : Parcel{.size = 200 + random.below(1000)};
-      prompt.send(now, 1, parcel);
-      late.send(now, 1, parcel);
+      const Serializer serializer =
+          random.chance(0.3) ? kControl : Serializer{.size = 200 + random.below(1000)};
+      prompt.send(now, 1, serializer);
+      late.send(now, 1, serializer);
     }
     prompt.finish();
     late.finish();

@@ -4,8 +4,8 @@
 
 #include <filesystem>
 
-#include "fabric/config.hpp"
-#include "fabric/fabrics.hpp"
+#include "fabric/model/config.hpp"
+#include "fabric/model/fabrics.hpp"
 
 namespace mrc::fabric::test {
 namespace {

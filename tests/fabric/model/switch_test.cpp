@@ -1,12 +1,12 @@
-#include "fabric/switch.hpp"
+#include "fabric/model/switch.hpp"
 
 #include <gtest/gtest.h>
 
 #include <map>
 
-#include "fabric/fabrics.hpp"
-#include "fabric/frames.hpp"
-#include "wire/switching.hpp"
+#include "fabric/model/fabrics.hpp"
+#include "fabric/model/frames.hpp"
+#include "protocol/wire/switching.hpp"
 
 namespace mrc::fabric::test {
 namespace {
@@ -266,8 +266,8 @@ TEST(Switch, SurvivesDamagedAndShortFrames) {
 
 TEST(Switch, RunsFromAnyListOfEntriesAndPrefersTheLongestPrefix) {
   const Topology lab{kLab};
-  const wire::Ipv6Bytes nic2 = nic_address(lab, 2, 0).bytes;
-  SwitchTable table{.neighbours = std::vector<wire::MacAddress>(3),
+  const Ipv6Bytes nic2 = nic_address(lab, 2, 0).bytes;
+  SwitchTable table{.neighbours = std::vector<MacAddress>(3),
                     .entries = {{.prefix = {{}, 0}, .ports = {0, 1}},
                                 {.prefix = {nic2, 127}, .ports = {2, 1}},
                                 {.prefix = {nic2, 65}, .ports = {1, 1}}}};

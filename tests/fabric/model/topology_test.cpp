@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <set>
 
-#include "fabric/address_plan.hpp"
-#include "fabric/fabrics.hpp"
+#include "fabric/model/address_plan.hpp"
+#include "fabric/model/fabrics.hpp"
 
 namespace mrc::fabric::test {
 namespace {
@@ -160,21 +160,21 @@ TEST(Element, ExplainsBadNames) {
   EXPECT_EQ(refusal([&] { parse_nic("p0", lab); }), "'p0' is not a NIC; write nic0 to nic3");
 }
 
-std::string text_of(const wire::Ipv6Bytes& address) { return wire::to_string(wire::IpAddress{address}); }
+std::string text_of(const Ipv6Bytes& address) { return mrc::to_string(IpAddress{address}); }
 
 TEST(AddressPlan, MatchesTheDocumentedLayouts) {
   const Topology planes{kFullTwoTiers};
   EXPECT_EQ(text_of(path_address(planes, planes.path(256, 131071, 7, 0x2a))),
             "5f00:100:7401:782a:75ff:7cff::");
   EXPECT_EQ(text_of(nic_address(planes, 131071, 7).bytes), "fd6d:7:0:1ff:cff:0:1:ffff");
-  EXPECT_EQ(mac_address({Tier::spine, 7, 0x2a}), (wire::MacAddress{0x02, 0x6d, 0x27, 0, 0, 0x2a}));
+  EXPECT_EQ(mac_address({Tier::spine, 7, 0x2a}), (MacAddress{0x02, 0x6d, 0x27, 0, 0, 0x2a}));
 
   const Topology tiers{kFullThreeTiers};
   EXPECT_EQ(text_of(path_address(tiers, tiers.path(0, 65535, 0, 67))),
             "5f00:9f1f:4000:8002:c043:9f82:47ff:c1f");
 }
 
-Wide wide(const wire::Ipv6Bytes& address) {
+Wide wide(const Ipv6Bytes& address) {
   Wide value = 0;
   for (const uint8_t byte : address) value = value << 8 | byte;
   return value;
@@ -206,12 +206,12 @@ void check_random_paths(const Topology& topology, uint64_t seed, int count) {
     const uint32_t plane = random.below(topology.planes());
     const uint32_t choice = random.below(topology.path_count(from, to));
     const std::vector<Node> path = topology.path(from, to, plane, choice);
-    wire::Ipv6Bytes address = path_address(topology, path);
+    Ipv6Bytes address = path_address(topology, path);
     const Wide peer = wide(nic_address(topology, to, 0).bytes);
     ASSERT_TRUE(expand(path_templates(topology, from), peer, plane, choice) == wide(address))
         << names_of(path);
 
-    const wire::IpAddress inner = nic_address(topology, to, plane);
+    const IpAddress inner = nic_address(topology, to, plane);
     ASSERT_EQ(nic_at(inner), path.back());
     for (size_t hop = 1; hop < path.size(); ++hop) {
       ASSERT_GT(topology.ports_between(path[hop - 1], path[hop]).count, 0U);
@@ -249,14 +249,14 @@ TEST(AddressPlan, GivesEachSwitchOfAFullFabricItsOwnUsid) {
 
 TEST(AddressPlan, NamesOnlyWhatItKnows) {
   const auto names = [](std::string_view address) {
-    return joined(path_names(wire::parse_ip_address(address).value().bytes));
+    return joined(path_names(parse_ip_address(address).value().bytes));
   };
   EXPECT_EQ(names("5f00:2:2c01::"), "p2.port1");
   EXPECT_EQ(names("5f00:2:2400:2004:2401:2c01::"), "p2.leaf0 p2.port3 p2.leaf1 nic3.p2");
   for (const char* foreign :
        {"fcbb:bb00:400:801::", "5f00:0:400::", "5f00:2:400:c02::", "5f00:2::", "5f00:8000:1400::"})
     EXPECT_EQ(names(foreign), "") << foreign;
-  EXPECT_FALSE(nic_at(wire::parse_ip_address("fd6d::1").value()));
+  EXPECT_FALSE(nic_at(parse_ip_address("fd6d::1").value()));
   EXPECT_FALSE(node_at({0x02, 0, 0, 0, 0, 1}));
 }
 

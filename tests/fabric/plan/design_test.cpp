@@ -1,13 +1,13 @@
-#include "plan/design.hpp"
+#include "fabric/plan/design.hpp"
 
 #include <gtest/gtest.h>
 
 #include <set>
 #include <tuple>
 
-#include "fabric/config.hpp"
-#include "fabric/fabrics.hpp"
-#include "plan/proposal.hpp"
+#include "fabric/model/config.hpp"
+#include "fabric/model/fabrics.hpp"
+#include "fabric/plan/proposal.hpp"
 
 namespace mrc::plan {
 namespace {

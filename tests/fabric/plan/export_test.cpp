@@ -1,4 +1,4 @@
-#include "plan/export.hpp"
+#include "fabric/plan/export.hpp"
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
@@ -6,10 +6,10 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "fabric/fabrics.hpp"
-#include "format/whole_file.hpp"
-#include "plan/path_lookup.hpp"
-#include "plan/verifier.hpp"
+#include "base/text/whole_file.hpp"
+#include "fabric/model/fabrics.hpp"
+#include "fabric/plan/path_lookup.hpp"
+#include "fabric/plan/verifier.hpp"
 
 namespace mrc::plan {
 namespace {

@@ -1,1 +1,1 @@
-mrc_test(collective SOURCES collective_test.cpp USES mrc_collective)
+mrc_test(collective SOURCES collective_test.cpp USES mrc_protocol_collective)

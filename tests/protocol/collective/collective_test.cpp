@@ -5,8 +5,8 @@
 #include <deque>
 #include <set>
 
-#include "base/random.hpp"
-#include "collective/runner.hpp"
+#include "base/core/random.hpp"
+#include "protocol/collective/runner.hpp"
 
 namespace mrc::collective {
 namespace {

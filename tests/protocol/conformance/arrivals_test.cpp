@@ -1,6 +1,6 @@
 // The responder's record of arrivals, against a plain model and against another implementation's SACKs.
 
-#include "transport/arrivals.hpp"
+#include "protocol/engine/arrivals.hpp"
 
 #include <cstdlib>
 #include <fstream>
@@ -10,7 +10,7 @@
 
 #include "pair.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 // Everything that Arrivals packs into words, in sets.
@@ -126,4 +126,4 @@ TEST(Arrivals, GiveTheSacksOfTheReferenceSequences) {
 }
 
 }  // namespace
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -3,9 +3,9 @@
 #include <functional>
 
 #include "pair.hpp"
-#include "wire/packet_codec.hpp"
+#include "protocol/wire/packet_codec.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 using enum Status;
@@ -335,4 +335,4 @@ TEST(Errors, WhateverAPeerSendsMemoryIsSafeAndEachRequestEndsOnceInOrder) {
 }
 
 }  // namespace
-}  // namespace mrc::transport
+}  // namespace mrc::engine

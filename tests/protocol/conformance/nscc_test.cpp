@@ -1,10 +1,10 @@
 // NSCC against arithmetic done by hand, for 100 Gb/s, a base RTT of 12 us and packets of 4096 bytes.
 
-#include "transport/nscc.hpp"
+#include "protocol/engine/congestion/nscc.hpp"
 
 #include "pair.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 constexpr uint32_t kPacket = 4096;
@@ -193,4 +193,4 @@ TEST(Nscc, AQpsWindowFallsOnlyWhenDelayComesWithMarks) {
 }
 
 }  // namespace
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -3,9 +3,9 @@
 #include <stdexcept>
 #include <string>
 
-#include "wire/packet_codec.hpp"
+#include "protocol/wire/packet_codec.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 NicConfig reseeded(NicConfig config) {
@@ -208,4 +208,4 @@ void Pair::wait(Duration span) {
   now = end;
 }
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

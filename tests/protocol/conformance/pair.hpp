@@ -9,9 +9,9 @@
 #include <optional>
 #include <vector>
 
-#include "transport/nic.hpp"
+#include "protocol/engine/nic.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 constexpr uint32_t kRequesterQpn = 0x12aaaa;
 constexpr uint32_t kResponderQpn = 0x34bbbb;
@@ -144,4 +144,4 @@ class Pair {
   uint64_t receives_ = 0;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

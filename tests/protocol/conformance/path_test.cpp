@@ -4,7 +4,7 @@
 
 #include "pair.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 using enum EvState;
@@ -361,4 +361,4 @@ TEST(EvProbes, AnUpdatesAnswerIsNotTakenForThatOfALostProbeWithTheSameId) {
 }
 
 }  // namespace
-}  // namespace mrc::transport
+}  // namespace mrc::engine

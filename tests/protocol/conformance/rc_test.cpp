@@ -1,9 +1,9 @@
 // What QPs with RcConfig promise beyond the standard: order, errors in order, and RNR retry.
 
 #include "pair.hpp"
-#include "transport/rnr.hpp"
+#include "protocol/engine/rnr.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 using Offsets = std::vector<uint64_t>;
@@ -154,7 +154,7 @@ TEST(Rnr, AnImmediateIsTriedAsOftenAsAskedAndThenOnlyTheSenderFails) {
 
 TEST(Rnr, SevenMeansForEverWhateverThePatience) {
   Settings settings = rc_settings();
-  settings.qp.retry.patience_ms = 1;
+  settings.qp.retry.stall_timeout_ms = 1;
   Pair net(settings);
   net.write_immediate(8);
   net.write(8);
@@ -198,4 +198,4 @@ TEST(Rnr, AProbeMakesUpForALostNakOrRetry) {
 }
 
 }  // namespace
-}  // namespace mrc::transport
+}  // namespace mrc::engine

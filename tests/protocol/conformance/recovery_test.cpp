@@ -5,7 +5,7 @@
 
 #include "pair.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 using wire::NackReason;
@@ -374,4 +374,4 @@ TEST(Timestamps, AStoredTimeCountsOnlyIfTheAttemptIsCertainAndAnEchoAlways) {
 }
 
 }  // namespace
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -2,7 +2,7 @@
 
 #include "pair.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 using wire::Ack;
@@ -452,4 +452,4 @@ TEST(Scheduler, ADestroyedQpLeavesNoTurnTimerOrReplyToItsSuccessor) {
 }
 
 }  // namespace
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -4,7 +4,7 @@
 
 #include "pair.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 using wire::Ack;
@@ -416,4 +416,4 @@ TEST(Nacks, AnEarlyPacketNeedsABitmapWhichAnotherQpMayBeUsing) {
 }
 
 }  // namespace
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -6,7 +6,7 @@
 
 #include "pair.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 using enum EvFormat;
@@ -26,7 +26,7 @@ std::string refusal(const Action& action) {
   EXPECT_PRED_FORMAT2(testing::IsSubstring, words, refusal([&] { statement; }))
 
 std::string address(const EvValue& value, size_t half = 0) {
-  wire::IpAddress ip;
+  IpAddress ip;
   std::copy_n(value.begin() + 16 * half, 16, ip.bytes.begin());
   return to_string(ip);
 }
@@ -50,9 +50,9 @@ TEST(Profiles, AutomaticEvsAreDistinctAndSpreadOverThePlanes) {
 
 // Covers R7.4.3-2.
 TEST(Profiles, AnSrv6EvIsLaidOverTheRouteToThePeer) {
-  const wire::Ipv6Bytes route = wire::parse_ip_address("fcbb:bb00:1:400:802:c03::").value().bytes;
-  const wire::Ipv6Bytes destination = EvProfile::automatic(srv6, 4, 16)->destination(2 * 16 + 9, route);
-  EXPECT_EQ(to_string(wire::IpAddress{destination}), "fcbb:bb00:2001:2409:2802:2c03::");
+  const Ipv6Bytes route = parse_ip_address("fcbb:bb00:1:400:802:c03::").value().bytes;
+  const Ipv6Bytes destination = EvProfile::automatic(srv6, 4, 16)->destination(2 * 16 + 9, route);
+  EXPECT_EQ(to_string(IpAddress{destination}), "fcbb:bb00:2001:2409:2802:2c03::");
 }
 
 // Covers R7.4.3-1, R9.1-1, R9.3.1-2, R9.4.2-1.
@@ -253,4 +253,4 @@ TEST(Regions, KeysAreUniqueAndEndWithTheirRegion) {
 }
 
 }  // namespace
-}  // namespace mrc::transport
+}  // namespace mrc::engine

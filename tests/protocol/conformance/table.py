@@ -120,7 +120,7 @@ def summary(rows: list[Row]) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="fail if the files are out of date")
-    parser.add_argument("--root", type=Path, default=Path(__file__).resolve().parents[2], help="repository")
+    parser.add_argument("--root", type=Path, default=Path(__file__).resolve().parents[3], help="repository")
     arguments = parser.parse_args()
     data, page = (arguments.root / "docs" / name for name in ("conformance.tsv", "conformance.md"))
 
@@ -137,7 +137,7 @@ def main() -> int:
         if not arguments.check:
             path.write_text(text, encoding="utf-8")
         elif path.read_text(encoding="utf-8") != text:
-            problems.append(f"{path} is out of date. Run: python3 tests/conformance/table.py")
+            problems.append(f"{path} is out of date. Run: python3 tests/protocol/conformance/table.py")
     for problem in problems:
         print(problem, file=sys.stderr)
     return 1 if problems else 0

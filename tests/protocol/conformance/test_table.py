@@ -32,7 +32,7 @@ class Table(unittest.TestCase):
     def test_a_stale_table_names_the_command_that_renews_it(self) -> None:
         self.write("tests/a.cpp", TIED)
         self.write("tests/b.py", "class Other:\n    # Covers R1-1.\n    @slow\n    def test_it(self): pass\n")
-        self.assertIn("Run: python3 tests/conformance/table.py", self.complaint("--check"))
+        self.assertIn("Run: python3 tests/protocol/conformance/table.py", self.complaint("--check"))
         self.assertEqual(self.complaint() + self.complaint("--check"), "")
         self.assertIn("\tOther.test_it Suite.Case\n", (self.root / "docs/conformance.tsv").read_text())
 

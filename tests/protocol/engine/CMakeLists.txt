@@ -1,5 +1,5 @@
 add_library(test_network STATIC network.cpp testbed.cpp)
-target_link_libraries(test_network PUBLIC mrc_transport)
+target_link_libraries(test_network PUBLIC mrc_protocol_engine)
 
 add_executable(fault_harness checked_flow.cpp fault_harness.cpp fault_run.cpp hostile_run.cpp random_setup.cpp)
 target_link_libraries(fault_harness PRIVATE test_network)
@@ -20,5 +20,5 @@ add_test(NAME FaultHarness.Seed303372 COMMAND fault_harness --seed 303372)
 set_tests_properties(FaultHarness.Faults FaultHarness.Hostile FaultHarness.Rc FaultHarness.RcHostile
   PROPERTIES TIMEOUT 300)
 
-mrc_test(transport SOURCES congestion_test.cpp paths_test.cpp reliability_test.cpp USES test_network)
+mrc_test(engine SOURCES congestion_test.cpp paths_test.cpp reliability_test.cpp USES test_network)
 mrc_per_packet(test_network fault_harness)

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <stdexcept>
 
-namespace mrc::transport::test {
+namespace mrc::engine::test {
 namespace {
 
 constexpr uint32_t kGuardSize = 16;
@@ -197,4 +197,4 @@ void CheckedFlow::check_outer_guards() const {
           "memory outside a region was written");
 }
 
-}  // namespace mrc::transport::test
+}  // namespace mrc::engine::test

@@ -4,7 +4,7 @@
 
 #include "random_setup.hpp"
 
-namespace mrc::transport::test {
+namespace mrc::engine::test {
 
 // Throws std::logic_error.
 void require(bool holds, const char* otherwise);
@@ -64,4 +64,4 @@ class CheckedFlow {
   Status cause_ = Status::success;
 };
 
-}  // namespace mrc::transport::test
+}  // namespace mrc::engine::test

@@ -4,7 +4,7 @@
 
 #include "testbed.hpp"
 
-namespace mrc::transport::test {
+namespace mrc::engine::test {
 namespace {
 
 constexpr double kPacketBits = 4180 * 8;
@@ -249,4 +249,4 @@ TEST_F(EightSlowPlanes, TheWindowOutlastsHostsThatKeepSleeping) {
 }
 
 }  // namespace
-}  // namespace mrc::transport::test
+}  // namespace mrc::engine::test

@@ -63,7 +63,7 @@ int main(int argc, char** argv) {
   for (uint64_t seed = first;; ++seed) {
     last_words_size =
         fmt::format_to_n(last_words.data(), last_words.size(), "crashed; {} {}\n", replay, seed).size;
-    using namespace mrc::transport::test;
+    using namespace mrc::engine::test;
     if (const auto failure = hostile ? run_hostile(seed, rc) : run_faults(seed, rc, trace)) {
       fmt::print(stderr, "{}; {} {}\n", *failure, replay, seed);
       ++failures;

@@ -4,10 +4,10 @@
 
 #include <stdexcept>
 
-#include "base/units.hpp"
+#include "base/core/units.hpp"
 #include "checked_flow.hpp"
 
-namespace mrc::transport::test {
+namespace mrc::engine::test {
 namespace {
 
 // Once the wire has healed. In the slowest round trips that the run's settings allow.
@@ -253,4 +253,4 @@ std::optional<std::string> run_faults(uint64_t seed, bool rc, bool trace) {
   return std::nullopt;
 }
 
-}  // namespace mrc::transport::test
+}  // namespace mrc::engine::test

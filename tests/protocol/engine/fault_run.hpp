@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-namespace mrc::transport::test {
+namespace mrc::engine::test {
 
 // Engines exchange writes over a wire that misbehaves and then heals. `trace` prints every packet.
 std::optional<std::string> run_faults(uint64_t seed, bool rc, bool trace = false);
@@ -14,4 +14,4 @@ std::optional<std::string> run_faults(uint64_t seed, bool rc, bool trace = false
 // Arbitrary well-formed packets are aimed at both ends of a busy connection.
 std::optional<std::string> run_hostile(uint64_t seed, bool rc);
 
-}  // namespace mrc::transport::test
+}  // namespace mrc::engine::test

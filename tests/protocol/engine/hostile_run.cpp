@@ -1,7 +1,7 @@
 #include "checked_flow.hpp"
 #include "fault_run.hpp"
 
-namespace mrc::transport::test {
+namespace mrc::engine::test {
 namespace {
 
 // Forgeries that are wholly random die at the first check, so these are real packets with fields changed.
@@ -141,4 +141,4 @@ std::optional<std::string> run_hostile(uint64_t seed, bool rc) {
   return std::nullopt;
 }
 
-}  // namespace mrc::transport::test
+}  // namespace mrc::engine::test

@@ -4,17 +4,17 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "wire/frame_codec.hpp"
-#include "wire/switching.hpp"
+#include "protocol/wire/frame_codec.hpp"
+#include "protocol/wire/switching.hpp"
 
-namespace mrc::transport::test {
+namespace mrc::engine::test {
 namespace {
 
 constexpr wire::DscpMap kDscps;
 constexpr uint32_t kTrimmedSize = 82;
 
 // The sender's leaf, a spine, the receiver's leaf and its port. An EV adds the plane and the spine's number.
-wire::Ipv6Bytes route(PeerId from, PeerId to) {
+Ipv6Bytes route(PeerId from, PeerId to) {
   const auto usid = [](unsigned kind, unsigned number) {
     return static_cast<wire::Usid>(kind << 10 | number);
   };
@@ -22,7 +22,7 @@ wire::Ipv6Bytes route(PeerId from, PeerId to) {
                               std::array{usid(1, from), usid(2, 0), usid(1, to), usid(3, to)});
 }
 
-wire::IpAddress address(PeerId id, wire::IpVersion version) {
+IpAddress address(PeerId id, IpVersion version) {
   return {.bytes = {10, 0, static_cast<uint8_t>(id >> 8), static_cast<uint8_t>(id)}, .version = version};
 }
 
@@ -81,7 +81,7 @@ void Network::set_path_queue(unsigned plane, unsigned path, const QueueConfig& q
 unsigned Network::path_of(PeerId from, PeerId to, const EvProfile& profile, unsigned ev) const {
   if (profile.format() == EvFormat::srv6)
     return (wire::usid_at(wire::UsidFormat::f3216, profile.destination(ev, {}), 1) & 0x3ff) % config_.paths;
-  const wire::Entropy entropy = profile.entropy(ev) & (config_.ip == wire::IpVersion::v4 ? 0xffff : ~0U);
+  const wire::Entropy entropy = profile.entropy(ev) & (config_.ip == IpVersion::v4 ? 0xffff : ~0U);
   return static_cast<unsigned>(mix(uint64_t{entropy} << 32 | from << 16 | to) % config_.paths);
 }
 
@@ -225,7 +225,7 @@ void Network::encode(Transit& transit) const {
   headers.ip = {.source = address(transit.from, config_.ip), .destination = address(out.peer, config_.ip)};
   if (out.profile->format() == EvFormat::srv6) {
     headers.envelope = {
-        .ip = {.source = address(transit.from, wire::IpVersion::v6),
+        .ip = {.source = address(transit.from, IpVersion::v6),
                .destination = {out.profile->destination(out.ev, route(transit.from, out.peer))}}};
   }
   headers.set_entropy(out.entropy);
@@ -295,4 +295,4 @@ std::optional<Network::Instant> Network::enqueue(Transit& transit, const QueueCo
   return overtakes() ? time + busy : free;
 }
 
-}  // namespace mrc::transport::test
+}  // namespace mrc::engine::test

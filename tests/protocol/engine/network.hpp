@@ -9,9 +9,9 @@
 #include <queue>
 #include <vector>
 
-#include "transport/nic.hpp"
+#include "protocol/engine/nic.hpp"
 
-namespace mrc::transport::test {
+namespace mrc::engine::test {
 
 struct QueueConfig {
   double rate = 0;  // bits a second; 0: no queue
@@ -28,7 +28,7 @@ struct NetworkConfig {
   Duration delay = 5us;     // one way, on the first path
   Duration skew{};          // more on the last path, and in even steps between
   QueueConfig last_hop;
-  wire::IpVersion ip = wire::IpVersion::v6;
+  IpVersion ip = IpVersion::v6;
   // Whether packets travel as encoded frames, and addresses are pointers. Otherwise payload is only counted.
   bool carries_bytes = true;
   uint64_t seed = 1;
@@ -158,4 +158,4 @@ class Network {
   uint64_t wakeups_ = 0;
 };
 
-}  // namespace mrc::transport::test
+}  // namespace mrc::engine::test

@@ -7,7 +7,7 @@
 
 #include "testbed.hpp"
 
-namespace mrc::transport::test {
+namespace mrc::engine::test {
 namespace {
 
 constexpr double kPlaneRate = 100e9;
@@ -331,4 +331,4 @@ TEST(Ecn, RaisesTheRateThroughUnevenPaths) {
 }
 
 }  // namespace
-}  // namespace mrc::transport::test
+}  // namespace mrc::engine::test

@@ -1,8 +1,8 @@
 #include "random_setup.hpp"
 
-#include "transport/rnr.hpp"
+#include "protocol/engine/rnr.hpp"
 
-namespace mrc::transport::test {
+namespace mrc::engine::test {
 namespace {
 
 constexpr double kFullPacket = 4200;
@@ -16,7 +16,7 @@ RandomSetup::RandomSetup(uint64_t seed, bool rc) : random(seed), rc_(rc) {
               .paths = one_of({1U, 2U, 8U, 64U}),
               .port_rate = one_of({1e9, 25e9, 100e9, 400e9}),
               .delay = one_of<Duration>({1us, 5us, 5us, 50us, 3ms}),
-              .ip = one_of({wire::IpVersion::v4, wire::IpVersion::v6}),
+              .ip = one_of({IpVersion::v4, IpVersion::v6}),
               .seed = random.next()};
   network_.skew = network_.delay * one_of({0, 0, 1, 9});
   const Duration packet_time = time_for(kFullPacket, network_.port_rate);
@@ -109,4 +109,4 @@ std::pair<uint32_t, uint32_t> RandomSetup::connect(Network& network, PeerId a, P
   return {next_qpn_++, mtu};
 }
 
-}  // namespace mrc::transport::test
+}  // namespace mrc::engine::test

@@ -4,7 +4,7 @@
 
 #include "network.hpp"
 
-namespace mrc::transport::test {
+namespace mrc::engine::test {
 
 // Draws a network, and settings for its NICs and QPs.
 class RandomSetup {
@@ -42,4 +42,4 @@ class RandomSetup {
   uint32_t next_qpn_ = 0;
 };
 
-}  // namespace mrc::transport::test
+}  // namespace mrc::engine::test

@@ -4,7 +4,7 @@
 
 #include "testbed.hpp"
 
-namespace mrc::transport::test {
+namespace mrc::engine::test {
 namespace {
 
 using wire::Opcode;
@@ -293,4 +293,4 @@ TEST(Memory, AFlushedQpLeavesNoLongQueueBehind) {
 }
 
 }  // namespace
-}  // namespace mrc::transport::test
+}  // namespace mrc::engine::test

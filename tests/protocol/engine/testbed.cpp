@@ -3,7 +3,7 @@
 #include <numeric>
 #include <stdexcept>
 
-namespace mrc::transport::test {
+namespace mrc::engine::test {
 namespace {
 
 constexpr uint32_t kFirstQpn = 100;
@@ -130,4 +130,4 @@ std::vector<PathEvent> Testbed::path_events(PeerId id) {
   return events;
 }
 
-}  // namespace mrc::transport::test
+}  // namespace mrc::engine::test

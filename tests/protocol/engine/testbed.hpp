@@ -6,7 +6,7 @@
 
 #include "network.hpp"
 
-namespace mrc::transport::test {
+namespace mrc::engine::test {
 
 struct Settings {
   NetworkConfig network{.planes = 8, .carries_bytes = false};
@@ -69,4 +69,4 @@ class Testbed : public Network {
   uint64_t outstanding_ = 0;
 };
 
-}  // namespace mrc::transport::test
+}  // namespace mrc::engine::test

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "protocol/wire/bytes.hpp"
+#include "protocol/wire/switching.hpp"
 #include "samples.hpp"
 #include "softmrc/error.hpp"
-#include "wire/bytes.hpp"
-#include "wire/switching.hpp"
 
 namespace mrc::wire {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <gtest/gtest.h>
 
-#include "base/random.hpp"
+#include "base/core/random.hpp"
+#include "protocol/wire/icrc.hpp"
 #include "samples.hpp"
-#include "wire/icrc.hpp"
 
 namespace mrc::wire {
 namespace {

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "protocol/wire/switching.hpp"
 #include "samples.hpp"
-#include "wire/switching.hpp"
 
 namespace mrc::wire {
 namespace {

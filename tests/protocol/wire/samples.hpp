@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "wire/frame_codec.hpp"
+#include "protocol/wire/frame_codec.hpp"
 
 namespace mrc::wire::samples {
 

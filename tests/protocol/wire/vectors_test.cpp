@@ -7,9 +7,9 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "protocol/wire/icrc.hpp"
+#include "protocol/wire/switching.hpp"
 #include "samples.hpp"
-#include "wire/icrc.hpp"
-#include "wire/switching.hpp"
 
 namespace mrc::wire {
 namespace {

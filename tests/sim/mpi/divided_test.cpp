@@ -6,13 +6,13 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "ranks/local_ranks.hpp"
-#include "results/json.hpp"
-#include "results/tables.hpp"
-#include "sim/random_scenario.hpp"
-#include "study/batch.hpp"
+#include "sim/mpi/local_ranks.hpp"
+#include "sim/results/json.hpp"
+#include "sim/results/tables.hpp"
+#include "sim/simulator/random_scenario.hpp"
+#include "sim/study/batch.hpp"
 
-namespace mrc::ranks::test {
+namespace mrc::mpi::test {
 namespace {
 
 using results::Results;
@@ -208,4 +208,4 @@ TEST(DividedBatch, AFailureToCollectEndsAllRanks) {
 }
 
 }  // namespace
-}  // namespace mrc::ranks::test
+}  // namespace mrc::mpi::test

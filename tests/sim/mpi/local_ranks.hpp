@@ -6,9 +6,9 @@
 #include <mutex>
 #include <thread>
 
-#include "ranks/ranks.hpp"
+#include "sim/mpi/ranks.hpp"
 
-namespace mrc::ranks::test {
+namespace mrc::mpi::test {
 
 struct Wires {
   uint32_t ranks;
@@ -71,4 +71,4 @@ inline size_t on_ranks(uint32_t count, const std::function<void(Ranks&)>& work) 
   return wires.most_unread;
 }
 
-}  // namespace mrc::ranks::test
+}  // namespace mrc::mpi::test

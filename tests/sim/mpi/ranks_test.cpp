@@ -1,9 +1,9 @@
 #include <gtest/gtest.h>
 
-#include "ranks/local_ranks.hpp"
+#include "sim/mpi/local_ranks.hpp"
 #include "softmrc/error.hpp"
 
-namespace mrc::ranks::test {
+namespace mrc::mpi::test {
 namespace {
 
 template <class Failure>
@@ -26,7 +26,7 @@ void flood(Ranks& ranks, uint32_t items) {
           outbox.may_cut();
         }
       },
-      [&](uint32_t from, Parcel& piece) {
+      [&](uint32_t from, Serializer& piece) {
         while (piece.has_more()) {
           ASSERT_EQ(piece.take<uint32_t>(), ranks.rank());
           ASSERT_EQ(piece.take<uint32_t>(), next[from]++);
@@ -36,15 +36,15 @@ void flood(Ranks& ranks, uint32_t items) {
     EXPECT_EQ(next[from], from == ranks.rank() ? 0 : items);
 }
 
-TEST(Parcel, GivesBackWhatWasPut) {
+TEST(Serializer, GivesBackWhatWasPut) {
   using Nested = std::vector<std::optional<std::string>>;
   const Nested nested{"", std::nullopt, std::string(1000, 'x')};
-  Parcel parcel{Parcel::of(2.5, nested, std::vector<int>{}).release()};
-  EXPECT_EQ(parcel.take<double>(), 2.5);
-  EXPECT_EQ(parcel.take<Nested>(), nested);
+  Serializer serializer{Serializer::of(2.5, nested, std::vector<int>{}).release()};
+  EXPECT_EQ(serializer.take<double>(), 2.5);
+  EXPECT_EQ(serializer.take<Nested>(), nested);
   std::vector<int> replaced{1};
-  parcel.carry(replaced);
-  EXPECT_TRUE(replaced.empty() && !parcel.has_more());
+  serializer.carry(replaced);
+  EXPECT_TRUE(replaced.empty() && !serializer.has_more());
 }
 
 TEST(Ranks, ExchangeMuchWhileHoldingLittle) {
@@ -82,4 +82,4 @@ TEST(Ranks, ThatDisagreeAreRefused) {
 }
 
 }  // namespace
-}  // namespace mrc::ranks::test
+}  // namespace mrc::mpi::test

@@ -5,7 +5,7 @@
 
 #include <deque>
 
-#include "paper/catalogue.hpp"
+#include "sim/paper/catalogue.hpp"
 
 namespace mrc::paper::test {
 namespace {
@@ -95,7 +95,8 @@ TEST(Assessments, AJobThatDiesKeepsNothing) {
   constexpr double kRoce = 240 / 3.8;
   expect_figures("failures", {100, kRoce, 100, kRoce, 100, kRoce, 40, kRoce / 10, 100, 0, 100, kRoce},
                  [](const std::string& label, paper::Run& run) {
-                   if (label.starts_with("a spine silently drops all, RoCE")) job_in(run).death.emplace();
+                   if (label.starts_with("a spine silently drops all, RoCE"))
+                     job_in(run).death = results::Death{};
                  });
 }
 

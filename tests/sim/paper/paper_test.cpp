@@ -3,10 +3,10 @@
 #include <filesystem>
 #include <set>
 
-#include "paper/catalogue.hpp"
-#include "paper/measures.hpp"
-#include "paper/output.hpp"
-#include "paper/scenario_files.hpp"
+#include "sim/paper/catalogue.hpp"
+#include "sim/paper/measures.hpp"
+#include "sim/paper/output.hpp"
+#include "sim/paper/scenario_files.hpp"
 
 namespace mrc::paper::test {
 namespace {

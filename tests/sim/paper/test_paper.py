@@ -4,7 +4,7 @@ from pathlib import Path
 
 from commands import CommandTest, strict_json
 
-SCENARIOS = Path(__file__).resolve().parents[2] / "scenarios" / "paper"
+SCENARIOS = Path(__file__).resolve().parents[3] / "scenarios" / "paper"
 
 
 class Paper(CommandTest):

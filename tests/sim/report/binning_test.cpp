@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
-#include "format/scratch.hpp"
-#include "report/link_loads.hpp"
-#include "report/scales.hpp"
-#include "report/timeline.hpp"
+#include "base/text/scratch.hpp"
+#include "sim/report/link_loads.hpp"
+#include "sim/report/scales.hpp"
+#include "sim/report/timeline.hpp"
 
 namespace mrc::report {
 namespace {

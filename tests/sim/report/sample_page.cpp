@@ -3,7 +3,7 @@
 #include <cmath>
 #include <iostream>
 
-#include "report/chart_page.hpp"
+#include "sim/report/chart_page.hpp"
 
 int main(int argc, char** argv) {
   using namespace mrc::report;

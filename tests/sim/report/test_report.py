@@ -15,7 +15,7 @@ from typing import Any
 import chromium
 from commands import CommandTest, strict_json
 
-TOP = Path(__file__).resolve().parents[2]
+TOP = Path(__file__).resolve().parents[3]
 
 HOSTILE = "</script><img src=x onerror=hit=1>\"'<!--<script>&lt;{{body}}"
 FLOWS = f"""

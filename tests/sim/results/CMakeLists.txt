@@ -1,1 +1,1 @@
-mrc_test(results SOURCES results_test.cpp USES mrc_results)
+mrc_test(results SOURCES results_test.cpp USES mrc_sim_results)

@@ -1,9 +1,9 @@
 #include <numeric>
 
-#include "format/scratch.hpp"
-#include "results/folder.hpp"
-#include "results/json.hpp"
-#include "results/summary.hpp"
+#include "base/text/scratch.hpp"
+#include "sim/results/folder.hpp"
+#include "sim/results/json.hpp"
+#include "sim/results/summary.hpp"
 
 namespace mrc::results {
 namespace {

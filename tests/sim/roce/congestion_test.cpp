@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <set>
 
-#include "roce/runs.hpp"
+#include "sim/roce/runs.hpp"
 
 namespace mrc::sim::roce {
 namespace {

@@ -1,9 +1,9 @@
-#include "sim/roce/dcqcn.hpp"
+#include "sim/networks/roce/dcqcn.hpp"
 
 #include <cmath>
 
-#include "roce/runs.hpp"
-#include "sim/roce/pacer.hpp"
+#include "sim/networks/roce/pacer.hpp"
+#include "sim/roce/runs.hpp"
 
 namespace mrc::sim::roce {
 namespace {

@@ -1,4 +1,4 @@
-#include "roce/runs.hpp"
+#include "sim/roce/runs.hpp"
 
 namespace mrc::sim::roce {
 namespace {

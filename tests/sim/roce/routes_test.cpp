@@ -1,10 +1,10 @@
-#include "sim/roce/routes.hpp"
+#include "sim/networks/roce/routes.hpp"
 
 #include <gtest/gtest.h>
 
 #include <set>
 
-#include "fabric/switch_table.hpp"
+#include "fabric/model/switch_table.hpp"
 
 namespace mrc::sim::roce {
 namespace {

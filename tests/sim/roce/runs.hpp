@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "scenario/reader.hpp"
-#include "sim/simulate.hpp"
+#include "sim/scenario/reader.hpp"
+#include "sim/simulator/simulate.hpp"
 
 namespace mrc::sim::roce {
 

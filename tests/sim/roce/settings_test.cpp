@@ -1,6 +1,6 @@
 #include <set>
 
-#include "roce/runs.hpp"
+#include "sim/roce/runs.hpp"
 
 namespace mrc::sim::roce {
 namespace {

@@ -1,7 +1,7 @@
 // Idle fabrics, against arithmetic. At 100 Gb/s a byte takes 80 ps, and a frame has 24 more of them on a
 // link.
 
-#include "roce/runs.hpp"
+#include "sim/roce/runs.hpp"
 
 namespace mrc::sim::roce {
 namespace {

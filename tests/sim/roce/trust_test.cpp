@@ -2,9 +2,9 @@
 
 #include <cstdlib>
 
-#include "roce/runs.hpp"
-#include "sim/random_scenario.hpp"
-#include "sim/roce/roce_network.hpp"
+#include "sim/networks/roce/roce_network.hpp"
+#include "sim/roce/runs.hpp"
+#include "sim/simulator/random_scenario.hpp"
 
 namespace mrc::sim::roce {
 namespace {

@@ -1,6 +1,6 @@
 // htsim's .topo and .cm files.
 
-#include "scenario/htsim.hpp"
+#include "sim/scenario/htsim.hpp"
 
 #include <gtest/gtest.h>
 
@@ -11,9 +11,9 @@
 #include <fstream>
 #include <sstream>
 
-#include "base/random.hpp"
-#include "fabric/config.hpp"
-#include "scenario/reader.hpp"
+#include "base/core/random.hpp"
+#include "fabric/model/config.hpp"
+#include "sim/scenario/reader.hpp"
 
 namespace mrc::scenario::htsim {
 namespace {

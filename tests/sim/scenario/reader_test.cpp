@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "scenario/scenarios.hpp"
+#include "sim/scenario/scenarios.hpp"
 
 namespace mrc::scenario::test {
 namespace {

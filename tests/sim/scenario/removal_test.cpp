@@ -1,7 +1,7 @@
 // Overrides that remove a table, and those that would do nothing.
 
-#include "format/scratch.hpp"
-#include "scenario/scenarios.hpp"
+#include "base/text/scratch.hpp"
+#include "sim/scenario/scenarios.hpp"
 
 namespace mrc::scenario::test {
 namespace {

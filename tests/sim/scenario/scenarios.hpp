@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "scenario/reader.hpp"
+#include "sim/scenario/reader.hpp"
 
 namespace mrc::scenario::test {
 

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "scenario/scenarios.hpp"
+#include "sim/scenario/scenarios.hpp"
 
 namespace mrc::scenario::test {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <map>
 
-#include "sim/runs.hpp"
+#include "sim/simulator/runs.hpp"
 
 namespace mrc::sim::test {
 namespace {

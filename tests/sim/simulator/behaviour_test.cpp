@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "sim/runs.hpp"
+#include "sim/simulator/runs.hpp"
 
 namespace mrc::sim::test {
 namespace {

@@ -1,6 +1,6 @@
-#include "sim/budget.hpp"
+#include "sim/simulator/budget.hpp"
 
-#include "format/scratch.hpp"
+#include "base/text/scratch.hpp"
 
 namespace mrc::sim {
 namespace {

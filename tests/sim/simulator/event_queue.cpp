@@ -1,8 +1,8 @@
-#include "sim/event_queue.hpp"
+#include "sim/simulator/event_queue.hpp"
 
 #include <map>
 
-#include "sim/mrc/host.hpp"
+#include "sim/networks/mrc/nic_driver.hpp"
 
 namespace mrc::sim::test {
 namespace {
@@ -71,7 +71,7 @@ class EventQueue final : public Network {
     return events_.try_emplace({time, number_of(port)}, Event{port}).first->second;
   }
 
-  Host& host(uint32_t nic) { return hosts_.try_emplace(nic, plan_, nic).first->second; }
+  NicDriver& host(uint32_t nic) { return hosts_.try_emplace(nic, plan_, nic).first->second; }
 
   void cross(PortId near, Packet packet, Ticks arrival) {
     const PortId far = topology_.peer(near).value();
@@ -117,7 +117,7 @@ class EventQueue final : public Network {
   HostPlan plan_;
   Medium::Desk desk_;
   std::map<std::pair<Ticks, uint64_t>, Event> events_;
-  std::map<uint32_t, Host> hosts_;
+  std::map<uint32_t, NicDriver> hosts_;
   std::map<uint64_t, std::pair<PortId, Port>> ports_;
 };
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "sim/network.hpp"
+#include "sim/core/network.hpp"
 
 namespace mrc::sim::test {
 

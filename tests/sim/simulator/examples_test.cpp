@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "scenario/reader.hpp"
-#include "sim/simulate.hpp"
+#include "sim/scenario/reader.hpp"
+#include "sim/simulator/simulate.hpp"
 
 namespace mrc::sim::test {
 namespace {

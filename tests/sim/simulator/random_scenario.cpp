@@ -1,9 +1,9 @@
-#include "sim/random_scenario.hpp"
+#include "sim/simulator/random_scenario.hpp"
 
 #include <fmt/core.h>
 
-#include "base/random.hpp"
-#include "scenario/reader.hpp"
+#include "base/core/random.hpp"
+#include "sim/scenario/reader.hpp"
 
 namespace mrc::sim::test {
 namespace {

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "results/figures.hpp"
-#include "scenario/reader.hpp"
-#include "sim/simulate.hpp"
+#include "sim/results/figures.hpp"
+#include "sim/scenario/reader.hpp"
+#include "sim/simulator/simulate.hpp"
 
 namespace mrc::sim::test {
 

@@ -6,10 +6,10 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "mapper/findings.hpp"
-#include "scenario/reader.hpp"
-#include "sim/event_queue.hpp"
-#include "sim/random_scenario.hpp"
+#include "fabric/mapper/findings.hpp"
+#include "sim/scenario/reader.hpp"
+#include "sim/simulator/event_queue.hpp"
+#include "sim/simulator/random_scenario.hpp"
 
 namespace mrc::sim::test {
 namespace {

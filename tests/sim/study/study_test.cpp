@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "study/batch.hpp"
-#include "study/grid.hpp"
-#include "study/one_plane.hpp"
+#include "sim/study/batch.hpp"
+#include "sim/study/grid.hpp"
+#include "sim/study/one_plane.hpp"
 
 namespace mrc::study {
 namespace {

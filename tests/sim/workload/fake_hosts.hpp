@@ -8,7 +8,7 @@
 #include <functional>
 #include <map>
 
-#include "workload/workload.hpp"
+#include "sim/workload/workload.hpp"
 
 namespace mrc::workload::test {
 

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "scenario/reader.hpp"
-#include "workload/fake_hosts.hpp"
+#include "sim/scenario/reader.hpp"
+#include "sim/workload/fake_hosts.hpp"
 
 namespace mrc::workload::test {
 namespace {

@@ -1,6 +1,6 @@
 #include <set>
 
-#include "workload/job_runs.hpp"
+#include "sim/workload/job_runs.hpp"
 
 namespace mrc::workload::test {
 namespace {

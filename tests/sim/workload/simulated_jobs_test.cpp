@@ -1,9 +1,9 @@
 // Jobs on the simulated fabric, from the scenario to the JSON.
 
-#include "results/json.hpp"
-#include "results/summary.hpp"
-#include "sim/simulate.hpp"
-#include "workload/job_runs.hpp"
+#include "sim/results/json.hpp"
+#include "sim/results/summary.hpp"
+#include "sim/simulator/simulate.hpp"
+#include "sim/workload/job_runs.hpp"
 
 namespace mrc::workload::test {
 namespace {

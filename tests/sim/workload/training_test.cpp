@@ -3,8 +3,8 @@
 #include <numeric>
 #include <set>
 
-#include "workload/job_runs.hpp"
-#include "workload/straggler.hpp"
+#include "sim/workload/job_runs.hpp"
+#include "sim/workload/straggler.hpp"
 
 namespace mrc::workload::test {
 namespace {

@@ -1,4 +1,4 @@
-mrc_test(cli SOURCES report_test.cpp USES mrc_cli)
+mrc_test(cli SOURCES report_test.cpp USES mrc_tools_cli)
 
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 foreach(case Usage Transfers Failures Demo EmbeddedFabric)

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "cli/plane_report.hpp"
+#include "tools/cli/plane_report.hpp"
 
 namespace mrc::cli {
 namespace {

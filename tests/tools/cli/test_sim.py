@@ -12,7 +12,7 @@ from typing import Any
 
 from commands import CommandTest, Outcome, strict_json
 
-TOP = Path(__file__).resolve().parents[2]
+TOP = Path(__file__).resolve().parents[3]
 
 SCENARIO = """
 duration = "120us"

@@ -1,4 +1,4 @@
-mrc_test(perf SOURCES perf_test.cpp USES mrc_perf)
+mrc_test(perf SOURCES perf_test.cpp USES mrc_tools_perf)
 
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 foreach(case test_command.Measurements test_command.TwoEnds test_command.SecondProcess test_bench.Verdicts)

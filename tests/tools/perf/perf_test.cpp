@@ -1,4 +1,4 @@
-#include "perf/perf.hpp"
+#include "tools/perf/perf.hpp"
 
 #include <gtest/gtest.h>
 
@@ -6,11 +6,11 @@
 #include <cmath>
 #include <future>
 
-#include "base/random.hpp"
-#include "perf/channel.hpp"
-#include "perf/histogram.hpp"
-#include "perf/memory.hpp"
-#include "perf/workloads.hpp"
+#include "base/core/random.hpp"
+#include "tools/perf/channel.hpp"
+#include "tools/perf/histogram.hpp"
+#include "tools/perf/memory.hpp"
+#include "tools/perf/workloads.hpp"
 
 namespace mrc::perf {
 namespace {

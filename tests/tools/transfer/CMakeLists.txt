@@ -1,1 +1,1 @@
-mrc_test(stream SOURCES files_test.cpp stream_test.cpp USES mrc_stream)
+mrc_test(transfer SOURCES files_test.cpp stream_test.cpp USES mrc_tools_transfer)

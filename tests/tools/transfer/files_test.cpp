@@ -1,4 +1,4 @@
-#include "stream/files.hpp"
+#include "tools/transfer/files.hpp"
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
@@ -8,11 +8,11 @@
 #include <set>
 #include <vector>
 
-#include "stream/descriptors.hpp"
-#include "stream/digest.hpp"
-#include "stream/staged_file.hpp"
+#include "tools/transfer/descriptors.hpp"
+#include "tools/transfer/digest.hpp"
+#include "tools/transfer/staged_file.hpp"
 
-namespace mrc::stream {
+namespace mrc::transfer {
 namespace {
 
 namespace fs = std::filesystem;
@@ -258,4 +258,4 @@ TEST_F(Files, NeitherEndOfAFifoBlocks) {
 }
 
 }  // namespace
-}  // namespace mrc::stream
+}  // namespace mrc::transfer

@@ -8,11 +8,11 @@
 #include <future>
 #include <vector>
 
-#include "base/random.hpp"
-#include "rendezvous/meeting.hpp"
-#include "stream/stream.hpp"
+#include "base/core/random.hpp"
+#include "device/rendezvous/meeting.hpp"
+#include "tools/transfer/stream.hpp"
 
-namespace mrc::stream::test {
+namespace mrc::transfer::test {
 
 // The test stream from `offset` on, for at most `size` bytes. Its period is prime, so that no
 // misplaced packet, chunk or ring can match.
@@ -111,4 +111,4 @@ struct Transfer {
   std::string receivers_outcome;
 };
 
-}  // namespace mrc::stream::test
+}  // namespace mrc::transfer::test

@@ -1,14 +1,14 @@
-#include "stream/stream.hpp"
+#include "tools/transfer/stream.hpp"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <thread>
 
-#include "stream/harness.hpp"
-#include "stream/session.hpp"
+#include "tools/transfer/harness.hpp"
+#include "tools/transfer/session.hpp"
 
-namespace mrc::stream::test {
+namespace mrc::transfer::test {
 namespace {
 
 using testing::AllOf;
@@ -354,4 +354,4 @@ TEST(FaultyReceiver, FalseCreditAndAnEarlyVerdictAreRefused) {
 }
 
 }  // namespace
-}  // namespace mrc::stream::test
+}  // namespace mrc::transfer::test

@@ -1,11 +1,11 @@
-#include "host/intake.hpp"
+#include "device/links/common/ingress.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
-void Intake::deliver(Time now, transport::Nic& nic, transport::Incoming& in, const wire::IpAddress& source,
-                     std::span<const uint8_t> bytes) {
+void Ingress::deliver(Time now, engine::Nic& nic, engine::Incoming& in, const IpAddress& source,
+                      std::span<const uint8_t> bytes) {
   if (in.packet.bth.dqp == wire::kEndpointQpn) return deliver_to_endpoint(now, nic, in, source, bytes);
-  const transport::Qp* qp = nic.find_qp(in.packet.bth.dqp);
+  const engine::Qp* qp = nic.find_qp(in.packet.bth.dqp);
   if (qp == nullptr || !peers_[qp->config().peer].plane_of(source, in.port)) {
     ++statistics_.stray;
     return;
@@ -14,7 +14,7 @@ void Intake::deliver(Time now, transport::Nic& nic, transport::Incoming& in, con
   if (!authentic) return;
   const uint8_t* const payload = *authentic;
   in.peer = qp->config().peer;
-  const transport::Placement placement = nic.on_packet(now, in);
+  const engine::Placement placement = nic.on_packet(now, in);
   placer_.place(nic, placement, payload);
   if (!wire::is_write(in.packet.bth.opcode)) return;
   PlaneStatistics& plane = statistics_.planes[in.port];
@@ -23,8 +23,8 @@ void Intake::deliver(Time now, transport::Nic& nic, transport::Incoming& in, con
   plane.congestion_marks += in.congested ? 1 : 0;
 }
 
-std::optional<const uint8_t*> Intake::authenticate(Time now, const transport::Qp& qp, transport::Incoming& in,
-                                                   std::span<const uint8_t> bytes) {
+std::optional<const uint8_t*> Ingress::authenticate(Time now, const engine::Qp& qp, engine::Incoming& in,
+                                                    std::span<const uint8_t> bytes) {
   const wire::Bth& bth = in.packet.bth;
   const bool is_trimmed = in.trim != wire::Trim::none;
   if (bth.encrypted != qp.config().encrypted) {
@@ -44,8 +44,8 @@ std::optional<const uint8_t*> Intake::authenticate(Time now, const transport::Qp
   return payload != nullptr ? std::optional(payload) : std::nullopt;
 }
 
-void Intake::deliver_to_endpoint(Time now, transport::Nic& nic, transport::Incoming& in,
-                                 const wire::IpAddress& source, std::span<const uint8_t> bytes) {
+void Ingress::deliver_to_endpoint(Time now, engine::Nic& nic, engine::Incoming& in, const IpAddress& source,
+                                  std::span<const uint8_t> bytes) {
   const auto* const request = std::get_if<wire::EndpointRequest>(&in.packet.body);
   bool known = false;
   if (in.trim != wire::Trim::none) {
@@ -59,7 +59,7 @@ void Intake::deliver_to_endpoint(Time now, transport::Nic& nic, transport::Incom
     const auto* const filler = reinterpret_cast<const char*>(&bytes[wire::headers_size(in.packet.bth)]);
     known = key_agreement_ != nullptr &&
             key_agreement_->on_message(now, source, in.port, {filler, wire::payload_size(in.packet)});
-  } else if (request != nullptr && request->vendor_info != 0 && doorman_) {
+  } else if (request != nullptr && request->vendor_info != 0 && admit_controller_) {
     return deliver_from_controller(now, nic, in, source, *request);
   } else {
     // A plain one names no QP, and devices on one host share its addresses, so each of those is taken for the
@@ -74,8 +74,8 @@ void Intake::deliver_to_endpoint(Time now, transport::Nic& nic, transport::Incom
   if (!known) ++statistics_.stray;
 }
 
-bool Intake::deliver_from_peer(Time now, transport::Nic& nic, const transport::Incoming& in,
-                               const wire::IpAddress& source) {
+bool Ingress::deliver_from_peer(Time now, engine::Nic& nic, const engine::Incoming& in,
+                                const IpAddress& source) {
   Peer& peer = peers_[in.peer];
   const std::optional<unsigned> plane = peer.plane_of(source, in.port);
   if (!plane) return false;
@@ -89,9 +89,10 @@ bool Intake::deliver_from_peer(Time now, transport::Nic& nic, const transport::I
 
 // A controller is another process than the partners at its address, so its requests name its slot.
 // It has no keys, so it gets its answers but does not steer an encrypted connection.
-void Intake::deliver_from_controller(Time now, transport::Nic& nic, transport::Incoming& in,
-                                     const wire::IpAddress& source, const wire::EndpointRequest& request) {
-  const std::optional<transport::PeerId> guest = doorman_(now, source, in.port, request.vendor_info - 1U);
+void Ingress::deliver_from_controller(Time now, engine::Nic& nic, engine::Incoming& in,
+                                      const IpAddress& source, const wire::EndpointRequest& request) {
+  const std::optional<engine::PeerId> guest =
+      admit_controller_(now, source, in.port, request.vendor_info - 1U);
   if (!guest) {
     ++statistics_.stray;
     return;
@@ -99,11 +100,11 @@ void Intake::deliver_from_controller(Time now, transport::Nic& nic, transport::I
   in.peer = *guest;
   nic.on_packet(now, in);
   if (request.op != wire::EndpointOp::port_status) return;
-  for (transport::PeerId id = 0; id < peers_.size(); ++id) {
+  for (engine::PeerId id = 0; id < peers_.size(); ++id) {
     const Peer& peer = peers_[id];
     if (peer.users != 0 && peer.identity != 0 && !peer.encrypted && peer.ips[in.port] == source)
       nic.set_peer_ports(now, id, request.port_mask);
   }
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -5,13 +5,13 @@
 #include <span>
 #include <vector>
 
-#include "control/state.hpp"
-#include "host/local_plane.hpp"
-#include "host/peers.hpp"
+#include "device/control/state.hpp"
+#include "device/planes/local_plane.hpp"
+#include "device/planes/peers.hpp"
+#include "protocol/engine/nic.hpp"
 #include "softmrc/statistics.hpp"
-#include "transport/nic.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 // How a device's packets get to and from the network. Calls handle whole batches, and never block.
 class Link {
@@ -31,42 +31,42 @@ class Link {
   virtual uint16_t udp_port(unsigned plane) const = 0;
   virtual Room room() const = 0;
   virtual bool carries_trims() const = 0;
-  virtual void configure(transport::NicConfig& config) const = 0;
+  virtual void configure(engine::NicConfig& config) const = 0;
   // Throws Error if there is no route to the peer.
-  virtual transport::PathConfig paths_to(const Peer& peer) = 0;
+  virtual engine::PathConfig paths_to(const Peer& peer) = 0;
   // The largest UDP length that can now go to the peer on that plane, as far as this host knows.
   virtual uint32_t udp_size_limit(const Peer& peer, unsigned plane) const = 0;
 
   virtual bool uses_srv6() const { return false; }
   // Under SRv6, where a packet to the peer on that EV is sent.
-  virtual wire::Ipv6Bytes outer_destination(const Peer& /*peer*/, const transport::EvProfile& /*profile*/,
-                                            unsigned /*ev*/) const {
+  virtual Ipv6Bytes outer_destination(const Peer& /*peer*/, const engine::EvProfile& /*profile*/,
+                                      unsigned /*ev*/) const {
     return {};
   }
   // Gets ready to send on these profiles besides its own, in place of any earlier ones.
-  virtual void use_profiles(std::span<const transport::EvProfile::Pointer> /*profiles*/) {}
-  virtual bool can_send(const transport::EvProfile& /*profile*/, unsigned /*ev*/) const { return true; }
+  virtual void use_profiles(std::span<const engine::EvProfile::Pointer> /*profiles*/) {}
+  virtual bool can_send(const engine::EvProfile& /*profile*/, unsigned /*ev*/) const { return true; }
   // Nothing means the link's own. Returns false, and takes those, if one also marks whole packets.
   virtual bool set_trim_dscps(const std::optional<control::TrimDscps>& /*dscps*/) { return true; }
 
   // Each works for a bounded time. They return the number of packets, and whether there were any.
-  virtual unsigned receive(Time now, transport::Nic& nic) = 0;
-  virtual bool send(Time now, transport::Nic& nic, Order order) = 0;
+  virtual unsigned receive(Time now, engine::Nic& nic) = 0;
+  virtual bool send(Time now, engine::Nic& nic, Order order) = 0;
 
   // The ports that have carrier, as far as the link knows better than netlink.
-  virtual transport::PortMask carrier() const { return ~transport::PortMask{0}; }
+  virtual engine::PortMask carrier() const { return ~engine::PortMask{0}; }
   // When a busy port should be tried again.
   virtual Time deadline() const = 0;
   // Returns a descriptor that is readable when there is something to receive, or nothing if there already is.
   virtual std::optional<int> prepare_to_sleep() = 0;
 };
 
-inline const uint8_t* payload_of(const transport::Outgoing& out) {
+inline const uint8_t* payload_of(const engine::Outgoing& out) {
   static constexpr std::array<uint8_t, 4200> kZeros{};
   return out.source != 0 ? reinterpret_cast<const uint8_t*>(out.source) : kZeros.data();
 }
 
-inline void count_sent(const transport::Outgoing& out, DeviceStatistics& statistics) {
+inline void count_sent(const engine::Outgoing& out, DeviceStatistics& statistics) {
   if (!wire::is_write(out.packet.bth.opcode)) return;
   PlaneStatistics& plane = statistics.planes[out.port];
   ++plane.sent_packets;
@@ -74,4 +74,4 @@ inline void count_sent(const transport::Outgoing& out, DeviceStatistics& statist
   plane.retransmitted += out.packet.bth.retransmit ? 1 : 0;
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -1,8 +1,8 @@
-#include "host/placer.hpp"
+#include "device/links/common/placer.hpp"
 
 #include <atomic>
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 template <class Word>
@@ -51,17 +51,16 @@ void copy_in_order(uint8_t* to, const uint8_t* from, size_t size) {
   while (at < size) at += store_word(to + at, from + at, size - at);
 }
 
-void Placer::place_in_order(transport::Nic& nic, const transport::Placement& placement,
-                            const uint8_t* payload) {
-  if (placement.kind == transport::Placement::Kind::staged) {
+void Placer::place_in_order(engine::Nic& nic, const engine::Placement& placement, const uint8_t* payload) {
+  if (placement.kind == engine::Placement::Kind::staged) {
     std::memcpy(memory_of(placement.destination), payload, placement.size);
   } else {
     copy_in_order(reinterpret_cast<uint8_t*>(placement.destination), payload, placement.size);
   }
-  while (const std::optional<transport::DuePayload> due = nic.take_due_payload())
+  while (const std::optional<engine::DuePayload> due = nic.take_due_payload())
     copy_in_order(reinterpret_cast<uint8_t*>(due->destination), memory_of(due->slot), due->size);
 
-  constexpr size_t kKeptBlocks = transport::Staging::kKeptSlots / kSlotsInABlock;
+  constexpr size_t kKeptBlocks = engine::Staging::kKeptSlots / kSlotsInABlock;
   if (blocks_.size() > kKeptBlocks && nic.staged_packets() == 0) blocks_.resize(kKeptBlocks);
 }
 
@@ -71,4 +70,4 @@ uint8_t* Placer::memory_of(uint64_t slot) {
   return blocks_[slot / kSlotsInABlock]->slots[slot % kSlotsInABlock].data();
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -1,9 +1,3 @@
-target_sources(mrc_host PRIVATE
-  attachment.cpp
-  fabric_socket.cpp
-  memory_port.cpp
-  memory_ring.cpp
-  node_routes.cpp
-  packet_port.cpp
-  port_claim.cpp
-  route_file.cpp)
+# MRC as whole Ethernet frames, over packet sockets or shared memory.
+mrc_library(USES base/core base/os base/text protocol/wire fabric/routes device/planes device/encryption
+  device/links/common)

@@ -1,18 +1,18 @@
-#include "host/frames/attachment.hpp"
+#include "device/links/frames/attachment.hpp"
 
 #include <fmt/core.h>
 
 #include <future>
 
-#include "host/frames/fabric_socket.hpp"
-#include "host/frames/packet_port.hpp"
-#include "wire/packet.hpp"
+#include "device/links/frames/fabric_socket.hpp"
+#include "device/links/frames/packet_port.hpp"
+#include "protocol/wire/packet.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 void attach_to_memory(Attachment& attachment, uint16_t udp_port) {
-  const NodeRoutes& routes = attachment.routes;
+  const fabric::NodeRoutes& routes = attachment.routes;
   attachment.ports = borrow_nic(routes.fabric_socket, routes.name);
   attachment.udp_port = udp_port == 0 ? wire::kDefaultUdpPort : udp_port;
   if (attachment.ports.size() != routes.ports.size()) {
@@ -27,7 +27,7 @@ void attach_to_interfaces(Attachment& attachment, uint16_t udp_port) {
   // Each port waits for the kernel's grace periods, so they wait together.
   std::vector<std::future<std::unique_ptr<PacketPort>>> openings;
   openings.reserve(attachment.routes.ports.size());
-  for (const NodeRoutes::Port& port : attachment.routes.ports) {
+  for (const fabric::NodeRoutes::Port& port : attachment.routes.ports) {
     openings.push_back(std::async(std::launch::async, [&port, claim] {
       return std::make_unique<PacketPort>(port.interface, PacketPort::Options{.claim = claim});
     }));
@@ -37,9 +37,9 @@ void attach_to_interfaces(Attachment& attachment, uint16_t udp_port) {
 
 }  // namespace
 
-std::shared_ptr<Attachment> attach(NodeRoutes routes, uint16_t udp_port) {
+std::shared_ptr<Attachment> attach(fabric::NodeRoutes routes, uint16_t udp_port) {
   auto attachment = std::make_shared<Attachment>(Attachment{.routes = std::move(routes)});
-  if (attachment->routes.link == NodeRoutes::Link::memory) {
+  if (attachment->routes.link == fabric::NodeRoutes::Link::memory) {
     attach_to_memory(*attachment, udp_port);
   } else {
     attach_to_interfaces(*attachment, udp_port);
@@ -47,4 +47,4 @@ std::shared_ptr<Attachment> attach(NodeRoutes routes, uint16_t udp_port) {
   return attachment;
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

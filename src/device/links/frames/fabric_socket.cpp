@@ -1,4 +1,4 @@
-#include "host/frames/fabric_socket.hpp"
+#include "device/links/frames/fabric_socket.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -9,14 +9,14 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/check.hpp"
-#include "base/unix_socket.hpp"
-#include "control/private_descriptor.hpp"
-#include "host/rendezvous/printable.hpp"
-#include "host/thread.hpp"
+#include "base/core/check.hpp"
+#include "base/os/private_descriptor.hpp"
+#include "base/os/thread.hpp"
+#include "base/os/unix_socket.hpp"
+#include "base/text/printable.hpp"
 #include "softmrc/device.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 // Changes with the messages and with CableLayout.
@@ -123,7 +123,7 @@ class Lease {
   }
 
  private:
-  control::PrivateDescriptor connection_;  // or a forked child would keep the NIC
+  PrivateDescriptor connection_;  // or a forked child would keep the NIC
   std::vector<std::unique_ptr<MemoryPort>> stand_ins_;
   std::thread thread_;
 };
@@ -133,7 +133,7 @@ class Lease {
 std::vector<std::unique_ptr<FramePort>> borrow_nic(const std::string& socket_path, const std::string& nic) {
   const std::string place = fmt::format("attaching {} to the fabric at {}", nic, socket_path);
   const FileDescriptor connection = open_unix_socket(SOCK_SEQPACKET);
-  set_patience(connection, kPatience);
+  set_socket_timeout(connection, kPatience);
   const int code = connect_unix(connection.get(), socket_path);
   if (code == ENOENT || code == ECONNREFUSED) throw Error(place + ": it is not running");
   if (code != 0) throw system_failure(place, code);
@@ -184,4 +184,4 @@ void refuse_borrower(int connection, std::string_view reason) {
   send_message(connection, Message::saying(reason));
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

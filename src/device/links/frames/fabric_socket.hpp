@@ -11,9 +11,9 @@
 #include <string_view>
 #include <vector>
 
-#include "host/frames/memory_port.hpp"
+#include "device/links/frames/memory_port.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 // An abstract socket (@NAME) has no permissions, so both ends ask whether the other is the same user.
 bool may_trust(const std::string& socket_path, int connection);
@@ -29,4 +29,4 @@ std::optional<std::string> read_nic_request(int connection);
 bool lend_cables(int connection, std::span<const MemoryCable> cables);
 void refuse_borrower(int connection, std::string_view reason);
 
-}  // namespace mrc::host
+}  // namespace mrc::device

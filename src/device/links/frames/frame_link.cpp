@@ -1,4 +1,4 @@
-#include "host/frame_link.hpp"
+#include "device/links/frames/frame_link.hpp"
 
 #include <fmt/core.h>
 #include <sys/epoll.h>
@@ -6,13 +6,14 @@
 #include <algorithm>
 #include <bit>
 
-#include "host/secret.hpp"
+#include "device/encryption/secret.hpp"
+#include "device/planes/peer_addresses.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
-using transport::port_bit;
-using transport::PortMask;
+using engine::port_bit;
+using engine::PortMask;
 
 // Less than over sockets. What a window holds beyond the path's own needs waits in the fabric's
 // queues, and delays every repair.
@@ -31,18 +32,18 @@ void set_dscp(wire::Encapsulation& headers, uint8_t dscp) {
 }  // namespace
 
 FrameLink::FrameLink(std::shared_ptr<Attachment> attachment, const Peers& peers, Keyring& keyring,
-                     Intake& intake, DeviceStatistics& statistics)
+                     Ingress& ingress, DeviceStatistics& statistics)
     : attachment_(std::move(attachment)),
       routes_(attachment_->routes),
       peers_(peers),
       keyring_(keyring),
-      intake_(intake),
+      ingress_(ingress),
       statistics_(statistics),
       planes_(planes_of(routes_)),
       epoll_(epoll_create1(EPOLL_CLOEXEC)),
       settings_{.dscps = routes_.dscps, .udp_port = attachment_->udp_port, .checks_tags = true} {
   if (!epoll_) throw system_failure("creating an epoll instance");
-  for (const NodeRoutes::Port& own : routes_.ports) {
+  for (const fabric::NodeRoutes::Port& own : routes_.ports) {
     epoll_event event{.events = EPOLLIN};
     if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, port(static_cast<unsigned>(outgoing_.size())).descriptor(),
                   &event) != 0 &&
@@ -65,22 +66,23 @@ Link::Room FrameLink::room() const {
   return {.bytes = frames * kFullPayload * 3 / 4, .packets = 2 * frames};
 }
 
-void FrameLink::configure(transport::NicConfig& config) const {
-  config.profile = transport::EvProfile::automatic(
-      uses_srv6() ? transport::EvFormat::ecmp : routes_.forwarding, config.ports);
+void FrameLink::configure(engine::NicConfig& config) const {
+  config.profile =
+      engine::EvProfile::automatic(uses_srv6() ? engine::EvFormat::ecmp : routes_.forwarding, config.ports);
   config.jitter = kFrameJitter;
 }
 
-transport::PathConfig FrameLink::paths_to(const Peer& peer) {
-  transport::PathConfig paths;
+engine::PathConfig FrameLink::paths_to(const Peer& peer) {
+  engine::PathConfig paths;
   if (!uses_srv6()) return paths;
-  const Route* route = find_route(routes_, peer.ips.front());
+  const fabric::Route* route = find_route(routes_, peer.ips.front());
   if (route == nullptr)
     throw Error(fmt::format("the routes of {} have none to {}", routes_.name, to_string(peer.ips.front())));
-  transport::EvProfile::Pointer& profile = profiles_[route];
+  engine::EvProfile::Pointer& profile = profiles_[route];
   const auto planes = static_cast<unsigned>(planes_.size());
   if (!profile)
-    profile = make_profile(*route, planes, (paths.active + paths.spares) / planes, secret_number<uint64_t>());
+    profile = fabric::make_profile(*route, planes, (paths.active + paths.spares) / planes,
+                                   secret_number<uint64_t>());
   paths.profile = profile;
   paths.route = route_to(*route, peer.ips.front());
   paths.locator_bytes = static_cast<uint8_t>(wire::block_size(routes_.usid_format));
@@ -93,11 +95,11 @@ uint32_t FrameLink::udp_size_limit(const Peer& /*peer*/, unsigned plane) const {
   return std::max(port(plane).mtu(), headers) - headers;
 }
 
-wire::Ipv6Bytes FrameLink::outer_destination(const Peer& peer, const transport::EvProfile& profile,
-                                             unsigned ev) const {
-  const transport::PathConfig& paths = peer.paths;
+Ipv6Bytes FrameLink::outer_destination(const Peer& peer, const engine::EvProfile& profile,
+                                       unsigned ev) const {
+  const engine::PathConfig& paths = peer.paths;
   if (&profile == paths.profile.get()) return profile.destination(ev, paths.route);
-  if (profile.format() != transport::EvFormat::srv6) {
+  if (profile.format() != engine::EvFormat::srv6) {
     // Endpoint operations choose from the NIC's profile, which knows no routes.
     const unsigned plane = profile.plane(ev);
     return paths.profile->destination(paths.profile->first_on(plane) + ev % paths.profile->count_on(plane),
@@ -106,7 +108,7 @@ wire::Ipv6Bytes FrameLink::outer_destination(const Peer& peer, const transport::
   // A controller's EV that has the route's locator block is a whole destination.
   const bool is_whole =
       std::equal(paths.route.begin(), paths.route.begin() + paths.locator_bytes, profile.value(ev).begin());
-  return profile.destination(ev, is_whole ? wire::Ipv6Bytes{} : paths.route);
+  return profile.destination(ev, is_whole ? Ipv6Bytes{} : paths.route);
 }
 
 bool FrameLink::set_trim_dscps(const std::optional<control::TrimDscps>& dscps) {
@@ -122,10 +124,10 @@ bool FrameLink::set_trim_dscps(const std::optional<control::TrimDscps>& dscps) {
 }
 
 // The planes take turns, so that a backlog is not reordered by the order in which it is read.
-unsigned FrameLink::receive(Time now, transport::Nic& nic) {
+unsigned FrameLink::receive(Time now, engine::Nic& nic) {
   std::array<std::span<const uint8_t>, kFramesPerRead> frames;
   unsigned total = 0;
-  PortMask pending = transport::first_ports(static_cast<unsigned>(planes_.size()));
+  PortMask pending = engine::first_ports(static_cast<unsigned>(planes_.size()));
   for (unsigned round = 0; pending != 0 && round < kFrameRoundsPerCall; ++round) {
     for (PortMask left = pending; left != 0; left &= left - 1) {
       const unsigned plane = std::countr_zero(left);
@@ -137,18 +139,18 @@ unsigned FrameLink::receive(Time now, transport::Nic& nic) {
     }
   }
   for (; pending != 0; pending &= pending - 1) note_overflows(now, std::countr_zero(pending));
-  intake_.end_batch(now, nic);
+  ingress_.end_batch(now, nic);
   return total;
 }
 
 void FrameLink::note_overflows(Time now, unsigned plane) {
   const uint64_t overflows = port(plane).overflows();
   if (std::exchange(statistics_.planes[plane].receive_overflows, overflows) != overflows)
-    intake_.on_overload(now);
+    ingress_.on_overload(now);
 }
 
-void FrameLink::on_frame(Time now, transport::Nic& nic, unsigned plane, std::span<const uint8_t> bytes) {
-  if (intake_.loses_next(plane)) return;
+void FrameLink::on_frame(Time now, engine::Nic& nic, unsigned plane, std::span<const uint8_t> bytes) {
+  if (ingress_.loses_next(plane)) return;
   const wire::DecodeStatus status = wire::decode_frame(bytes, settings_, arrived_);
   if (status != wire::DecodeStatus::ok) {
     ++(status == wire::DecodeStatus::not_mrc ? statistics_.stray : statistics_.malformed);
@@ -167,17 +169,17 @@ void FrameLink::on_frame(Time now, transport::Nic& nic, unsigned plane, std::spa
   in_.congested = headers.congested();
   in_.trim = arrived_.trim;
   const size_t size = in_.trim == wire::Trim::none ? wire::udp_size(in_.packet) - wire::kUdpSize : 0;
-  intake_.deliver(now, nic, in_, headers.ip.source, bytes.subspan(headers.bth_offset(), size));
+  ingress_.deliver(now, nic, in_, headers.ip.source, bytes.subspan(headers.bth_offset(), size));
 }
 
-bool FrameLink::send(Time now, transport::Nic& nic, Order /*order: all leave in one flush*/) {
+bool FrameLink::send(Time now, engine::Nic& nic, Order /*order: all leave in one flush*/) {
   unsigned sent = 0;
   if (full_ != 0 || nic.may_have_packets()) {
     full_ = 0;
     for (unsigned plane = 0; plane < planes_.size(); ++plane) {
       if (port(plane).reserve().empty()) full_ |= port_bit(plane);
     }
-    for (transport::Outgoing out; sent < kFramesPerSend && nic.next_packet(now, ~full_, out); ++sent)
+    for (engine::Outgoing out; sent < kFramesPerSend && nic.next_packet(now, ~full_, out); ++sent)
       transmit(out);
     if (!nic.may_have_packets()) full_ = 0;  // nobody waits for room
   }
@@ -189,7 +191,7 @@ bool FrameLink::send(Time now, transport::Nic& nic, Order /*order: all leave in 
   return sent != 0;
 }
 
-void FrameLink::put_on_route(const Peer& peer, const transport::Outgoing& out,
+void FrameLink::put_on_route(const Peer& peer, const engine::Outgoing& out,
                              wire::Encapsulation& headers) const {
   wire::Envelope& envelope = *headers.envelope;
   envelope.ip.destination.bytes = outer_destination(peer, *out.profile, out.ev);
@@ -205,7 +207,7 @@ void FrameLink::put_on_route(const Peer& peer, const transport::Outgoing& out,
       wire::RoutingHeader{.segments = entry, .segments_left = is_copy ? uint8_t{0} : uint8_t{1}};
 }
 
-void FrameLink::transmit(transport::Outgoing& out) {
+void FrameLink::transmit(engine::Outgoing& out) {
   if (!keyring_.prepare(out)) return;
   const Peer& peer = peers_[out.peer];
   wire::Frame& frame = outgoing_[out.port];
@@ -253,4 +255,4 @@ std::optional<int> FrameLink::prepare_to_sleep() {
   return epoll_.get();
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <span>
 
-namespace mrc::host {
+#include "fabric/routes/node_routes.hpp"
 
-constexpr uint32_t kMinFrameMtu = 1280;
-constexpr uint32_t kMaxFrameMtu = 9216;
+namespace mrc::device {
+
 // What a frame may have beyond its IP MTU: an Ethernet header with a VLAN tag.
 constexpr uint32_t kLinkHeaderRoom = 18;
 
@@ -44,4 +44,4 @@ class FramePort {
   virtual void count_overflow() {}
 };
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <string>
 
-#include "base/file_descriptor.hpp"
+#include "base/os/file_descriptor.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 // The start of a file, shared and writable.
 class Mapping {
@@ -27,4 +27,4 @@ class Mapping {
   size_t size_;
 };
 
-}  // namespace mrc::host
+}  // namespace mrc::device

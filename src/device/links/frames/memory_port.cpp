@@ -1,4 +1,4 @@
-#include "host/frames/memory_port.hpp"
+#include "device/links/frames/memory_port.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 FileDescriptor checked(int descriptor) {
@@ -27,9 +27,9 @@ const MemoryCable& checked(const MemoryCable& cable) {
   if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(cable.memory.get(), &status) != 0 ||
       status.st_size != sizeof(CableLayout))
     throw Error("the memory of a shared-memory link is not sealed at the right size");
-  if (cable.mtu < kMinFrameMtu || cable.mtu > kMaxFrameMtu) {
+  if (cable.mtu < fabric::kMinFrameMtu || cable.mtu > fabric::kMaxFrameMtu) {
     throw Error(fmt::format("a shared-memory link has MTU {}, but {} to {} are possible", cable.mtu,
-                            kMinFrameMtu, kMaxFrameMtu));
+                            fabric::kMinFrameMtu, fabric::kMaxFrameMtu));
   }
   return cable;
 }
@@ -96,4 +96,4 @@ void MemoryPort::set_carrier(bool up) {
   wake(other_, other_doorbell_);
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

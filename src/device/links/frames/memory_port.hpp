@@ -5,12 +5,12 @@
 #include <cstdint>
 #include <memory>
 
-#include "base/file_descriptor.hpp"
-#include "host/frames/frame_port.hpp"
-#include "host/frames/mapping.hpp"
-#include "host/frames/memory_ring.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "device/links/frames/frame_port.hpp"
+#include "device/links/frames/mapping.hpp"
+#include "device/links/frames/memory_ring.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 // A link in shared memory. Its descriptors can be passed to another process.
 struct MemoryCable {
@@ -76,4 +76,4 @@ class MemoryPort final : public FramePort {
   int64_t rings_due_ = 0;  // begun by the other end, and not yet read from the doorbell
 };
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -1,10 +1,10 @@
-#include "host/frames/memory_ring.hpp"
+#include "device/links/frames/memory_ring.hpp"
 
 #include <algorithm>
 
-#include "base/check.hpp"
+#include "base/core/check.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 constexpr uint32_t padded(uint32_t size) {
@@ -85,4 +85,4 @@ void RingReader::release() {
   if (released_ != taken_) ring_.released.store(released_ = taken_, std::memory_order_release);
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -9,9 +9,9 @@
 #include <span>
 #include <vector>
 
-#include "base/ring.hpp"
+#include "base/core/ring.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 // As it lies in shared memory. All zeros is an empty ring.
 struct MemoryRing {
@@ -79,4 +79,4 @@ class RingReader {
   uint32_t released_ = 0;
 };
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -1,4 +1,4 @@
-#include "host/frames/packet_port.hpp"
+#include "device/links/frames/packet_port.hpp"
 
 #include <arpa/inet.h>
 #include <fmt/core.h>
@@ -12,11 +12,11 @@
 #include <algorithm>
 #include <atomic>
 
-#include "base/check.hpp"
-#include "base/unix_socket.hpp"
-#include "host/clock.hpp"
+#include "base/core/check.hpp"
+#include "base/os/clock.hpp"
+#include "base/os/unix_socket.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 constexpr uint32_t kBlockSize = 128 << 10;
@@ -67,7 +67,7 @@ PacketPort::PacketPort(const std::string& interface, Options options)
     : claim_(std::move(options.claim)), socket_(open_raw_socket(AF_PACKET, 0)) {
   const int socket = socket_.get();
   const int index = ask(socket, SIOCGIFINDEX, interface).ifr_ifindex;
-  mtu_ = std::min<uint32_t>(ask(socket, SIOCGIFMTU, interface).ifr_mtu, kMaxFrameMtu);
+  mtu_ = std::min<uint32_t>(ask(socket, SIOCGIFMTU, interface).ifr_mtu, fabric::kMaxFrameMtu);
   if (!set_option(socket, SOL_PACKET, PACKET_VERSION, TPACKET_V2) ||
       !set_option(socket, SOL_PACKET, PACKET_LOSS, 1) ||
       !set_option(socket, SOL_PACKET, PACKET_IGNORE_OUTGOING, 1))
@@ -181,4 +181,4 @@ void turn_off_send_offloads(const std::string& interface) {
     throw system_failure("turning off checksum offload on " + interface);
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -7,13 +7,13 @@
 #include <optional>
 #include <string>
 
-#include "base/file_descriptor.hpp"
-#include "base/time.hpp"
-#include "host/frames/frame_port.hpp"
-#include "host/frames/mapping.hpp"
-#include "host/frames/port_claim.hpp"
+#include "base/core/time.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "device/links/frames/frame_port.hpp"
+#include "device/links/frames/mapping.hpp"
+#include "device/links/frames/port_claim.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 // An interface's frames, through AF_PACKET rings. TPACKET_V2, because V3 holds frames back until a
 // block fills or a timer fires. They pass the qdisc on their way out, because that is where tcpdump
@@ -80,4 +80,4 @@ class PacketPort final : public FramePort {
 // arrives there without checksums and 64 KiB at a time. Throws Error.
 void turn_off_send_offloads(const std::string& interface);
 
-}  // namespace mrc::host
+}  // namespace mrc::device

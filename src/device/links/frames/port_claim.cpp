@@ -1,4 +1,4 @@
-#include "host/frames/port_claim.hpp"
+#include "device/links/frames/port_claim.hpp"
 
 #include <fmt/core.h>
 #include <linux/filter.h>
@@ -7,10 +7,10 @@
 #include <array>
 #include <span>
 
-#include "host/local_plane.hpp"
-#include "wire/packet.hpp"
+#include "device/planes/local_plane.hpp"
+#include "protocol/wire/packet.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 void attach_program(int socket, std::span<sock_filter> code) {
@@ -25,7 +25,7 @@ void discard_everything(const FileDescriptor& socket) {
 }
 
 bool bind_to(const FileDescriptor& socket, uint16_t port) {
-  const SocketAddress any(wire::IpAddress{}, port);
+  const SocketAddress any(IpAddress{}, port);
   return bind(socket.get(), any.get(), any.size()) == 0;
 }
 
@@ -93,4 +93,4 @@ void PortClaim::filter(int packet_socket) const {
   attach_program(packet_socket, code);
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

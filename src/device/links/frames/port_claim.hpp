@@ -2,9 +2,9 @@
 
 #include <cstdint>
 
-#include "base/file_descriptor.hpp"
+#include "base/os/file_descriptor.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 // A UDP port whose frames a device takes from packet sockets. The kernel sees them too. While this
 // lives, it gives the port to nobody else and drops the frames without answering in ICMP.
@@ -29,4 +29,4 @@ class PortClaim {
 // Throws Error, which says how to get the privilege if that is what is lacking.
 FileDescriptor open_raw_socket(int family, int protocol);
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -1,4 +1,4 @@
-#include "host/receive_batch.hpp"
+#include "device/links/udp/receive_batch.hpp"
 
 #include <linux/in6.h>
 #include <netinet/udp.h>
@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 constexpr size_t kBufferSize = 65536;
@@ -65,4 +65,4 @@ ReceiveBatch::Datagram ReceiveBatch::operator[](unsigned index) {
   return datagram;
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -8,9 +8,9 @@
 #include <span>
 #include <vector>
 
-#include "host/socket_address.hpp"
+#include "base/os/socket_address.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 // Buffers for one recvmmsg call, and the reading of what the kernel says about each datagram.
 class ReceiveBatch {
@@ -49,4 +49,4 @@ class ReceiveBatch {
   unsigned filled_ = kMaxDatagrams;
 };
 
-}  // namespace mrc::host
+}  // namespace mrc::device

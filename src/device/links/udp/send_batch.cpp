@@ -1,12 +1,12 @@
-#include "host/send_batch.hpp"
+#include "device/links/udp/send_batch.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "base/prefetch.hpp"
-#include "wire/packet_codec.hpp"
+#include "base/core/prefetch.hpp"
+#include "protocol/wire/packet_codec.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 void SendBatch::start(const Flow& flow, bool segmentation) {
   clear();
@@ -76,4 +76,4 @@ void SendBatch::append(const uint8_t* bytes, size_t size) {
   pieces = {pieces.data(), pieces.size() + 1};
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

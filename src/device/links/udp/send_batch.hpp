@@ -6,13 +6,13 @@
 #include <cstdint>
 #include <span>
 
-#include "host/encryption/keyring.hpp"
-#include "host/interface.hpp"
-#include "host/socket_address.hpp"
-#include "wire/icrc.hpp"
-#include "wire/packet.hpp"
+#include "base/os/socket_address.hpp"
+#include "device/encryption/keyring.hpp"
+#include "device/planes/interface.hpp"
+#include "protocol/wire/icrc.hpp"
+#include "protocol/wire/packet.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 // Packets on their way to one socket and one destination, laid out for the kernel to gather: headers
 // and trailers from here, payloads straight from user memory unless they are encrypted.
@@ -22,8 +22,8 @@ class SendBatch {
   static constexpr uint32_t kMaxRunBytes = 65000;
 
   struct Flow {
-    wire::IpAddress source;
-    wire::IpAddress destination;
+    IpAddress source;
+    IpAddress destination;
     uint16_t source_port = 0;
     uint16_t destination_port = 0;
   };
@@ -70,4 +70,4 @@ class SendBatch {
   std::array<uint8_t, kMaxPackets * kMaxOwnBytes> own_bytes_;
 };
 
-}  // namespace mrc::host
+}  // namespace mrc::device

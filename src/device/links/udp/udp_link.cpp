@@ -1,8 +1,8 @@
-#include "host/udp_link.hpp"
+#include "device/links/udp/udp_link.hpp"
 
-#include "wire/ip_header.hpp"
+#include "protocol/wire/ip_header.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 // Half a scheduler's time slice: a window then lasts for a whole one.
@@ -14,10 +14,10 @@ constexpr uint32_t kSmallDatagramCharge = 1024;
 
 }  // namespace
 
-UdpLink::UdpLink(const DeviceOptions& options, const Peers& peers, Keyring& keyring, Intake& intake,
+UdpLink::UdpLink(const DeviceOptions& options, const Peers& peers, Keyring& keyring, Ingress& ingress,
                  DeviceStatistics& statistics)
     : planes_(find_planes(options.planes)),
-      receiver_(planes_, options, intake, statistics),
+      receiver_(planes_, options, ingress, statistics),
       sender_(planes_, options, peers, keyring, statistics) {}
 
 // The kernel charges about twice a full packet's size. Half of the planes may fail, and the rest
@@ -27,15 +27,15 @@ Link::Room UdpLink::room() const {
   return {.bytes = buffers * 3 / 8, .packets = buffers / kSmallDatagramCharge};
 }
 
-void UdpLink::configure(transport::NicConfig& config) const {
+void UdpLink::configure(engine::NicConfig& config) const {
   config.profile = sender_.profile();
   config.burst = {.packets = kMaxBurst, .bytes = SendBatch::kMaxRunBytes, .time = kBurstTime};
   config.jitter = kJitter;
 }
 
-transport::PathConfig UdpLink::paths_to(const Peer& /*peer*/) {
-  if (sender_.profile()->format() == transport::EvFormat::ecmp) return {};
-  return {.active = transport::PathConfig::kMaxEvs, .spares = 0};  // whoever listed them wants them all used
+engine::PathConfig UdpLink::paths_to(const Peer& /*peer*/) {
+  if (sender_.profile()->format() == engine::EvFormat::ecmp) return {};
+  return {.active = engine::PathConfig::kMaxEvs, .spares = 0};  // whoever listed them wants them all used
 }
 
 uint32_t UdpLink::udp_size_limit(const Peer& peer, unsigned plane) const {
@@ -43,4 +43,4 @@ uint32_t UdpLink::udp_size_limit(const Peer& peer, unsigned plane) const {
          wire::ip_header_size(planes_[plane].ip.version);
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -1,4 +1,4 @@
-#include "host/udp_port.hpp"
+#include "device/links/udp/udp_port.hpp"
 
 #include <netinet/udp.h>
 
@@ -7,7 +7,7 @@
 #include <cstring>
 #include <utility>
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
 // A full interface queue cannot be waited on, so both kinds of fullness are retried by the clock.
@@ -134,4 +134,4 @@ int UdpPort::call_kernel(Route& route, std::span<const SendBatch::Run> runs) con
   return call_(route.socket, messages.data(), static_cast<unsigned>(runs.size()), MSG_DONTWAIT);
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -7,11 +7,11 @@
 #include <span>
 #include <vector>
 
-#include "base/time.hpp"
-#include "host/send_batch.hpp"
-#include "host/udp_socket.hpp"
+#include "base/core/time.hpp"
+#include "device/links/udp/send_batch.hpp"
+#include "device/links/udp/udp_socket.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 // The sending side of one plane: gets runs of packets into the kernel, whatever it makes of them.
 // What finds no room is kept, and the port is busy until it has gone. A refused offload is switched
@@ -62,4 +62,4 @@ class UdpPort {
   bool flow_labels_ = true;
 };
 
-}  // namespace mrc::host
+}  // namespace mrc::device

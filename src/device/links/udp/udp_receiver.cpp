@@ -1,4 +1,4 @@
-#include "host/udp_receiver.hpp"
+#include "device/links/udp/udp_receiver.hpp"
 
 #include <linux/in6.h>
 #include <linux/sock_diag.h>
@@ -9,13 +9,13 @@
 #include <bit>
 #include <utility>
 
-#include "wire/packet_codec.hpp"
+#include "protocol/wire/packet_codec.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
-using transport::port_bit;
-using transport::PortMask;
+using engine::port_bit;
+using engine::PortMask;
 
 // Then it is time to answer.
 constexpr unsigned kPacketsPerCall = 128;
@@ -36,9 +36,9 @@ UdpSocket open_socket(const LocalPlane& plane, uint16_t port) {
 
 }  // namespace
 
-UdpReceiver::UdpReceiver(const std::vector<LocalPlane>& planes, const DeviceOptions& options, Intake& intake,
-                         DeviceStatistics& statistics)
-    : intake_(intake), statistics_(statistics), buffer_bytes_(std::numeric_limits<uint32_t>::max()) {
+UdpReceiver::UdpReceiver(const std::vector<LocalPlane>& planes, const DeviceOptions& options,
+                         Ingress& ingress, DeviceStatistics& statistics)
+    : ingress_(ingress), statistics_(statistics), buffer_bytes_(std::numeric_limits<uint32_t>::max()) {
   statistics.planes.resize(planes.size());
   if (planes.size() > 1) {
     epoll_ = FileDescriptor(epoll_create1(EPOLL_CLOEXEC));
@@ -74,7 +74,7 @@ PortMask UdpReceiver::readable_planes() const {
 }
 
 // The planes take turns, so that a backlog is not reordered by the order in which it is read.
-unsigned UdpReceiver::receive(Time now, transport::Nic& nic) {
+unsigned UdpReceiver::receive(Time now, engine::Nic& nic) {
   packets_ = 0;
   PortMask pending = readable_planes();
   for (unsigned round = 0;
@@ -85,8 +85,8 @@ unsigned UdpReceiver::receive(Time now, transport::Nic& nic) {
     }
   }
   while (pending != 0 && !is_nearly_full(planes_[std::countr_zero(pending)])) pending &= pending - 1;
-  if (pending != 0) intake_.on_overload(now);
-  intake_.end_batch(now, nic);
+  if (pending != 0) ingress_.on_overload(now);
+  ingress_.end_batch(now, nic);
   return packets_;
 }
 
@@ -97,7 +97,7 @@ bool UdpReceiver::is_nearly_full(const Plane& plane) const {
          memory[SK_MEMINFO_RMEM_ALLOC] > buffer_bytes_ / 8 * 7;
 }
 
-bool UdpReceiver::read(Time now, transport::Nic& nic, unsigned number) {
+bool UdpReceiver::read(Time now, engine::Nic& nic, unsigned number) {
   Plane& plane = planes_[number];
   const unsigned most = plane.batch_size;
   const unsigned count = batch_.read(plane.socket.get(), most);
@@ -106,7 +106,7 @@ bool UdpReceiver::read(Time now, transport::Nic& nic, unsigned number) {
     if (datagram.overflows.value_or(plane.kernel_overflows) != plane.kernel_overflows) {
       statistics_.planes[number].receive_overflows +=
           *datagram.overflows - std::exchange(plane.kernel_overflows, *datagram.overflows);
-      intake_.on_overload(now);
+      ingress_.on_overload(now);
     }
     plane.batch_size =
         datagram.bytes.size() > kLargeDatagram ? kLargeDatagramsPerRead : ReceiveBatch::kMaxDatagrams;
@@ -115,10 +115,10 @@ bool UdpReceiver::read(Time now, transport::Nic& nic, unsigned number) {
   return count == most;
 }
 
-void UdpReceiver::on_datagram(Time now, transport::Nic& nic, unsigned number,
+void UdpReceiver::on_datagram(Time now, engine::Nic& nic, unsigned number,
                               const ReceiveBatch::Datagram& datagram) {
   Plane& plane = planes_[number];
-  const wire::IpAddress source = datagram.source->ip();
+  const IpAddress source = datagram.source->ip();
   const uint16_t source_port = datagram.source->port();
   in_.entropy = wire::make_entropy(datagram.flow_label, source_port);
   in_.port = static_cast<uint8_t>(number);
@@ -140,14 +140,14 @@ void UdpReceiver::on_datagram(Time now, transport::Nic& nic, unsigned number,
     const std::span<const uint8_t> bytes = rest.first(std::min(datagram.segment_size, rest.size()));
     rest = rest.subspan(bytes.size());
     ++packets_;
-    if (intake_.loses_next(number)) continue;
+    if (ingress_.loses_next(number)) continue;
     const bool is_well_formed = wire::decode_packet(bytes, in_.packet) == wire::DecodeStatus::ok;
     if (is_well_formed && (in_.packet.bth.encrypted || icrc_matches(bytes))) {
-      intake_.deliver(now, nic, in_, source, bytes);
+      ingress_.deliver(now, nic, in_, source, bytes);
     } else {
       ++statistics_.malformed;
     }
   } while (!rest.empty());
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

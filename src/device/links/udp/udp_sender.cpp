@@ -1,4 +1,4 @@
-#include "host/udp_sender.hpp"
+#include "device/links/udp/udp_sender.hpp"
 
 #include <fmt/core.h>
 #include <linux/in6.h>
@@ -8,11 +8,11 @@
 #include <bit>
 #include <set>
 
-namespace mrc::host {
+namespace mrc::device {
 namespace {
 
-using transport::EvFormat;
-using transport::port_bit;
+using engine::EvFormat;
+using engine::port_bit;
 
 // Then it is time to look at what has arrived.
 constexpr unsigned kSendsPerCall = 8;
@@ -38,11 +38,11 @@ UdpSocket open_path(const LocalPlane& plane, uint16_t port, bool shared = false)
 }
 
 std::vector<StructuredEv> sorted_evs(std::vector<StructuredEv> evs, size_t planes) {
-  if (evs.size() > transport::PathConfig::kMaxEvs) {
+  if (evs.size() > engine::PathConfig::kMaxEvs) {
     throw BadInput(fmt::format("{} EVs were given, but at most {} are possible", evs.size(),
-                               transport::PathConfig::kMaxEvs));
+                               engine::PathConfig::kMaxEvs));
   }
-  transport::PortMask covered = 0;
+  engine::PortMask covered = 0;
   for (const StructuredEv& ev : evs) {
     if (ev.plane >= planes)
       throw BadInput(
@@ -73,33 +73,33 @@ UdpSender::UdpSender(const std::vector<LocalPlane>& planes, const DeviceOptions&
 }
 
 void UdpSender::open_paths(const std::vector<LocalPlane>& planes, const DeviceOptions& options) {
-  std::vector<transport::Ev> evs;
+  std::vector<engine::Ev> evs;
   if (options.evs.empty()) {
-    const transport::PathConfig defaults;
+    const engine::PathConfig defaults;
     const size_t per_plane = defaults.active / planes.size() + defaults.spares / planes.size();
     for (size_t at = 0; at < per_plane * planes.size(); ++at) {
       const auto plane = static_cast<uint8_t>(at / per_plane);
       UdpSocket socket = open_path(planes[plane], 0);
       const uint16_t port = socket.port();
-      evs.push_back({transport::ecmp_ev(port), plane});
+      evs.push_back({engine::ecmp_ev(port), plane});
       sockets_.emplace(socket_key(plane, port), std::move(socket));
     }
-    profile_ = transport::EvProfile::listed(EvFormat::ecmp, std::move(evs));
+    profile_ = engine::EvProfile::listed(EvFormat::ecmp, std::move(evs));
     return;
   }
   for (const StructuredEv& ev : sorted_evs(options.evs, planes.size())) {
     const auto port = static_cast<uint16_t>(ev.value);
     if (socket_for(ev.plane, port) < 0)
       sockets_.emplace(socket_key(ev.plane, port), open_path(planes[ev.plane], port));
-    evs.push_back({transport::structured_ev(ev.value), static_cast<uint8_t>(ev.plane)});
+    evs.push_back({engine::structured_ev(ev.value), static_cast<uint8_t>(ev.plane)});
   }
-  profile_ = transport::EvProfile::listed(EvFormat::structured, std::move(evs));
+  profile_ = engine::EvProfile::listed(EvFormat::structured, std::move(evs));
 }
 
 void UdpSender::use_profiles(const std::vector<LocalPlane>& planes,
-                             std::span<const transport::EvProfile::Pointer> profiles) {
+                             std::span<const engine::EvProfile::Pointer> profiles) {
   std::set<uint32_t> wanted;
-  for (const transport::EvProfile::Pointer& profile : profiles) {
+  for (const engine::EvProfile::Pointer& profile : profiles) {
     for (unsigned ev = 0; ev < profile->size(); ++ev)
       wanted.insert(socket_key(profile->plane(ev), profile->entropy(ev)));
   }
@@ -126,8 +126,8 @@ int UdpSender::socket_for(unsigned plane, wire::Entropy entropy) const {
   return -1;
 }
 
-bool UdpSender::send(Time now, transport::Nic& nic, Link::Order order) {
-  for (transport::PortMask left = busy_; left != 0; left &= left - 1) {
+bool UdpSender::send(Time now, engine::Nic& nic, Link::Order order) {
+  for (engine::PortMask left = busy_; left != 0; left &= left - 1) {
     const unsigned plane = std::countr_zero(left);
     UdpPort& port = planes_[plane].port;
     if (now >= port.retry_time()) port.retry(now);
@@ -136,7 +136,7 @@ bool UdpSender::send(Time now, transport::Nic& nic, Link::Order order) {
   if (!nic.may_have_packets()) return false;
 
   sends_ = 0;
-  transport::Outgoing out;
+  engine::Outgoing out;
   if (order == Link::Order::data_first) {
     while (sends_ < kSendsPerCall && nic.next_request(now, ~busy_, out)) add(now, out);
   }
@@ -145,7 +145,7 @@ bool UdpSender::send(Time now, transport::Nic& nic, Link::Order order) {
   return sends_ != 0;
 }
 
-void UdpSender::add(Time now, transport::Outgoing& out) {
+void UdpSender::add(Time now, engine::Outgoing& out) {
   if (!keyring_.prepare(out)) return;
   const Key key{out.peer, out.entropy, out.port, out.traffic_class == wire::TrafficClass::control};
   // An EV probe may be testing the MTU, which would pass for a refused offload.
@@ -184,7 +184,7 @@ void UdpSender::flush(Time now) {
 
 Time UdpSender::deadline() const {
   Time deadline = kNever;
-  for (transport::PortMask left = busy_; left != 0; left &= left - 1) {
+  for (engine::PortMask left = busy_; left != 0; left &= left - 1) {
     deadline = std::min(deadline, planes_[std::countr_zero(left)].port.retry_time());
   }
   return deadline;
@@ -197,4 +197,4 @@ void UdpSender::on_port_used(unsigned plane) {
   statistics_.planes[plane].send_errors = port.errors();
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

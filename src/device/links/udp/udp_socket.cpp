@@ -1,8 +1,8 @@
-#include "host/udp_socket.hpp"
+#include "device/links/udp/udp_socket.hpp"
 
 #include <fmt/core.h>
 
-namespace mrc::host {
+namespace mrc::device {
 
 UdpSocket::UdpSocket(const LocalPlane& plane, uint16_t port, bool shared)
     : fd_(socket(plane.is_ipv6() ? AF_INET6 : AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)),
@@ -53,4 +53,4 @@ std::optional<uint32_t> route_mtu(const LocalPlane& plane, const SocketAddress& 
   return plane.is_ipv6() ? socket.get(IPPROTO_IPV6, IPV6_MTU) : socket.get(IPPROTO_IP, IP_MTU);
 }
 
-}  // namespace mrc::host
+}  // namespace mrc::device

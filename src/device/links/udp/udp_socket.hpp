@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/file_descriptor.hpp"
-#include "host/local_plane.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "device/planes/local_plane.hpp"
 
-namespace mrc::host {
+namespace mrc::device {
 
 // A UDP socket bound to a plane's address. It never blocks.
 class UdpSocket {
@@ -34,4 +34,4 @@ class UdpSocket {
 // The largest IP packet that the kernel would now send to `peer` whole, or nothing without a route.
 std::optional<uint32_t> route_mtu(const LocalPlane& plane, const SocketAddress& peer);
 
-}  // namespace mrc::host
+}  // namespace mrc::device

@@ -1,10 +1,10 @@
-#include "transport/capacity.hpp"
+#include "protocol/engine/congestion/capacity.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 // Shares of a round that were lost. Between the two, it takes a queue to tell congestion from noise.
@@ -129,4 +129,4 @@ void Capacity::end_drain() {
   peak_rate_ = rate_;
 }
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

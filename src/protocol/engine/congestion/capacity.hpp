@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/time.hpp"
+#include "base/core/time.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 // NSCC needs a line rate and a base RTT. Where nobody knows them, this measures them, in rounds.
 //
@@ -73,4 +73,4 @@ class Capacity {
   bool just_cut_ = false;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -1,10 +1,10 @@
-#include "transport/congestion.hpp"
+#include "protocol/engine/congestion/congestion.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 // In packets a round trip. NSCC's steps are whole packets, too coarse for a window of a few.
@@ -247,4 +247,4 @@ void Congestion::follow_delay(Time now, const Feedback& feedback, Duration rtt) 
   }
 }
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -4,12 +4,12 @@
 #include <limits>
 #include <memory>
 
-#include "base/random.hpp"
-#include "transport/capacity.hpp"
-#include "transport/config.hpp"
-#include "transport/nscc.hpp"
+#include "base/core/random.hpp"
+#include "protocol/engine/config.hpp"
+#include "protocol/engine/congestion/capacity.hpp"
+#include "protocol/engine/congestion/nscc.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 struct RttSample {
   Duration value{};
@@ -99,4 +99,4 @@ class Congestion {
   bool last_hop_queued_ = false;  // from a trim there until the delay is gone
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -1,8 +1,8 @@
-#include "transport/nscc.hpp"
+#include "protocol/engine/congestion/nscc.hpp"
 
 #include <cmath>
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 constexpr double kReferenceBdp = 150'000;
@@ -169,4 +169,4 @@ void Nscc::adjust(Time now) {
   if (period_over) last_adjust_ = now;
 }
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

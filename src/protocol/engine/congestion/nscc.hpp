@@ -7,9 +7,9 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/time.hpp"
+#include "base/core/time.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 struct NsccParameters {
   // The standard's defaults for a path. `mtu` is a full packet's nominal size.
@@ -88,4 +88,4 @@ class Nscc {
   bool adapt_due_ = false;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -1,4 +1,4 @@
-#include "transport/ev_profile.hpp"
+#include "protocol/engine/paths/ev_profile.hpp"
 
 #include <fmt/core.h>
 
@@ -7,9 +7,9 @@
 #include <numeric>
 #include <set>
 
-#include "base/random.hpp"
+#include "base/core/random.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 constexpr uint16_t kFirstDynamicPort = 0xc000;
@@ -195,10 +195,10 @@ std::optional<uint16_t> EvProfile::srv6_ev_with_port(uint16_t port) const {
   return format_ == EvFormat::srv6 && ev < size() ? std::optional{ev} : std::nullopt;
 }
 
-wire::Ipv6Bytes EvProfile::destination(unsigned ev, const wire::Ipv6Bytes& route) const {
-  wire::Ipv6Bytes address = route;
+Ipv6Bytes EvProfile::destination(unsigned ev, const Ipv6Bytes& route) const {
+  Ipv6Bytes address = route;
   for (size_t index = 0; index < address.size(); ++index) address[index] |= values_[ev][index];
   return address;
 }
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

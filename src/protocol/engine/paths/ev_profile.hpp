@@ -6,10 +6,10 @@
 #include <span>
 #include <vector>
 
-#include "transport/types.hpp"
-#include "wire/address.hpp"
+#include "base/core/address.hpp"
+#include "protocol/engine/types.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 enum class EvFormat : uint8_t { ecmp, structured, srv6 };
 
@@ -79,7 +79,7 @@ class EvProfile {
   std::optional<uint16_t> srv6_ev_with_port(uint16_t port) const;
 
   // SRv6: the outer destination of `ev`, for a QP whose part of the address is `route`.
-  wire::Ipv6Bytes destination(unsigned ev, const wire::Ipv6Bytes& route) const;
+  Ipv6Bytes destination(unsigned ev, const Ipv6Bytes& route) const;
 
   // Sends `out` on `ev`.
   void direct(unsigned ev, Outgoing& out) const {
@@ -105,4 +105,4 @@ class EvProfile {
   EvFormat format_ = EvFormat::ecmp;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -1,9 +1,9 @@
-#include "transport/path_health.hpp"
+#include "protocol/engine/paths/path_health.hpp"
 
 #include <algorithm>
 #include <bit>
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 constexpr unsigned kLossesThatIndictAPlane = 3;
@@ -290,4 +290,4 @@ void PathHealth::report(Time now, const Trial& trial, EvState state) {
   nic_.path_events.push_back({.time = now, .qpn = qp_.qpn, .ev = ev, .plane = trial.plane, .state = state});
 }
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -4,11 +4,11 @@
 #include <optional>
 #include <vector>
 
-#include "base/ring.hpp"
-#include "transport/loss_detector.hpp"
-#include "transport/path_set.hpp"
+#include "base/core/ring.hpp"
+#include "protocol/engine/loss_detector.hpp"
+#include "protocol/engine/paths/path_set.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 // A reliability probe on its way.
 struct SentProbe {
@@ -141,4 +141,4 @@ class PathHealth {
   uint32_t fate_epoch_ = 0;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -1,10 +1,10 @@
-#include "transport/path_set.hpp"
+#include "protocol/engine/paths/path_set.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <numeric>
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 constexpr unsigned kDefaultFloor = 16;
@@ -192,4 +192,4 @@ unsigned PathSet::active_on(PortMask planes) const {
   return total;
 }
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

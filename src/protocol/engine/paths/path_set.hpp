@@ -6,9 +6,9 @@
 #include <optional>
 #include <vector>
 
-#include "transport/nic_state.hpp"
+#include "protocol/engine/nic_state.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 // The EVs that a QP has drawn from its profile, their states, and the order in which it uses them.
 // A slot is an EV's position in this set. Each plane has a run of slots: first those meant to be
@@ -128,4 +128,4 @@ class PathSet {
   uint8_t last_plane_ = 0;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

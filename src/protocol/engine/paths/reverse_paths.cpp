@@ -1,6 +1,6 @@
-#include "transport/reverse_paths.hpp"
+#include "protocol/engine/paths/reverse_paths.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 constexpr int kPatienceInIntervals = 4;
@@ -72,4 +72,4 @@ void ReversePaths::on_answer(Time now, const wire::Sack& answer) {
   next_probe_ = std::max(now, next_probe_ - (kPatienceInIntervals - 1) * interval());
 }
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

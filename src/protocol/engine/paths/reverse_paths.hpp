@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <optional>
 
-#include "transport/nic_state.hpp"
+#include "protocol/engine/nic_state.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 // A reliability probe to the QP's peer, not yet given its EV.
 inline void make_probe(Time now, const QpConfig& qp, uint16_t id, Outgoing& out) {
@@ -79,4 +79,4 @@ class ReversePaths {
   uint8_t last_probe_plane_ = 0;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -1,8 +1,8 @@
-#include "transport/shared_fate.hpp"
+#include "protocol/engine/paths/shared_fate.hpp"
 
-#include "base/random.hpp"
+#include "base/core/random.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 namespace {
 
 uint64_t plane_element(unsigned plane) { return mix(plane + 1); }
@@ -14,7 +14,7 @@ uint64_t peer_element(PeerId peer, unsigned plane) { return mix(plane_element(pl
 template <class Visit>
 void for_each_route_element(const QpConfig& qp, unsigned ev, Visit visit) {
   if (qp.profile().format() != EvFormat::srv6) return;
-  const wire::Ipv6Bytes address = qp.profile().destination(ev, qp.paths.route);
+  const Ipv6Bytes address = qp.profile().destination(ev, qp.paths.route);
   const auto usid = [&](size_t at) -> uint32_t {
     return at < address.size() ? address[at] << 8 | address[at + 1] : 0;
   };
@@ -83,4 +83,4 @@ bool SharedFate::condemns(uint64_t element) const {
   return entries_ != 0 && entry(element).element == element && entry(element).condemned;
 }
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <memory>
 
-#include "transport/config.hpp"
+#include "protocol/engine/config.hpp"
 
-namespace mrc::transport {
+namespace mrc::engine {
 
 // What all the QPs of a NIC have learnt about the network, so that a failure is paid for once.
 //
@@ -47,4 +47,4 @@ class SharedFate {
   uint32_t epoch_ = 0;
 };
 
-}  // namespace mrc::transport
+}  // namespace mrc::engine

@@ -1,1 +1,2 @@
-target_sources(mrc_sim PRIVATE agent.cpp host.cpp medium.cpp mrc_network.cpp paths.cpp switches.cpp)
+# The engine's driver in the simulator, and the switches between.
+mrc_library(USES base/core protocol/wire protocol/engine fabric/model fabric/mapper sim/core)

@@ -1,4 +1,4 @@
-#include "sim/mrc/agent.hpp"
+#include "sim/networks/mrc/agent.hpp"
 
 namespace mrc::sim {
 namespace {
@@ -13,16 +13,15 @@ uint32_t congesting_bytes(const World& world, const ProbeTiming& timing) {
 
 }  // namespace
 
-transport::EvProfile::Pointer ProfileCopies::of(const transport::EvProfile::Pointer& original,
-                                                size_t number) {
+engine::EvProfile::Pointer ProfileCopies::of(const engine::EvProfile::Pointer& original, size_t number) {
   if (number == 0) return original;
   const std::lock_guard lock(mutex_);
-  transport::EvProfile::Pointer& copy = copies_[{original.get(), number}];
-  if (!copy) copy = std::make_shared<const transport::EvProfile>(*original);
+  engine::EvProfile::Pointer& copy = copies_[{original.get(), number}];
+  if (!copy) copy = std::make_shared<const engine::EvProfile>(*original);
   return copy;
 }
 
-Agent::Agent(World& world, const Paths& paths, ProfileCopies& copies, uint32_t nic, transport::Nic& engine)
+Agent::Agent(World& world, const Paths& paths, ProfileCopies& copies, uint32_t nic, engine::Nic& engine)
     : probing_(*world.probing),
       nic_(nic),
       world_(world),
@@ -42,7 +41,7 @@ void Agent::on_probe(Ticks now, uint32_t plane, uint32_t tag) {
   const ProbeTiming& timing = probing_.timing();
   const uint64_t number = last_round_ - static_cast<uint32_t>(last_round_ - tag);
   const Ticks taken = now - timing.sent(number);
-  if (taken < timing.timeout) probing_.agent(number, nic_)->returned |= transport::port_bit(plane);
+  if (taken < timing.timeout) probing_.agent(number, nic_)->returned |= engine::port_bit(plane);
   if (taken > timing.timeout / 2) report_congestion(now, plane);
 }
 
@@ -59,12 +58,11 @@ void Agent::report_congestion(Ticks now, uint32_t plane) {
   const ProbeTiming& timing = probing_.timing();
   for (auto number = (now - timing.lead) / timing.round - 1;
        number >= 0 && now - timing.sent(number) < timing.timeout; --number) {
-    if (mapper::Round::Agent* own = probing_.agent(number, nic_))
-      own->congested |= transport::port_bit(plane);
+    if (mapper::Round::Agent* own = probing_.agent(number, nic_)) own->congested |= engine::port_bit(plane);
   }
 }
 
-void Agent::adopt(Ticks now, uint32_t traffic, transport::QpConfig& config) {
+void Agent::adopt(Ticks now, uint32_t traffic, engine::QpConfig& config) {
   const auto [found, is_new] = peers_.try_emplace({config.peer, traffic});
   Peer& peer = found->second;
   if (is_new) {
@@ -80,7 +78,7 @@ void Agent::follow(Ticks now, uint64_t version) {
 }
 
 // None, unless some plane keeps an EV in any set that a QP may have drawn.
-std::vector<bool> Agent::evs_to_deny(uint32_t peer, const transport::EvProfile& profile) const {
+std::vector<bool> Agent::evs_to_deny(uint32_t peer, const engine::EvProfile& profile) const {
   const mapper::Denylist& denylist = probing_.denylist(version_);
   const scenario::MrcSettings& settings = world_.scenario.transport.mrc;
   const uint32_t planes = world_.topology.planes();

@@ -8,9 +8,9 @@
 #include <mutex>
 #include <vector>
 
-#include "sim/mrc/paths.hpp"
-#include "sim/probing.hpp"
-#include "transport/nic.hpp"
+#include "protocol/engine/nic.hpp"
+#include "sim/core/probing.hpp"
+#include "sim/networks/mrc/paths.hpp"
 
 namespace mrc::sim {
 
@@ -18,16 +18,16 @@ namespace mrc::sim {
 // only one peer. So each peer of a NIC gets another copy, and all NICs share the copies.
 class ProfileCopies {
  public:
-  transport::EvProfile::Pointer of(const transport::EvProfile::Pointer& original, size_t number);
+  engine::EvProfile::Pointer of(const engine::EvProfile::Pointer& original, size_t number);
 
  private:
   std::mutex mutex_;
-  std::map<std::pair<const transport::EvProfile*, size_t>, transport::EvProfile::Pointer> copies_;
+  std::map<std::pair<const engine::EvProfile*, size_t>, engine::EvProfile::Pointer> copies_;
 };
 
 class Agent {
  public:
-  Agent(World& world, const Paths& paths, ProfileCopies& copies, uint32_t nic, transport::Nic& engine);
+  Agent(World& world, const Paths& paths, ProfileCopies& copies, uint32_t nic, engine::Nic& engine);
 
   void deliver(const Note& note) { notes_.push_back(note); }
   Ticks next_note() const { return notes_.empty() ? kNoTicks : notes_.front().time; }
@@ -52,18 +52,18 @@ class Agent {
   // Of the transport's own packets.
   void on_priority_packet(Ticks now, uint32_t plane, uint32_t size);
   // Gives a new QP the profile by which its paths are denied.
-  void adopt(Ticks now, uint32_t traffic, transport::QpConfig& config);
+  void adopt(Ticks now, uint32_t traffic, engine::QpConfig& config);
 
  private:
   struct Peer {
-    transport::EvProfile::Pointer profile;
+    engine::EvProfile::Pointer profile;
     std::vector<bool> denied;  // by EV, or empty
   };
 
   Route route_of(const mapper::Loop& loop) const;
   void report_congestion(Ticks now, uint32_t plane);
   void follow(Ticks now, uint64_t version);
-  std::vector<bool> evs_to_deny(uint32_t peer, const transport::EvProfile& profile) const;
+  std::vector<bool> evs_to_deny(uint32_t peer, const engine::EvProfile& profile) const;
   void apply(Ticks now, uint32_t number, Peer& peer);
 
   Probing& probing_;
@@ -73,14 +73,14 @@ class Agent {
   const World& world_;
   const Paths& paths_;
   ProfileCopies& copies_;
-  transport::Nic& engine_;
+  engine::Nic& engine_;
   uint64_t version_ = 0;
   // By number and by traffic, which may name paths of its own.
   std::map<std::pair<uint32_t, uint32_t>, Peer> peers_;
   // Priority traffic by plane, in the present span of time.
   Ticks span_end_{};
   uint32_t congesting_bytes_;
-  std::array<uint32_t, transport::kMaxPlanes> priority_bytes_{};
+  std::array<uint32_t, engine::kMaxPlanes> priority_bytes_{};
 };
 
 }  // namespace mrc::sim

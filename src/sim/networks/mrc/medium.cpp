@@ -1,10 +1,10 @@
-#include "sim/mrc/medium.hpp"
+#include "sim/networks/mrc/medium.hpp"
 
-#include "base/check.hpp"
-#include "fabric/address_plan.hpp"
-#include "mapper/probe.hpp"
-#include "wire/frame_codec.hpp"
-#include "wire/switching.hpp"
+#include "base/core/check.hpp"
+#include "fabric/mapper/probe.hpp"
+#include "fabric/model/address_plan.hpp"
+#include "protocol/wire/frame_codec.hpp"
+#include "protocol/wire/switching.hpp"
 
 namespace mrc::sim {
 namespace {
@@ -57,7 +57,7 @@ void Medium::forward(const Packet& packet, fabric::Switch& real_switch) const {
   MRC_CHECK(verdict.forwarded() && verdict.port == packet.lane());
 }
 
-uint32_t Medium::encode(Ticks now, uint32_t from, const transport::Outgoing& out, Desk& desk) {
+uint32_t Medium::encode(Ticks now, uint32_t from, const engine::Outgoing& out, Desk& desk) {
   using fabric::Tier;
   const fabric::FabricConfig& config = world_.scenario.fabric;
   wire::Frame frame{.packet = out.packet};
@@ -128,7 +128,7 @@ uint32_t Medium::receive_probe(const Packet& packet, Desk& desk) {
   return packet.entropy;
 }
 
-void Medium::decode(const Packet& packet, uint32_t nic, transport::Incoming& in) const {
+void Medium::decode(const Packet& packet, uint32_t nic, engine::Incoming& in) const {
   const wire::Frame frame = arrived(packet, nic);
   const wire::Encapsulation& headers = frame.encapsulation;
   const std::optional<fabric::Node> sender = fabric::nic_at(headers.ip.source);

@@ -2,14 +2,14 @@
 
 #include <vector>
 
-#include "base/prefetch.hpp"
-#include "fabric/switch.hpp"
-#include "mapper/loops.hpp"
-#include "sim/mrc/packet.hpp"
-#include "sim/mrc/paths.hpp"
-#include "sim/pool.hpp"
-#include "transport/types.hpp"
-#include "wire/frame.hpp"
+#include "base/core/prefetch.hpp"
+#include "fabric/mapper/loops.hpp"
+#include "fabric/model/switch.hpp"
+#include "protocol/engine/types.hpp"
+#include "protocol/wire/frame.hpp"
+#include "sim/core/pool.hpp"
+#include "sim/networks/mrc/packet.hpp"
+#include "sim/networks/mrc/paths.hpp"
 
 namespace mrc::sim {
 
@@ -23,15 +23,15 @@ class Medium {
     Pool<int>::Stock headers;
     Pool<int>::Stock frames;
     // Kept here because clearing them costs as much as using them.
-    transport::Incoming incoming;
-    transport::Outgoing outgoing;
+    engine::Incoming incoming;
+    engine::Outgoing outgoing;
   };
 
   Medium(World& world, const Paths& paths);
 
   uint32_t size_of(const wire::Packet& packet) const { return before_udp_ + wire::udp_size(packet); }
 
-  [[gnu::always_inline]] Packet launch(Ticks now, uint32_t from, const transport::Outgoing& out, Desk& desk) {
+  [[gnu::always_inline]] Packet launch(Ticks now, uint32_t from, const engine::Outgoing& out, Desk& desk) {
     Packet packet{.arrival = Arrival::at(now, 0),
                   .route = paths_.route(from, out),
                   .from = from,
@@ -60,7 +60,7 @@ class Medium {
   }
 
   // At the end of the last link, where the packet's Arrival has its plane for a port.
-  void receive(const Packet& packet, uint32_t nic, transport::Incoming& in, Desk& desk) {
+  void receive(const Packet& packet, uint32_t nic, engine::Incoming& in, Desk& desk) {
     ++desk.tally.packets.delivered;
     desk.tally.packets.bytes_delivered += packet.size;
     in.port = static_cast<uint8_t>(packet.arrival.port());
@@ -86,17 +86,17 @@ class Medium {
 
   // For a packet that moves to another rank: the first discards it here, and the second gives it a slot
   // there.
-  void pack(const Packet& packet, ranks::Parcel& parcel, Desk& desk) {
-    carry(packet, parcel);
+  void pack(const Packet& packet, mpi::Serializer& serializer, Desk& desk) {
+    carry(packet, serializer);
     discard(packet, desk);
   }
-  void unpack(Packet& packet, ranks::Parcel& parcel, Desk& desk) {
+  void unpack(Packet& packet, mpi::Serializer& serializer, Desk& desk) {
     if (packet.has(Packet::kRealBytes)) {
       packet.slot = frames_.take(desk.frames);
     } else if (!packet.has(Packet::kLoop)) {
       packet.slot = headers_.take(desk.headers);
     }
-    carry(packet, parcel);
+    carry(packet, serializer);
   }
 
   bool trim(Packet& packet, wire::Trim where, Desk& desk);
@@ -117,19 +117,19 @@ class Medium {
     };
   };
 
-  void carry(const Packet& packet, ranks::Parcel& parcel) {
+  void carry(const Packet& packet, mpi::Serializer& serializer) {
     if (packet.has(Packet::kRealBytes)) {
-      parcel.carry(frames_[packet.slot]);
+      serializer.carry(frames_[packet.slot]);
     } else if (!packet.has(Packet::kLoop)) {
-      parcel.carry(headers_[packet.slot].packet);
+      serializer.carry(headers_[packet.slot].packet);
     }
   }
 
   bool is_tapped(uint32_t nic) const { return world_.options.tap && world_.options.tap->nic == nic; }
-  uint32_t encode(Ticks now, uint32_t from, const transport::Outgoing& out, Desk& desk);  // gives the slot
-  uint32_t store(Ticks now, uint32_t from, const wire::Frame& frame, Desk& desk);         // likewise
+  uint32_t encode(Ticks now, uint32_t from, const engine::Outgoing& out, Desk& desk);  // gives the slot
+  uint32_t store(Ticks now, uint32_t from, const wire::Frame& frame, Desk& desk);      // likewise
   wire::Frame arrived(const Packet& packet, uint32_t nic) const;
-  void decode(const Packet& packet, uint32_t nic, transport::Incoming& in) const;
+  void decode(const Packet& packet, uint32_t nic, engine::Incoming& in) const;
 
   World& world_;
   const Paths& paths_;

@@ -5,10 +5,10 @@
 // therefore advances a whole trip across the fabric, and a node's state is fetched once for all of it.
 // Ranks pass packets to each other after each tier.
 
-#include "sim/mrc/mrc_network.hpp"
+#include "sim/networks/mrc/mrc_network.hpp"
 
-#include "sim/mrc/switches.hpp"
-#include "sim/workers.hpp"
+#include "sim/core/workers.hpp"
+#include "sim/networks/mrc/switches.hpp"
 
 namespace mrc::sim {
 namespace {
@@ -45,13 +45,13 @@ class MrcNetwork final : public Network {
   Ticks reach() const override { return window() + spine_lead_; }
 
   void deliver(const Note& note) override {
-    reach_host(note.to, [&](Host& host) { host.deliver(note); });
+    reach_host(note.to, [&](NicDriver& host) { host.deliver(note); });
   }
 
   void change(const LinkChange& change) override {
     if (!world_.division.owns(change.port.node)) return;
     if (change.port.node.tier != Tier::nic) return switches_.change(change);
-    reach_host(change.port.node.index, [&](Host& host) { host.change(change); });
+    reach_host(change.port.node.index, [&](NicDriver& host) { host.change(change); });
   }
 
   Ticks next_start() const override {
@@ -93,7 +93,7 @@ class MrcNetwork final : public Network {
 
   void finish(Ticks now, results::Results& results) override {
     for (const Group& group : groups_) {
-      for (const std::unique_ptr<Host>& host : group.hosts) {
+      for (const std::unique_ptr<NicDriver>& host : group.hosts) {
         if (host) host->finish(now, results);
       }
     }
@@ -103,8 +103,8 @@ class MrcNetwork final : public Network {
  private:
   // The NICs under one leaf of each plane. They run together with those leaves, on one thread.
   struct alignas(64) Group {
-    std::vector<std::unique_ptr<Host>> hosts;  // each made on first use
-    std::vector<Ticks> events;                 // the next of each host
+    std::vector<std::unique_ptr<NicDriver>> hosts;  // each made on first use
+    std::vector<Ticks> events;                      // the next of each host
     Ticks next_event = kNoTicks;
     bool has_local_flows = false;
   };
@@ -142,14 +142,14 @@ class MrcNetwork final : public Network {
     return sum;
   }
 
-  Host& host_of(uint32_t leaf, uint32_t place) {
+  NicDriver& host_of(uint32_t leaf, uint32_t place) {
     Group& group = groups_[leaf];
     if (group.hosts.empty()) {
       group.hosts.resize(topology_.nics_per_leaf());
       group.events.resize(group.hosts.size(), kNoTicks);
     }
     if (!group.hosts[place])
-      group.hosts[place] = std::make_unique<Host>(plan_, leaf * topology_.nics_per_leaf() + place);
+      group.hosts[place] = std::make_unique<NicDriver>(plan_, leaf * topology_.nics_per_leaf() + place);
     return *group.hosts[place];
   }
 
@@ -157,7 +157,7 @@ class MrcNetwork final : public Network {
   void reach_host(uint32_t nic, Action action) {
     const uint32_t leaf = topology_.leaf_of(nic);
     const uint32_t place = topology_.downlink_of(nic);
-    Host& host = host_of(leaf, place);
+    NicDriver& host = host_of(leaf, place);
     action(host);
     Group& group = groups_[leaf];
     group.events[place] = host.next_event();
@@ -206,9 +206,9 @@ class MrcNetwork final : public Network {
       const auto first = next;
       while (next != packets.end() && next->lane() == place) ++next;
       if (first != next || group.events[place] < until) {
-        for (auto ahead = next; ahead != packets.end() && ahead - next < Host::kHeadersAhead; ++ahead)
+        for (auto ahead = next; ahead != packets.end() && ahead - next < NicDriver::kHeadersAhead; ++ahead)
           plan_.medium.prefetch(*ahead);
-        Host& host = host_of(leaf, place);
+        NicDriver& host = host_of(leaf, place);
         if (packets.size() >= places && is_large_) prefetch_hosts_after(group, place);
         host.run({first, next}, until, thread.desk, thread.sent);
         group.events[place] = host.next_event();
@@ -222,8 +222,8 @@ class MrcNetwork final : public Network {
   }
 
   static void prefetch_hosts_after(const Group& group, uint32_t place) {
-    for (unsigned depth = 0; depth < Host::kPrefetchDepths; ++depth) {
-      const uint32_t ahead = place + Host::kPrefetchDepths - depth;
+    for (unsigned depth = 0; depth < NicDriver::kPrefetchDepths; ++depth) {
+      const uint32_t ahead = place + NicDriver::kPrefetchDepths - depth;
       if (ahead < group.hosts.size() && group.hosts[ahead]) group.hosts[ahead]->prefetch(depth);
     }
   }

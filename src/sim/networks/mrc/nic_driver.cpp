@@ -1,18 +1,18 @@
-#include "sim/mrc/host.hpp"
+#include "sim/networks/mrc/nic_driver.hpp"
 
 #include <fmt/core.h>
 
 #include <bit>
 #include <cmath>
 
-#include "base/check.hpp"
-#include "base/units.hpp"
+#include "base/core/check.hpp"
+#include "base/core/units.hpp"
 
 namespace mrc::sim {
 namespace {
 
-using transport::port_bit;
-using transport::PortMask;
+using engine::port_bit;
+using engine::PortMask;
 
 constexpr uint32_t kKey = 1;
 constexpr double kPsnWindowInRoundTrips = 8;
@@ -20,7 +20,7 @@ constexpr double kPsnWindowInRoundTrips = 8;
 constexpr int64_t kAckTimeoutInRoundTrips = 1000;
 constexpr uint32_t kDeepQueue = 1 << 20;
 
-transport::NicConfig nic_config(const World& world) {
+engine::NicConfig nic_config(const World& world) {
   const scenario::MrcSettings& settings = world.scenario.transport.mrc;
   return {.ports = world.topology.planes(),
           .sack_threshold = std::max(settings.sack_interval, 1U) - 1,
@@ -29,37 +29,37 @@ transport::NicConfig nic_config(const World& world) {
           .report_paths = world.options.details};
 }
 
-transport::QpConfig qp_config(const World& world) {
+engine::QpConfig qp_config(const World& world) {
   const scenario::MrcSettings& settings = world.scenario.transport.mrc;
   const fabric::FabricConfig& fabric = world.scenario.fabric;
   const Duration round_trip = std::max(base_round_trip(fabric), Duration{1});
   const double rate = world.links.nic_rate();
   const double packets = rate / 8 * to_seconds(round_trip) / world.mtu;
-  const double mpr = std::ceil(kPsnWindowInRoundTrips * packets / transport::kPsnsPerMpr);
+  const double mpr = std::ceil(kPsnWindowInRoundTrips * packets / engine::kPsnsPerMpr);
   const uint64_t timeout =
       std::bit_width(static_cast<uint64_t>(kAckTimeoutInRoundTrips * round_trip / 1024ns));
 
-  transport::QpConfig qp{.send_queue = kDeepQueue, .mtu = static_cast<uint16_t>(world.mtu)};
+  engine::QpConfig qp{.send_queue = kDeepQueue, .mtu = static_cast<uint16_t>(world.mtu)};
   qp.local.mpr = qp.remote.mpr = settings.mpr.value_or(std::clamp<double>(mpr, qp.local.mpr, 255));
   qp.retry = {.timeout = static_cast<uint8_t>(std::min<uint64_t>(timeout, 24)),
-              .exponential = transport::RetryConfig::kForever,
-              .patience_ms = static_cast<uint32_t>(
+              .exponential = engine::RetryConfig::kForever,
+              .stall_timeout_ms = static_cast<uint32_t>(
                   std::chrono::ceil<std::chrono::milliseconds>(world.scenario.transport.timeout).count())};
   qp.timestamps = settings.timestamps;
   qp.congestion = {
       .line_rate = rate, .base_rtt = round_trip, .nscc = settings.nscc, .trimming = fabric.trimming};
   if (settings.window) {
-    auto nscc = transport::NsccParameters::derive(
-        rate, round_trip, transport::nominal_size(world.mtu + wire::kMaxWriteOverhead), fabric.trimming);
+    auto nscc = engine::NsccParameters::derive(
+        rate, round_trip, engine::nominal_size(world.mtu + wire::kMaxWriteOverhead), fabric.trimming);
     nscc.max_window = static_cast<float>(*settings.window);
     nscc.line_rate = 0;  // or a shorter path would lower it
-    qp.congestion.parameters = std::make_shared<const transport::NsccParameters>(nscc);
+    qp.congestion.parameters = std::make_shared<const engine::NsccParameters>(nscc);
   }
   return qp;
 }
 
-transport::NicConfig for_nic(const HostPlan& plan, uint32_t nic) {
-  transport::NicConfig config = plan.nic;
+engine::NicConfig for_nic(const HostPlan& plan, uint32_t nic) {
+  engine::NicConfig config = plan.nic;
   config.seed = mix(plan.world.scenario.seed) + nic;
   config.profile = plan.paths.nic_profile(nic);
   return config;
@@ -70,7 +70,7 @@ transport::NicConfig for_nic(const HostPlan& plan, uint32_t nic) {
 HostPlan::HostPlan(World& shared_world)
     : world(shared_world), paths(world), medium(world, paths), nic(nic_config(world)), qp(qp_config(world)) {}
 
-Host::Host(HostPlan& plan, uint32_t nic)
+NicDriver::NicDriver(HostPlan& plan, uint32_t nic)
     : plan_(plan),
       nic_(nic),
       planes_(plan.world.topology.planes()),
@@ -86,7 +86,7 @@ Host::Host(HostPlan& plan, uint32_t nic)
     agent_ = std::make_unique<Agent>(plan.world, plan.paths, plan.profile_copies, nic, engine_);
 }
 
-void Host::deliver(const Note& note) {
+void NicDriver::deliver(const Note& note) {
   if (note.kind == Note::Kind::probe || note.kind == Note::Kind::denylist) {
     agent_->deliver(note);
   } else {
@@ -96,13 +96,13 @@ void Host::deliver(const Note& note) {
   wake_ = std::min(wake_, outside_);
 }
 
-void Host::change(const LinkChange& change) {
+void NicDriver::change(const LinkChange& change) {
   changes_.push_back(change);
   outside_ = std::min(outside_, change.time);
   wake_ = std::min(wake_, outside_);
 }
 
-void Host::prefetch(unsigned depth) const {
+void NicDriver::prefetch(unsigned depth) const {
   if (depth == 0)
     return mrc::prefetch(this,
                          reinterpret_cast<const char*>(&application_) - reinterpret_cast<const char*>(this));
@@ -110,12 +110,12 @@ void Host::prefetch(unsigned depth) const {
   engine_.prefetch(depth - 1);
 }
 
-Ticks Host::next_from_outside() const {
+Ticks NicDriver::next_from_outside() const {
   return std::min({application_.next_note(), changes_.empty() ? kNoTicks : changes_.front().time,
                    agent_ ? agent_->next_note() : kNoTicks});
 }
 
-void Host::run(std::span<const Packet> arrivals, Ticks until, Medium::Desk& desk, Ring<Packet>& sent) {
+void NicDriver::run(std::span<const Packet> arrivals, Ticks until, Medium::Desk& desk, Ring<Packet>& sent) {
   for (auto next = arrivals.begin();;) {
     const Ticks now = next != arrivals.end() ? std::min(wake_, next->arrival.time()) : wake_;
     if (now >= until) return;
@@ -133,7 +133,8 @@ void Host::run(std::span<const Packet> arrivals, Ticks until, Medium::Desk& desk
   }
 }
 
-void Host::transmit(Ticks now, uint32_t plane, const Packet& packet, Medium::Desk& desk, Ring<Packet>& sent) {
+void NicDriver::transmit(Ticks now, uint32_t plane, const Packet& packet, Medium::Desk& desk,
+                         Ring<Packet>& sent) {
   Egress link{plan_.medium, desk, [&](const Packet& leaving, Ticks arrival) {
                 Packet& copy = sent.extend();
                 copy = leaving;
@@ -144,7 +145,7 @@ void Host::transmit(Ticks now, uint32_t plane, const Packet& packet, Medium::Des
   free_at_[plane] = port.free_at();
 }
 
-bool Host::agent_takes(Ticks now, const Packet& packet, Medium::Desk& desk) {
+bool NicDriver::agent_takes(Ticks now, const Packet& packet, Medium::Desk& desk) {
   if (packet.has(Packet::kLoop)) {
     agent_->on_probe(now, packet.arrival.port(), plan_.medium.receive_probe(packet, desk));
     return true;
@@ -154,7 +155,7 @@ bool Host::agent_takes(Ticks now, const Packet& packet, Medium::Desk& desk) {
   return false;
 }
 
-void Host::attend_to_outside(Ticks now, Medium::Desk& desk, Ring<Packet>& sent) {
+void NicDriver::attend_to_outside(Ticks now, Medium::Desk& desk, Ring<Packet>& sent) {
   Egress idle{plan_.medium, desk, [](const Packet&, Ticks) {}};
   for (; !changes_.empty() && changes_.front().time <= now; changes_.pop_front()) {
     const LinkChange& change = changes_.front();
@@ -172,8 +173,8 @@ void Host::attend_to_outside(Ticks now, Medium::Desk& desk, Ring<Packet>& sent) 
   outside_ = next_from_outside();
 }
 
-void Host::receive(Ticks now, const Packet& packet, Medium::Desk& desk) {
-  transport::Incoming& in = desk.incoming;
+void NicDriver::receive(Ticks now, const Packet& packet, Medium::Desk& desk) {
+  engine::Incoming& in = desk.incoming;
   plan_.medium.receive(packet, nic_, in, desk);
   const uint32_t placed = engine_.on_packet(to_time(now), in).size;
 
@@ -186,12 +187,12 @@ void Host::receive(Ticks now, const Packet& packet, Medium::Desk& desk) {
     tally.series.on_delivery(now, in.port, plan_.world.traffic_of(plan_.world.flow_of(bth.dqp)), placed);
 }
 
-void Host::complete(Ticks now, Tally& tally) {
+void NicDriver::complete(Ticks now, Tally& tally) {
   if (engine_.has_path_events()) record_path_events(tally);
   while (const std::optional<Completion> completion = engine_.poll_completion()) {
     const uint32_t qpn = completion->connection;
     if (completion->status == Status::retry_exceeded) {
-      const Duration patience = plan_.qp.retry.patience_ms * 1ms;
+      const Duration patience = plan_.qp.retry.stall_timeout_ms * 1ms;
       application_.on_failed(
           now, qpn,
           fmt::format("retry exceeded: nothing got through for {}, so no path to the peer works",
@@ -210,13 +211,12 @@ void Host::complete(Ticks now, Tally& tally) {
 }
 
 // Returns when a port that the engine may be waiting for is free.
-Ticks Host::send(Ticks now, Medium::Desk& desk, Ring<Packet>& sent) {
+Ticks NicDriver::send(Ticks now, Medium::Desk& desk, Ring<Packet>& sent) {
   if (now < first_free_) return first_free_;
   PortMask ready = 0;
   for (uint32_t plane = 0; plane < planes_; ++plane)
     ready |= static_cast<PortMask>(free_at_[plane] <= now) << plane;
-  for (transport::Outgoing& out = desk.outgoing;
-       ready != 0 && engine_.next_packet(to_time(now), ready, out);) {
+  for (engine::Outgoing& out = desk.outgoing; ready != 0 && engine_.next_packet(to_time(now), ready, out);) {
     transmit(now, out.port, plan_.medium.launch(now, nic_, out, desk), desk, sent);
     ready &= ~port_bit(out.port);
     if (out.packet.bth.retransmit && wire::is_write(out.packet.bth.opcode))
@@ -234,18 +234,18 @@ Ticks Host::send(Ticks now, Medium::Desk& desk, Ring<Packet>& sent) {
   return engine_.may_have_packets() ? next_free : kNoTicks;
 }
 
-void Host::record_path_events(Tally& tally) {
+void NicDriver::record_path_events(Tally& tally) {
   using enum Recorder::Count;
   const World& world = plan_.world;
-  while (const std::optional<transport::PathEvent> event = engine_.poll_path_event()) {
-    const bool good = event->state == transport::EvState::good;
-    const bool whole_plane = event->ev == transport::PathEvent::kWholePlane;
+  while (const std::optional<engine::PathEvent> event = engine_.poll_path_event()) {
+    const bool good = event->state == engine::EvState::good;
+    const bool whole_plane = event->ev == engine::PathEvent::kWholePlane;
     tally.series.count(event->time, whole_plane ? (good ? planes_restored : planes_suspected)
                                                 : (good ? evs_restored : evs_retired));
     if (!world.wants_path_events) continue;
     results::PathEvent& record = tally.path_events.emplace_back(results::PathEvent{
         .time = event->time, .flow = world.flow_of(event->qpn), .plane = event->plane, .good = good});
-    const transport::Qp* qp = engine_.find_qp(event->qpn);
+    const engine::Qp* qp = engine_.find_qp(event->qpn);
     if (whole_plane) continue;
     record.ev = event->ev;
     if (qp != nullptr)
@@ -253,8 +253,8 @@ void Host::record_path_events(Tally& tally) {
   }
 }
 
-void Host::create(Ticks now, const Spec& spec) {
-  transport::QpConfig config = plan_.qp;
+void NicDriver::create(Ticks now, const Spec& spec) {
+  engine::QpConfig config = plan_.qp;
   config.qpn = config.peer_qpn = spec.qpn;
   config.peer = spec.peer;
   config.paths = plan_.paths.between(nic_, spec.peer, spec.traffic);
@@ -265,22 +265,22 @@ void Host::create(Ticks now, const Spec& spec) {
   for (uint32_t count = 0; count < receives; ++count) engine_.post_receive(spec.qpn, 0);
 }
 
-void Host::post(Ticks now, uint32_t qpn, uint32_t size, bool immediate) {
-  const transport::WorkRequest request{.key = kKey, .size = size, .has_immediate = immediate};
-  if (engine_.post(to_time(now), qpn, request) != transport::PostResult::accepted)
+void NicDriver::post(Ticks now, uint32_t qpn, uint32_t size, bool immediate) {
+  const engine::WorkRequest request{.key = kKey, .size = size, .has_immediate = immediate};
+  if (engine_.post(to_time(now), qpn, request) != engine::PostResult::accepted)
     throw Error(
         fmt::format("nic{} has over {} writes outstanding on one QP; use larger ones", nic_, kDeepQueue));
 }
 
-QueuePairs::Totals Host::destroy(Ticks now, uint32_t qpn) {
-  const transport::QpTotals totals = engine_.find_qp(qpn)->totals(to_time(now));
+QueuePairs::Totals NicDriver::destroy(Ticks now, uint32_t qpn) {
+  const engine::QpTotals totals = engine_.find_qp(qpn)->totals(to_time(now));
   engine_.destroy_qp(qpn);
   return {totals.received_bytes, totals.retransmitted, totals.longest_pause};
 }
 
-void Host::finish(Ticks now, results::Results& results) {
+void NicDriver::finish(Ticks now, results::Results& results) {
   application_.finish(now);
-  const transport::Counters& counters = engine_.counters();
+  const engine::Counters& counters = engine_.counters();
   results::Packets& packets = results.packets;
   packets.data += counters.data_sent;
   packets.retransmitted += counters.retransmitted;

@@ -3,11 +3,11 @@
 #include <span>
 #include <vector>
 
-#include "sim/application.hpp"
-#include "sim/fault_schedule.hpp"
-#include "sim/mrc/agent.hpp"
-#include "sim/mrc/medium.hpp"
-#include "transport/nic.hpp"
+#include "protocol/engine/nic.hpp"
+#include "sim/core/application.hpp"
+#include "sim/core/fault_schedule.hpp"
+#include "sim/networks/mrc/agent.hpp"
+#include "sim/networks/mrc/medium.hpp"
 
 namespace mrc::sim {
 
@@ -18,15 +18,15 @@ struct HostPlan {
   World& world;
   Paths paths;
   Medium medium;
-  transport::NicConfig nic;
-  transport::QpConfig qp;
+  engine::NicConfig nic;
+  engine::QpConfig qp;
   ProfileCopies profile_copies;
 };
 
 // One NIC: the driver between the protocol engine and its links.
-class Host final : private QueuePairs {
+class NicDriver final : private QueuePairs {
  public:
-  Host(HostPlan& plan, uint32_t nic);
+  NicDriver(HostPlan& plan, uint32_t nic);
 
   void deliver(const Note& note);
   void change(const LinkChange& change);
@@ -40,7 +40,7 @@ class Host final : private QueuePairs {
   // It fetches the headers of its arrivals this far ahead, and the caller those of the first ones.
   static constexpr ptrdiff_t kHeadersAhead = 6;
   // As Nic::prefetch.
-  static constexpr unsigned kPrefetchDepths = transport::Nic::kPrefetchDepths + 1;
+  static constexpr unsigned kPrefetchDepths = engine::Nic::kPrefetchDepths + 1;
   void prefetch(unsigned depth) const;
 
   void finish(Ticks now, results::Results& results);
@@ -68,8 +68,8 @@ class Host final : private QueuePairs {
   uint32_t planes_;
   std::unique_ptr<Agent> agent_;  // if there is a mapper
   std::vector<Port> ports_;       // never hold a packet: the engine is asked for one when a link is free
-  std::array<Ticks, transport::kMaxPlanes> free_at_{};
-  transport::Nic engine_;
+  std::array<Ticks, engine::kMaxPlanes> free_at_{};
+  engine::Nic engine_;
   Application application_;
   Ring<LinkChange> changes_;
 };

@@ -2,9 +2,9 @@
 
 #include <cstdint>
 
-#include "sim/arrival.hpp"
-#include "wire/packet.hpp"
-#include "wire/traffic_class.hpp"
+#include "protocol/wire/packet.hpp"
+#include "protocol/wire/traffic_class.hpp"
+#include "sim/core/arrival.hpp"
 
 namespace mrc::sim {
 

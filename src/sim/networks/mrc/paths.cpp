@@ -1,16 +1,16 @@
-#include "sim/mrc/paths.hpp"
+#include "sim/networks/mrc/paths.hpp"
 
 #include <algorithm>
 
-#include "fabric/address_plan.hpp"
+#include "fabric/model/address_plan.hpp"
 
 namespace mrc::sim {
 namespace {
 
+using engine::EvProfile;
 using fabric::Forwarding;
 using fabric::Node;
 using fabric::Tier;
-using transport::EvProfile;
 
 enum Distance : uint8_t { same_leaf, same_pod, other_pod };
 
@@ -56,7 +56,7 @@ Paths::Paths(const World& world)
       general_.push_back(srv6_profiles(choices));
     } else {
       general_.emplace_back().fill(forwarding_ == Forwarding::ecmp
-                                       ? EvProfile::automatic(transport::EvFormat::ecmp, planes, per_plane)
+                                       ? EvProfile::automatic(engine::EvFormat::ecmp, planes, per_plane)
                                        : structured_profile(first, per_plane));
     }
   }
@@ -73,7 +73,7 @@ Paths::Paths(const World& world)
   }
 }
 
-wire::Ipv6Bytes Paths::address(uint32_t from, uint32_t to, uint32_t plane, uint32_t choice) const {
+Ipv6Bytes Paths::address(uint32_t from, uint32_t to, uint32_t plane, uint32_t choice) const {
   return path_address(topology_, topology_.path(from, to, plane, choice));
 }
 
@@ -84,16 +84,16 @@ Paths::Profiles Paths::srv6_profiles(const std::vector<Choice>& choices) const {
   Profiles profiles;
   for (size_t at = 0; at < peers.size(); ++at) {
     const size_t how_far = distance(0, peers[at]);
-    const wire::Ipv6Bytes first = address(0, peers[at], 0, 0);
-    std::vector<transport::Ev> evs;
+    const Ipv6Bytes first = address(0, peers[at], 0, 0);
+    std::vector<engine::Ev> evs;
     for (const auto& [plane, choice] : choices) {
       const uint32_t spine = choice / std::max(topology_.cores_per_spine(), 1U);
       const uint32_t own = how_far == same_leaf ? 0 : how_far == same_pod ? spine : choice;
-      const wire::Ipv6Bytes path = address(0, peers[at], plane, own % topology_.path_count(0, peers[at]));
-      transport::Ev& ev = evs.emplace_back(transport::Ev{.plane = plane});
+      const Ipv6Bytes path = address(0, peers[at], plane, own % topology_.path_count(0, peers[at]));
+      engine::Ev& ev = evs.emplace_back(engine::Ev{.plane = plane});
       std::transform(path.begin(), path.end(), first.begin(), ev.value.begin(), std::bit_xor<uint8_t>{});
     }
-    profiles[at] = EvProfile::listed(transport::EvFormat::srv6, std::move(evs));
+    profiles[at] = EvProfile::listed(engine::EvFormat::srv6, std::move(evs));
   }
   return profiles;
 }
@@ -107,7 +107,7 @@ EvProfile::Pointer Paths::structured_profile(uint32_t first, uint32_t per_plane)
     const fabric::EvBits bits = structured_bits(tier, upward);
     return number % (1U << bits.width) << bits.shift;
   };
-  std::vector<transport::Ev> evs;
+  std::vector<engine::Ev> evs;
   for (uint32_t at = 0; at < topology_.planes() * per_plane; ++at) {
     const uint32_t number = first + at % per_plane;
     const uint32_t from_leaf = number % leaf_uplinks;
@@ -116,9 +116,9 @@ EvProfile::Pointer Paths::structured_profile(uint32_t first, uint32_t per_plane)
     const uint32_t value =
         kDynamicPort | field(Tier::leaf, true, from_leaf) | field(Tier::spine, true, from_spine) |
         field(Tier::spine, false, round + from_leaf) | field(Tier::core, false, round / 64 + from_spine);
-    evs.push_back({transport::structured_ev(value), static_cast<uint8_t>(at / per_plane)});
+    evs.push_back({engine::structured_ev(value), static_cast<uint8_t>(at / per_plane)});
   }
-  return EvProfile::listed(transport::EvFormat::structured, std::move(evs));
+  return EvProfile::listed(engine::EvFormat::structured, std::move(evs));
 }
 
 size_t Paths::distance(uint32_t from, uint32_t to) const {
@@ -127,24 +127,24 @@ size_t Paths::distance(uint32_t from, uint32_t to) const {
                                                                                                 : other_pod;
 }
 
-transport::PathConfig Paths::between(uint32_t from, uint32_t to, uint32_t traffic) const {
+engine::PathConfig Paths::between(uint32_t from, uint32_t to, uint32_t traffic) const {
   const scenario::MrcSettings& settings = world_.scenario.transport.mrc;
   const Profiles& profiles = by_traffic_[traffic].front() ? by_traffic_[traffic] : general(from);
-  transport::PathConfig paths{.profile = profiles[distance(from, to)],
-                              .active = settings.spraying ? settings.evs : uint16_t{1},
-                              .spares = settings.spraying ? settings.spare_evs : uint16_t{0}};
+  engine::PathConfig paths{.profile = profiles[distance(from, to)],
+                           .active = settings.spraying ? settings.evs : uint16_t{1},
+                           .spares = settings.spraying ? settings.spare_evs : uint16_t{0}};
   if (forwarding_ == Forwarding::srv6) paths.route = address(from, to, 0, 0);
   return paths;
 }
 
 // As Topology::path numbers them.
-uint32_t Paths::choice_of(size_t how_far, const transport::EvValue& value) const {
+uint32_t Paths::choice_of(size_t how_far, const engine::EvValue& value) const {
   if (how_far == same_leaf) return 0;
   const auto usids = std::span{value}.first<16>();
   return how_far == same_pod ? fabric::spine_choice(usids) : fabric::core_choice(usids);
 }
 
-Route Paths::route(uint32_t from, const transport::Outgoing& out) const {
+Route Paths::route(uint32_t from, const engine::Outgoing& out) const {
   const Place to = place_of(out.peer);
   if (from - (out.peer - to.downlink) < topology_.nics_per_leaf()) return to.downlink;
   if (!only_spine_varies_) return walk(from, out);
@@ -154,7 +154,7 @@ Route Paths::route(uint32_t from, const transport::Outgoing& out) const {
   return uplink | Route{to.leaf} << kPortBits | Route{to.downlink} << 2 * kPortBits;
 }
 
-Route Paths::walk(uint32_t from, const transport::Outgoing& out) const {
+Route Paths::walk(uint32_t from, const engine::Outgoing& out) const {
   const uint32_t planes = topology_.planes();
   const uint64_t flow = fabric::flow_hash(address_hashes_[from * planes + out.port],
                                           address_hashes_[out.peer * planes + out.port], out.entropy >> 16,
@@ -188,9 +188,8 @@ Route Paths::walk(uint32_t from, const transport::Outgoing& out) const {
   }
 }
 
-wire::Ipv6Bytes Paths::outer_destination(uint32_t from, const transport::Outgoing& out,
-                                         uint32_t traffic) const {
-  const transport::PathConfig paths = between(from, out.peer, traffic);
+Ipv6Bytes Paths::outer_destination(uint32_t from, const engine::Outgoing& out, uint32_t traffic) const {
+  const engine::PathConfig paths = between(from, out.peer, traffic);
   if (out.profile == paths.profile.get()) return out.profile->destination(out.ev, paths.route);
   // An endpoint operation, on an EV that was meant for another peer.
   return address(from, out.peer, out.port, choice_of(distance(from, out.peer), out.profile->value(out.ev)));

@@ -1,4 +1,4 @@
-#include "sim/mrc/switches.hpp"
+#include "sim/networks/mrc/switches.hpp"
 
 #include <bit>
 
@@ -10,7 +10,7 @@ Switches::Switches(HostPlan& plan)
       stations_(2 * topology_.switch_count()),
       own_events_(stations_.size(), kNoTicks),
       mail_(nic_station(topology_.leaves()), static_cast<unsigned>(plan.world.tallies.size())),
-      courier_(plan.world.ranks, mail_, [this](uint32_t station) { return rank_of(station); }) {}
+      forwarder_(plan.world.ranks, mail_, [this](uint32_t station) { return rank_of(station); }) {}
 
 uint32_t Switches::rank_of(uint32_t station) const {
   const Division& division = plan_.world.division;
@@ -20,9 +20,11 @@ uint32_t Switches::rank_of(uint32_t station) const {
 
 void Switches::pass_to_other_ranks(Operator& thread) {
   Medium& medium = plan_.medium;
-  courier_.deliver(
-      [&](const Packet& packet, ranks::Parcel& parcel) { medium.pack(packet, parcel, thread.desk); },
-      [&](Packet& packet, ranks::Parcel& parcel) { medium.unpack(packet, parcel, thread.desk); });
+  forwarder_.deliver(
+      [&](const Packet& packet, mpi::Serializer& serializer) {
+        medium.pack(packet, serializer, thread.desk);
+      },
+      [&](Packet& packet, mpi::Serializer& serializer) { medium.unpack(packet, serializer, thread.desk); });
 }
 
 Switches::Station& Switches::equip(uint32_t number) {

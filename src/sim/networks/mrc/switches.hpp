@@ -3,9 +3,9 @@
 #include <memory>
 #include <vector>
 
-#include "sim/courier.hpp"
-#include "sim/fault_schedule.hpp"
-#include "sim/mrc/host.hpp"
+#include "sim/core/fault_schedule.hpp"
+#include "sim/core/mail_forwarder.hpp"
+#include "sim/networks/mrc/nic_driver.hpp"
 
 namespace mrc::sim {
 
@@ -74,7 +74,7 @@ class Switches {
   std::vector<std::unique_ptr<Station>> stations_;  // each made on first use
   std::vector<Ticks> own_events_;                   // the next departure or change
   Mailboxes<Packet> mail_;
-  Courier<Packet> courier_;
+  MailForwarder<Packet> forwarder_;
 };
 
 }  // namespace mrc::sim

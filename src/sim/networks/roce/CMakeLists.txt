@@ -1,8 +1,2 @@
-target_sources(mrc_sim PRIVATE
-  dcqcn.cpp
-  nic.cpp
-  parameters.cpp
-  requester.cpp
-  roce_network.cpp
-  routes.cpp
-  switch.cpp)
+# The baseline: RoCEv2 with ECMP, PFC and DCQCN.
+mrc_library(USES base/core fabric/model sim/core)

@@ -1,4 +1,4 @@
-#include "sim/roce/dcqcn.hpp"
+#include "sim/networks/roce/dcqcn.hpp"
 
 namespace mrc::sim::roce {
 namespace {

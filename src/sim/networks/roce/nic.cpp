@@ -1,9 +1,9 @@
-#include "sim/roce/nic.hpp"
+#include "sim/networks/roce/nic.hpp"
 
 #include <fmt/core.h>
 
-#include "base/units.hpp"
-#include "fabric/switch_table.hpp"
+#include "base/core/units.hpp"
+#include "fabric/model/switch_table.hpp"
 
 namespace mrc::sim::roce {
 namespace {

@@ -7,13 +7,13 @@
 #include <tuple>
 #include <vector>
 
-#include "sim/application.hpp"
-#include "sim/fault_schedule.hpp"
-#include "sim/roce/dcqcn.hpp"
-#include "sim/roce/pacer.hpp"
-#include "sim/roce/requester.hpp"
-#include "sim/roce/responder.hpp"
-#include "sim/roce/transmitter.hpp"
+#include "sim/core/application.hpp"
+#include "sim/core/fault_schedule.hpp"
+#include "sim/networks/roce/dcqcn.hpp"
+#include "sim/networks/roce/pacer.hpp"
+#include "sim/networks/roce/requester.hpp"
+#include "sim/networks/roce/responder.hpp"
+#include "sim/networks/roce/transmitter.hpp"
 
 namespace mrc::sim::roce {
 

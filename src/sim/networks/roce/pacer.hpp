@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "base/time.hpp"
+#include "base/core/time.hpp"
 
 namespace mrc::sim::roce {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "sim/arrival.hpp"
+#include "sim/core/arrival.hpp"
 
 namespace mrc::sim::roce {
 

@@ -1,8 +1,8 @@
-#include "sim/roce/parameters.hpp"
+#include "sim/networks/roce/parameters.hpp"
 
 #include <algorithm>
 
-#include "sim/roce/packet.hpp"
+#include "sim/networks/roce/packet.hpp"
 
 namespace mrc::sim::roce {
 namespace {

@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdint>
 
-#include "sim/world.hpp"
+#include "sim/core/world.hpp"
 
 namespace mrc::sim::roce {
 

@@ -1,4 +1,4 @@
-#include "sim/roce/requester.hpp"
+#include "sim/networks/roce/requester.hpp"
 
 namespace mrc::sim::roce {
 

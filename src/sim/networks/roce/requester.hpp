@@ -2,10 +2,10 @@
 
 #include <cstdint>
 
-#include "base/ring.hpp"
-#include "sim/application.hpp"
-#include "sim/roce/packet.hpp"
-#include "sim/roce/parameters.hpp"
+#include "base/core/ring.hpp"
+#include "sim/core/application.hpp"
+#include "sim/networks/roce/packet.hpp"
+#include "sim/networks/roce/parameters.hpp"
 
 namespace mrc::sim::roce {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "sim/roce/packet.hpp"
+#include "sim/networks/roce/packet.hpp"
 
 namespace mrc::sim::roce {
 

@@ -2,12 +2,12 @@
 // shortest link. Neighbours are in tiers of unlike parity, and those take turns: no mailbox is then posted to
 // while it is being emptied.
 
-#include "sim/roce/roce_network.hpp"
+#include "sim/networks/roce/roce_network.hpp"
 
-#include "sim/courier.hpp"
-#include "sim/roce/nic.hpp"
-#include "sim/roce/switch.hpp"
-#include "sim/workers.hpp"
+#include "sim/core/mail_forwarder.hpp"
+#include "sim/core/workers.hpp"
+#include "sim/networks/roce/nic.hpp"
+#include "sim/networks/roce/switch.hpp"
 
 namespace mrc::sim {
 namespace roce {
@@ -72,7 +72,7 @@ class RoceNetwork final : public Network {
   Routes routes_;
   Directory directory_;
   Mailboxes<Packet> mailboxes_;
-  Courier<Packet> courier_;
+  MailForwarder<Packet> forwarder_;
   Ring<LinkChange> changes_;
   // Nodes are made on first use. A wake is the next event that needs no packet to arrive.
   std::vector<std::unique_ptr<Nic>> nics_;
@@ -94,8 +94,8 @@ RoceNetwork::RoceNetwork(World& world, Ticks longest_window)
       routes_(topology_, world.scenario.transport.roce.reconvergence),
       directory_(world.qpn(world.first_flow.back(), 0)),
       mailboxes_(station_count(topology_), static_cast<unsigned>(world.tallies.size())),
-      courier_(world.ranks, mailboxes_,
-               [this](uint32_t station) { return world_.division.rank_of(node_at(station)); }),
+      forwarder_(world.ranks, mailboxes_,
+                 [this](uint32_t station) { return world_.division.rank_of(node_at(station)); }),
       nics_(topology_.nics()),
       switches_(topology_.switch_count()),
       nic_wakes_(topology_.nics(), kNoTicks),
@@ -171,7 +171,7 @@ void RoceNetwork::advance(Ticks start, Ticks end) {
     reached_ = std::min({until, routes_.next_update(), changes_.empty() ? kNoTicks : changes_.front().time});
     for (Phase& phase : phases_) run_phase(phase, reached_);
   }
-  courier_.deliver();
+  forwarder_.deliver();
 }
 
 void RoceNetwork::run_phase(Phase& phase, Ticks until) {

@@ -1,6 +1,6 @@
-#include "sim/roce/routes.hpp"
+#include "sim/networks/roce/routes.hpp"
 
-#include "fabric/switch_table.hpp"
+#include "fabric/model/switch_table.hpp"
 
 namespace mrc::sim::roce {
 

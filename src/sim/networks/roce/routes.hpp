@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "base/ring.hpp"
-#include "fabric/topology.hpp"
-#include "sim/fault_schedule.hpp"
+#include "base/core/ring.hpp"
+#include "fabric/model/topology.hpp"
+#include "sim/core/fault_schedule.hpp"
 
 namespace mrc::sim::roce {
 

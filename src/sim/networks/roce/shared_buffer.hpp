@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "sim/roce/parameters.hpp"
+#include "sim/networks/roce/parameters.hpp"
 
 namespace mrc::sim::roce {
 

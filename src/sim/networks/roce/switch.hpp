@@ -6,10 +6,10 @@
 #include <span>
 #include <vector>
 
-#include "base/ring.hpp"
-#include "sim/roce/routes.hpp"
-#include "sim/roce/shared_buffer.hpp"
-#include "sim/roce/transmitter.hpp"
+#include "base/core/ring.hpp"
+#include "sim/networks/roce/routes.hpp"
+#include "sim/networks/roce/shared_buffer.hpp"
+#include "sim/networks/roce/transmitter.hpp"
 
 namespace mrc::sim::roce {
 

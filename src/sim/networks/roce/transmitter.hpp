@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/random.hpp"
-#include "fabric/link_time.hpp"
-#include "sim/mailboxes.hpp"
-#include "sim/roce/packet.hpp"
-#include "sim/world.hpp"
+#include "base/core/random.hpp"
+#include "fabric/model/link_time.hpp"
+#include "sim/core/mailboxes.hpp"
+#include "sim/core/world.hpp"
+#include "sim/networks/roce/packet.hpp"
 
 namespace mrc::sim::roce {
 

@@ -1,5 +1,5 @@
-#include "cli/commands.hpp"
-#include "cli/study_command.hpp"
+#include "tools/cli/commands/commands.hpp"
+#include "tools/cli/commands/study_command.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -20,7 +20,7 @@ class CompareCommand : public StudyCommand<study::Comparison, study::ComparisonP
         "  mrc compare scenario.toml --out both");
   }
 
-  Exit run_on(ranks::Ranks& ranks, const Output& output) override {
+  Exit run_on(mpi::Ranks& ranks, const Output& output) override {
     plan().details = saves();
     return StudyCommand::run_on(ranks, output);
   }

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "admin/edits.hpp"
-#include "cli/commands.hpp"
-#include "cli/ctl_command.hpp"
-#include "control/messages.hpp"
-#include "fabric/element.hpp"
-#include "format/words.hpp"
+#include "base/text/words.hpp"
+#include "device/control/messages.hpp"
+#include "fabric/model/element.hpp"
+#include "tools/cli/commands/commands.hpp"
+#include "tools/cli/commands/ctl_command.hpp"
+#include "tools/ctl/edits.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -29,7 +29,7 @@ std::string with_commas(const std::vector<std::string>& names) {
 class CtlShow : public CtlCommand {
   void declare(Options& options) override { flags_.declare(options); }
   Exit control(const Output& output) override {
-    show(output, admin::view_device);
+    show(output, ctl::view_device);
     return Exit::done;
   }
 };
@@ -44,9 +44,9 @@ class CtlDeny : public CtlCommand {
   }
 
   Exit control(const Output& output) override {
-    const control::Uptake uptake = change([this](control::State& state, const admin::Target& target) {
-      admin::set_denied(state, target, names_, profile_, kDenies);
-      if (kDenies && !force_) admin::require_a_path(state, target);
+    const control::Uptake uptake = change([this](control::State& state, const ctl::Target& target) {
+      ctl::set_denied(state, target, names_, profile_, kDenies);
+      if (kDenies && !force_) ctl::require_a_path(state, target);
     });
     return report(output, (kDenies ? "Denied " : "Allowed ") + with_commas(names_), uptake);
   }
@@ -67,9 +67,9 @@ class CtlDrain : public CtlCommand {
 
   Exit control(const Output& output) override {
     const std::optional<fabric::FabricConfig> fabric = flags_.fabric();
-    const control::Uptake uptake = change([&](control::State& state, const admin::Target& target) {
+    const control::Uptake uptake = change([&](control::State& state, const ctl::Target& target) {
       for (std::string& name : names_)
-        name = admin::drain(state, target, fabric ? &*fabric : nullptr, name, reason_);
+        name = ctl::drain(state, target, fabric ? &*fabric : nullptr, name, reason_);
     });
     for (const std::string& name : names_) {
       const auto is_about_it = [&](const std::string& warning) {
@@ -100,7 +100,7 @@ class CtlUndrain : public CtlCommand {
     std::set<std::string> lifted;
     std::set<std::string> kept;
     for (std::string& name : names_) name = fabric ? to_string(parse_element(name, fabric->topology)) : name;
-    const control::Uptake uptake = change([&](control::State& state, const admin::Target& /*target*/) {
+    const control::Uptake uptake = change([&](control::State& state, const ctl::Target& /*target*/) {
       for (const std::string& name : names_) {
         if (state.undrain(name, author)) lifted.insert(name);
       }
@@ -134,7 +134,7 @@ class CtlDscp : public CtlCommand {
   Exit control(const Output& output) override {
     if (to_default_ ? trimmed_ <= kLast || last_hop_ <= kLast : trimmed_ > kLast)
       throw BadInput("give either --trimmed or --default");
-    const control::Uptake uptake = change([this](control::State& state, const admin::Target& /*target*/) {
+    const control::Uptake uptake = change([this](control::State& state, const ctl::Target& /*target*/) {
       state.trim_dscps = {trimmed_, last_hop_ <= kLast ? last_hop_ : trimmed_};
       if (to_default_) state.trim_dscps.reset();
     });
@@ -151,7 +151,7 @@ class CtlReset : public CtlCommand {
   void declare(Options& options) override { flags_.declare(options); }
   Exit control(const Output& output) override {
     control::Uptake uptake;
-    for (const admin::Target& target : flags_.targets()) {
+    for (const ctl::Target& target : flags_.targets()) {
       if (const auto kept = target.store.reset())
         output.note("the unreadable state is kept as " + kept->string());
       add_uptake(uptake, announce_change(target.store));
@@ -165,7 +165,7 @@ class CtlReset : public CtlCommand {
 Exit CtlCommand::run(const Output& output) {
   if (flags_.names_nothing()) {
     const control::Store own = flags_.targets().front().store;
-    if (const std::optional<control::Store> other = admin::busier_device(own))
+    if (const std::optional<control::Store> other = ctl::busier_device(own))
       output.note(fmt::format(
           "this is about {}, which is idle; for {}, which is in use, give its --planes or --routes",
           to_string(own.device()), to_string(other->device())));
@@ -186,12 +186,11 @@ void CtlCommand::declare_names(Options& options, const char* name, const char* h
   declared.required = declared.repeatable = true;
 }
 
-void CtlCommand::show(const Output& output,
-                      const std::function<admin::View(const admin::Target&)>& view) const {
+void CtlCommand::show(const Output& output, const std::function<ctl::View(const ctl::Target&)>& view) const {
   std::string text;
   std::vector<Json> devices;
-  for (const admin::Target& target : flags_.targets()) {
-    const admin::View one = view(target);
+  for (const ctl::Target& target : flags_.targets()) {
+    const ctl::View one = view(target);
     text += (text.empty() ? "" : "\n") + one.text;
     devices.push_back(one.json);
   }
@@ -199,13 +198,13 @@ void CtlCommand::show(const Output& output,
 }
 
 control::Uptake CtlCommand::change(const Edit& edit) const {
-  const std::vector<admin::Target> targets = flags_.targets();
-  for (const admin::Target& target : targets) {
+  const std::vector<ctl::Target> targets = flags_.targets();
+  for (const ctl::Target& target : targets) {
     control::State trial = target.store.read();
     edit(trial, target);
   }
   control::Uptake uptake;
-  for (const admin::Target& target : targets)
+  for (const ctl::Target& target : targets)
     add_uptake(uptake, change_device(target.store, [&](control::State& state) { edit(state, target); }));
   return uptake;
 }

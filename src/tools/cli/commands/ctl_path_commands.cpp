@@ -2,15 +2,15 @@
 
 #include <fmt/core.h>
 
-#include "admin/event_log.hpp"
-#include "admin/probes.hpp"
-#include "base/file_descriptor.hpp"
-#include "cli/ctl_command.hpp"
-#include "cli/interruption.hpp"
-#include "fabric/address_plan.hpp"
-#include "fabric/element.hpp"
-#include "format/words.hpp"
-#include "host/clock.hpp"
+#include "base/os/clock.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "base/text/words.hpp"
+#include "fabric/model/address_plan.hpp"
+#include "fabric/model/element.hpp"
+#include "tools/cli/commands/ctl_command.hpp"
+#include "tools/cli/interruption.hpp"
+#include "tools/ctl/probes.hpp"
+#include "tools/watch/event_log.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -26,14 +26,14 @@ class CtlEvents : public CtlCommand {
 
   Exit control(const Output& output) override {
     if (!log_.empty() && !append("")) throw BadInput(system_failure("opening " + log_).what());
-    admin::EventLog events(flags_.targets());
+    watch::EventLog events(flags_.targets());
     const DeferredInterruption interruption;
     output.note("watching");
-    const Time start = host::monotonic_now();
+    const Time start = monotonic_now();
     for (uint64_t seen = 0; seen < most_ && !interruption.flag();) {
-      const Duration left = span_ - (host::monotonic_now() - start);
+      const Duration left = span_ - (monotonic_now() - start);
       if (left <= 0s) break;
-      const std::optional<admin::View> event = events.next(std::min<Duration>(left, 1s));
+      const std::optional<ctl::View> event = events.next(std::min<Duration>(left, 1s));
       if (!event) continue;
       const std::string line = event->json.text() + '\n';
       if (!(log_.empty() ? put(stdout, output.json() ? line : event->text) : append(line)))
@@ -77,9 +77,8 @@ class CtlEndpoint : public CtlCommand {
     plan_.device = flags_.device();
     plan_.peer = peer_address();
     for (const std::string& port : up_)
-      plan_.ports_up |=
-          transport::port_bit(admin::parse_plane(port, host::describe_device(plan_.device).ports));
-    const admin::ProbeResult result = admin::send_probes(plan_);
+      plan_.ports_up |= engine::port_bit(ctl::parse_plane(port, device::describe_device(plan_.device).ports));
+    const ctl::ProbeResult result = ctl::send_probes(plan_);
     // One copy of an update is enough.
     const bool ok =
         kOp == wire::EndpointOp::port_status ? result.answered != 0 : result.answered == result.sent;
@@ -89,8 +88,8 @@ class CtlEndpoint : public CtlCommand {
     return ok ? Exit::done : Exit::failed;
   }
 
-  wire::IpAddress peer_address() const {
-    if (const std::optional<wire::IpAddress> address = wire::parse_ip_address(peer_)) return *address;
+  IpAddress peer_address() const {
+    if (const std::optional<IpAddress> address = parse_ip_address(peer_)) return *address;
     const std::optional<fabric::FabricConfig> fabric = flags_.fabric();
     if (!fabric)
       throw BadInput(fmt::format("'{}' is not an address, and a name needs --fabric", printable_name(peer_)));
@@ -99,7 +98,7 @@ class CtlEndpoint : public CtlCommand {
 
   std::string peer_;
   std::vector<std::string> up_;
-  admin::ProbePlan plan_{
+  ctl::ProbePlan plan_{
       .op = kOp,
       .dscp = kOp == wire::EndpointOp::port_status ? wire::DscpMap{}.control : wire::DscpMap{}.no_trim};
 };

@@ -4,9 +4,9 @@
 #include <charconv>
 #include <cstdlib>
 
-#include "base/units.hpp"
-#include "cli/ctl_command.hpp"
-#include "format/words.hpp"
+#include "base/core/units.hpp"
+#include "base/text/words.hpp"
+#include "tools/cli/commands/ctl_command.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -40,7 +40,7 @@ std::pair<std::string, std::string> split_pair(const std::string& text, std::str
   return {text.substr(0, equals), text.substr(equals + 1)};
 }
 
-transport::EvField parse_field(const std::string& text) {
+engine::EvField parse_field(const std::string& text) {
   std::vector<uint32_t> numbers;
   for (const std::string& item : Options::split(text, ':')) numbers.push_back(parse_word(item));
   if (numbers.size() == 2) numbers.resize(5);
@@ -94,7 +94,7 @@ class ProfileCommand : public CtlCommand {
   template <class Find, class Change>
   Exit apply(const Output& output, std::string_view kind, Find profile_in, Change edit) const {
     ProfileState reached = ProfileState::init;
-    const control::Uptake uptake = change([&](control::State& state, const admin::Target& target) {
+    const control::Uptake uptake = change([&](control::State& state, const ctl::Target& target) {
       const ProfileState now = profile_in(state, id_).state;
       reached = state_.value_or(now == ProfileState::init ? ProfileState::online : now);
       edit(state, target, control::StateChange{reached});
@@ -173,12 +173,12 @@ class CtlEv : public ProfileCommand {
 
   Exit control(const Output& output) override {
     if (!changes_ && !state_ && evs_.empty()) {
-      show(output, [this](const admin::Target& target) { return admin::view_evs(target, id_); });
+      show(output, [this](const ctl::Target& target) { return ctl::view_evs(target, id_); });
       return Exit::done;
     }
     for (const std::string& ev : evs_) change_.replacements.push_back({.fresh = control::parse_ev(ev)});
     return apply(output, "EV", control::ev_profile,
-                 [this](control::State& state, const admin::Target& target, auto step) {
+                 [this](control::State& state, const ctl::Target& target, auto step) {
                    control::EvChange change = change_;
                    if (ev_profile(state, id_).state == ProfileState::init) imply_defaults(change);
                    // The standard takes fields and EVs in separate steps.

@@ -3,11 +3,11 @@
 
 #include <cerrno>
 
-#include "base/file_descriptor.hpp"
-#include "capture/explain.hpp"
-#include "capture/fields.hpp"
-#include "capture/summary.hpp"
-#include "cli/commands.hpp"
+#include "base/os/file_descriptor.hpp"
+#include "fabric/capture/explain.hpp"
+#include "fabric/capture/fields.hpp"
+#include "fabric/capture/summary.hpp"
+#include "tools/cli/commands/commands.hpp"
 
 namespace mrc::cli {
 namespace {

@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "base/named_descriptor.hpp"
-#include "base/units.hpp"
-#include "cli/commands.hpp"
-#include "cli/demo_report.hpp"
-#include "cli/demo_view.hpp"
-#include "cli/interruption.hpp"
+#include "base/core/units.hpp"
+#include "base/os/named_descriptor.hpp"
+#include "tools/cli/commands/commands.hpp"
+#include "tools/cli/demo_report.hpp"
+#include "tools/cli/demo_view.hpp"
+#include "tools/cli/interruption.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -16,7 +16,7 @@ class DemoCommand : public Command {
   void declare(Options& options) override {
     options.add(
         "--pcap", "FILE",
-        fmt::format("Capture up to {} frames: the start of each event, and trims", lab::demo::kCaptureLimit),
+        fmt::format("Capture up to {} frames: the start of each event, and trims", demo::kCaptureLimit),
         [this](const std::string& text) {
           if (text.empty()) throw BadInput("it needs a file name");
           plan_.capture_path = text;
@@ -32,7 +32,7 @@ class DemoCommand : public Command {
   Exit run(const Output& output) override {
     put(stderr, demo_introduction());
     try {
-      const lab::demo::Result result = run_in_view();
+      const demo::Result result = run_in_view();
       output.result(demo_text(result), demo_json(result));
       if (!result.capture_failure.empty()) {
         output.note(result.capture_failure);
@@ -53,16 +53,16 @@ class DemoCommand : public Command {
   bool stdout_is_data() const override { return named_descriptor(plan_.capture_path) == STDOUT_FILENO; }
 
  private:
-  lab::demo::Result run_in_view() const {
+  demo::Result run_in_view() const {
     const DeferredInterruption interruption;
     DemoView picture(plan_.duration);
-    lab::demo::Plan plan = plan_;
+    demo::Plan plan = plan_;
     plan.interrupted = &interruption.flag();
-    plan.on_view = [&picture](const lab::demo::View& view) { picture.show(view); };
-    return lab::demo::run(plan);
+    plan.on_view = [&picture](const demo::View& view) { picture.show(view); };
+    return demo::run(plan);
   }
 
-  lab::demo::Plan plan_;
+  demo::Plan plan_;
 };
 
 }  // namespace

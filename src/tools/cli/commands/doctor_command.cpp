@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "cli/commands.hpp"
-#include "cli/device_flags.hpp"
-#include "doctor/doctor.hpp"
+#include "tools/cli/commands/commands.hpp"
+#include "tools/cli/device_flags.hpp"
+#include "tools/doctor/doctor.hpp"
 
 namespace mrc::cli {
 namespace {

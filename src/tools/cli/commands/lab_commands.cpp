@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
-#include "base/units.hpp"
-#include "cli/commands.hpp"
-#include "cli/interruption.hpp"
-#include "cli/lab_report.hpp"
-#include "lab/lab_client.hpp"
-#include "lab/lab_process.hpp"
-#include "plan/folder.hpp"
+#include "base/core/units.hpp"
+#include "tools/cli/commands/commands.hpp"
+#include "tools/cli/commands/lab_report.hpp"
+#include "tools/cli/interruption.hpp"
+#include "tools/lab/lab_client.hpp"
+#include "tools/lab/lab_process.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -59,7 +58,6 @@ class UpCommand : public LabCommand {
 
   Exit run(const Output& output) override {
     lab_.name = name_;
-    plan::use_exported_tables(lab_);
     lab::LabProcess process(lab_);
     const DeferredInterruption interruption;
     output.result(welcome_text(process.first_status()), status_json(process.first_status()));

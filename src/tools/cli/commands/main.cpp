@@ -1,4 +1,4 @@
-#include "cli/commands.hpp"
+#include "tools/cli/commands/commands.hpp"
 
 namespace mrc::cli {
 

@@ -2,13 +2,15 @@
 
 #include <cstdlib>
 
-#include "agents/patrol.hpp"
-#include "base/units.hpp"
-#include "cli/commands.hpp"
-#include "cli/interruption.hpp"
-#include "format/words.hpp"
-#include "mapper/findings.hpp"
-#include "mapper/probe.hpp"
+#include "base/core/units.hpp"
+#include "base/text/words.hpp"
+#include "fabric/mapper/findings.hpp"
+#include "fabric/mapper/probe.hpp"
+#include "tools/cli/commands/commands.hpp"
+#include "tools/cli/interruption.hpp"
+#include "tools/lab/lab_client.hpp"
+#include "tools/lab/lab_site.hpp"
+#include "tools/map/probe_loop.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -34,7 +36,7 @@ class MapCommand : public Command {
     options.section("Probing");
     options.add(
         "--budget", "SHARE", "The most that probes may take of any link (default: 0.1%)",
-        [this](const std::string& text) { orders_.budget = mapper::checked_budget(parse_share(text)); });
+        [this](const std::string& text) { orders_.budget = fabric::checked_probe_share(parse_share(text)); });
     declare_time(options, "--interval", "Between a watch's routine probes of a link (default: 4 rounds)",
                  orders_.interval);
     declare_time(options, "--timeout", "After which a probe is lost (default: 500ms)", orders_.timeout);
@@ -48,15 +50,15 @@ class MapCommand : public Command {
     if (orders_.interval && !orders_.watch)
       throw BadInput("--interval needs --watch; a check probes in every round");
     const DeferredInterruption interruption;
-    agents::Site site = open_site();
+    map::Site site = open_site();
     orders_.deny = deny_.value_or(orders_.watch);
     orders_.interrupted = &interruption.flag();
     orders_.say = [&output](const std::string& news) { output.note(news); };
     const std::string from =
-        site.lab ? mrc::counted(site.nics.size(), "NIC") : site.attachments.front()->routes.name;
+        site.check_running ? mrc::counted(site.nics.size(), "NIC") : site.attachments.front()->routes.name;
     output.note(fmt::format("{} from {}", orders_.watch ? "watching" : "probing", from));
 
-    const agents::Findings findings = patrol(site, orders_);
+    const map::Findings findings = patrol(site, orders_);
     const std::string objection = orders_.watch ? "" : findings.objection();
     output.result(text_of(findings, site), json_of(findings, site, objection));
     if (!objection.empty() && findings.suspects.empty()) output.note(objection);
@@ -80,20 +82,20 @@ class MapCommand : public Command {
     return given.empty() && value != nullptr ? value : given;
   }
 
-  agents::Site open_site() const {
+  map::Site open_site() const {
     if (!lab_.empty() && !routes_.empty()) throw BadInput("give --name or --routes, not both");
     const std::string routes = lab_.empty() ? or_variable(routes_, "MRC_ROUTES") : "";
     if (routes.empty()) {
       if (!fabric_.empty()) throw BadInput("--fabric goes with --routes; a lab knows its own");
-      return agents::Site::of_lab(lab_.empty() ? lab::lab_from_environment() : lab_);
+      return lab::site_of(lab_.empty() ? lab::lab_from_environment() : lab_);
     }
     const std::string fabric = or_variable(fabric_, "MRC_FABRIC");
     if (fabric.empty())
       throw BadInput("a route file does not describe the whole fabric; add --fabric FILE.toml");
-    return agents::Site::of_node(routes, fabric);
+    return map::Site::of_node(routes, fabric);
   }
 
-  static std::string text_of(const agents::Findings& findings, const agents::Site& site) {
+  static std::string text_of(const map::Findings& findings, const map::Site& site) {
     const std::string table = table_of(findings.suspects, findings.lifted);
     const mapper::Totals& totals = findings.totals;
     return fmt::format(
@@ -105,8 +107,7 @@ class MapCommand : public Command {
                               : fmt::format(", {} set aside for congestion", format_count(totals.set_aside)));
   }
 
-  static Json json_of(const agents::Findings& findings, const agents::Site& site,
-                      const std::string& objection) {
+  static Json json_of(const map::Findings& findings, const map::Site& site, const std::string& objection) {
     const Json outcome = objection.empty() ? Json::object({{"ok", true}})
                                            : Json::object({{"ok", false}, {"error", objection}});
     const Json work = Json::object({{"round_us", to_seconds(findings.round_time) * 1e6},
@@ -121,7 +122,7 @@ class MapCommand : public Command {
                       {"mapper", mapper::to_json(findings.totals).with(work)}}));
   }
 
-  agents::Orders orders_;
+  map::Orders orders_;
   std::optional<bool> deny_;
   std::string lab_;
   std::string routes_;

@@ -1,10 +1,10 @@
-#include "admin/metrics.hpp"
-#include "admin/metrics_server.hpp"
-#include "cli/commands.hpp"
-#include "cli/interruption.hpp"
-#include "cli/target_flags.hpp"
-#include "host/clock.hpp"
-#include "lab/processes.hpp"
+#include "base/os/clock.hpp"
+#include "base/os/processes.hpp"
+#include "tools/cli/commands/commands.hpp"
+#include "tools/cli/commands/target_flags.hpp"
+#include "tools/cli/interruption.hpp"
+#include "tools/watch/metrics.hpp"
+#include "tools/watch/metrics_server.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -21,16 +21,16 @@ class MetricsCommand : public Command {
 
   Exit run(const Output& output) override {
     if (once_ && !address_.empty()) throw BadInput("give --once or --listen, not both");
-    const auto collect = [stores = flags_.watched()] { return admin::collect_metrics(stores()); };
+    const auto collect = [stores = flags_.watched()] { return watch::collect_metrics(stores()); };
     if (once_) {
       const std::string text = collect();
       output.result(text, Json::object({{"metrics", text}}));
       return Exit::done;
     }
     const DeferredInterruption interruption;
-    const admin::MetricsServer server(address_, collect);
+    const watch::MetricsServer server(address_, collect);
     output.result("Serving " + server.url() + '\n', Json::object({{"url", server.url()}}));
-    while (!interruption.flag()) lab::wait_for_input({}, host::monotonic_now() + 1s);
+    while (!interruption.flag()) wait_for_input({}, monotonic_now() + 1s);
     return Exit::done;
   }
 

@@ -1,7 +1,7 @@
-#include "cli/commands.hpp"
-#include "cli/study_command.hpp"
-#include "paper/catalogue.hpp"
-#include "paper/output.hpp"
+#include "sim/paper/catalogue.hpp"
+#include "sim/paper/output.hpp"
+#include "tools/cli/commands/commands.hpp"
+#include "tools/cli/commands/study_command.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -23,7 +23,7 @@ class PaperCommand : public BatchCommand {
         "  mrc paper all-reduce incast-victim --out paper");
   }
 
-  Exit run_on(ranks::Ranks& ranks, const Output& output) override {
+  Exit run_on(mpi::Ranks& ranks, const Output& output) override {
     if (!list_) return run_study<paper::Reproduction>(paper::select(selection_), ranks, output);
     if (!ranks.leads()) return Exit::done;
     if (saves()) throw BadInput("--list runs nothing, so there is nothing for --out to save");

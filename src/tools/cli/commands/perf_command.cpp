@@ -2,16 +2,16 @@
 
 #include <optional>
 
-#include "base/units.hpp"
-#include "cli/collective_perf.hpp"
-#include "cli/commands.hpp"
-#include "cli/device_flags.hpp"
-#include "cli/fabric_perf.hpp"
-#include "cli/interruption.hpp"
-#include "cli/listening.hpp"
-#include "cli/perf_report.hpp"
-#include "cli/progress_display.hpp"
-#include "perf/perf.hpp"
+#include "base/core/units.hpp"
+#include "tools/cli/collective_perf.hpp"
+#include "tools/cli/commands/commands.hpp"
+#include "tools/cli/commands/perf_report.hpp"
+#include "tools/cli/device_flags.hpp"
+#include "tools/cli/fabric_perf.hpp"
+#include "tools/cli/interruption.hpp"
+#include "tools/cli/listening.hpp"
+#include "tools/cli/progress_display.hpp"
+#include "tools/perf/perf.hpp"
 
 namespace mrc::cli {
 namespace {

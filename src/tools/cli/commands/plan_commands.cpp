@@ -3,15 +3,15 @@
 #include <charconv>
 #include <cmath>
 
-#include "base/suggest.hpp"
-#include "base/units.hpp"
-#include "cli/commands.hpp"
-#include "cli/interruption.hpp"
-#include "cli/progress_display.hpp"
-#include "plan/export.hpp"
-#include "plan/path_lookup.hpp"
-#include "plan/proposal.hpp"
-#include "plan/verifier.hpp"
+#include "base/core/suggest.hpp"
+#include "base/core/units.hpp"
+#include "fabric/plan/export.hpp"
+#include "fabric/plan/path_lookup.hpp"
+#include "fabric/plan/proposal.hpp"
+#include "fabric/plan/verifier.hpp"
+#include "tools/cli/commands/commands.hpp"
+#include "tools/cli/interruption.hpp"
+#include "tools/cli/progress_display.hpp"
 
 namespace mrc::cli {
 namespace {

@@ -1,9 +1,9 @@
 #include <utility>
 
-#include "cli/commands.hpp"
-#include "cli/listening.hpp"
-#include "cli/transfer.hpp"
-#include "stream/files.hpp"
+#include "tools/cli/commands/commands.hpp"
+#include "tools/cli/listening.hpp"
+#include "tools/cli/transfer.hpp"
+#include "tools/transfer/files.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -22,18 +22,18 @@ class RecvCommand : public Command {
   }
 
   Exit run(const Output& output) override {
-    const auto sink = stream::open_sink(path_);
+    const auto sink = transfer::open_sink(path_);
     transfer_.hide_progress_if_terminal(sink->descriptor());
     transfer_.run(
         "received", [&](const RendezvousOptions& options) { return wait_for_peer(listen_, options, output); },
-        [&sink](Device& device, Rendezvous rendezvous, const stream::Options& options) {
-          return stream::receive(*sink, device, std::move(rendezvous), options);
+        [&sink](Device& device, Rendezvous rendezvous, const transfer::Options& options) {
+          return transfer::receive(*sink, device, std::move(rendezvous), options);
         },
         output);
     return Exit::done;
   }
 
-  bool stdout_is_data() const override { return stream::is_standard_output(path_); }
+  bool stdout_is_data() const override { return transfer::is_standard_output(path_); }
 
  private:
   std::string path_;

@@ -2,9 +2,9 @@
 
 #include <filesystem>
 
-#include "cli/commands.hpp"
-#include "cli/reference.hpp"
-#include "format/whole_file.hpp"
+#include "base/text/whole_file.hpp"
+#include "tools/cli/commands/commands.hpp"
+#include "tools/cli/reference.hpp"
 
 namespace mrc::cli {
 namespace {

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "base/named_descriptor.hpp"
-#include "cli/commands.hpp"
-#include "report/report.hpp"
+#include "base/os/named_descriptor.hpp"
+#include "sim/report/report.hpp"
 #include "softmrc/error.hpp"
+#include "tools/cli/commands/commands.hpp"
 
 namespace mrc::cli {
 namespace {

@@ -6,10 +6,10 @@
 #include <cstring>
 #include <filesystem>
 
-#include "cli/commands.hpp"
-#include "cli/own_verbs_library.hpp"
-#include "host/encryption/choice.hpp"
-#include "host/peer_addresses.hpp"
+#include "device/encryption/choice.hpp"
+#include "device/planes/peer_addresses.hpp"
+#include "tools/cli/commands/commands.hpp"
+#include "tools/cli/commands/own_verbs_library.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -70,7 +70,7 @@ class RunCommand : public Command {
                 "Encrypt, with keys agreed from MRC_TOKEN\n"
                 "(default: MRC_ENCRYPTION, else on if MRC_TOKEN is set and the planes are not loopback)",
                 [](const std::string& text) {
-                  host::parse_encryption(text);
+                  device::parse_encryption(text);
                   setenv("MRC_ENCRYPTION", text.c_str(), 1);
                 });
     options.flag("--preload", "For a script that starts a program whose RPATH names another libibverbs",
@@ -109,9 +109,9 @@ class RunCommand : public Command {
     if (!peers_.empty()) setenv("MRC_PEERS", fs::absolute(peers_).c_str(), 1);
     // A mistake is reported here, rather than by a program that only sees no device.
     const DeviceOptions device = DeviceOptions::from_environment().value_or(DeviceOptions{});
-    const std::vector<host::LocalPlane> planes = host::planes_of(device);
-    host::encrypts_without_rendezvous(device, planes);
-    host::PeerAddresses::from_environment(planes);
+    const std::vector<device::LocalPlane> planes = device::planes_of(device);
+    device::encrypts_without_rendezvous(device, planes);
+    device::PeerAddresses::from_environment(planes);
   }
 
   std::vector<std::string> planes_;

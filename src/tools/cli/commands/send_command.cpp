@@ -1,8 +1,8 @@
 #include <utility>
 
-#include "cli/commands.hpp"
-#include "cli/transfer.hpp"
-#include "stream/files.hpp"
+#include "tools/cli/commands/commands.hpp"
+#include "tools/cli/transfer.hpp"
+#include "tools/transfer/files.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -19,12 +19,12 @@ class SendCommand : public Command {
   }
 
   Exit run(const Output& output) override {
-    const auto source = stream::open_source(path_);
+    const auto source = transfer::open_source(path_);
     transfer_.hide_progress_if_terminal(source->descriptor());
     transfer_.run(
         "sent", [this](const RendezvousOptions& options) { return Rendezvous::dial(to_, options); },
-        [&source](Device& device, Rendezvous rendezvous, const stream::Options& options) {
-          return stream::send(*source, device, std::move(rendezvous), options);
+        [&source](Device& device, Rendezvous rendezvous, const transfer::Options& options) {
+          return transfer::send(*source, device, std::move(rendezvous), options);
         },
         output);
     return Exit::done;

@@ -1,19 +1,19 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "base/named_descriptor.hpp"
-#include "base/random.hpp"
-#include "base/units.hpp"
-#include "capture/writer.hpp"
-#include "cli/commands.hpp"
-#include "cli/divided_command.hpp"
-#include "cli/sim_progress.hpp"
-#include "cli/source_flags.hpp"
-#include "results/folder.hpp"
-#include "results/json.hpp"
-#include "results/summary.hpp"
-#include "sim/budget.hpp"
-#include "study/batch.hpp"
+#include "base/core/random.hpp"
+#include "base/core/units.hpp"
+#include "base/os/named_descriptor.hpp"
+#include "fabric/capture/writer.hpp"
+#include "sim/results/folder.hpp"
+#include "sim/results/json.hpp"
+#include "sim/results/summary.hpp"
+#include "sim/simulator/budget.hpp"
+#include "sim/study/batch.hpp"
+#include "tools/cli/commands/commands.hpp"
+#include "tools/cli/commands/divided_command.hpp"
+#include "tools/cli/commands/source_flags.hpp"
+#include "tools/cli/sim_progress.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -46,7 +46,7 @@ class SimCommand : public DividedCommand {
         "  mpirun -n 8 mrc sim scenario.toml");
   }
 
-  Exit run_on(ranks::Ranks& ranks, const Output& output) override {
+  Exit run_on(mpi::Ranks& ranks, const Output& output) override {
     check_arguments();
     if (seed_) source_.overrides.push_back(fmt::format("seed={}", *seed_));
     if (!ranks.is_alone()) study::require_rereadable(source_, "rank");
@@ -99,7 +99,7 @@ class SimCommand : public DividedCommand {
     return digest;
   }
 
-  sim::Options run_options(const scenario::Scenario& scenario, ranks::Ranks& ranks) {
+  sim::Options run_options(const scenario::Scenario& scenario, mpi::Ranks& ranks) {
     sim::Options options{.threads = cores_or(threads_, ranks),
                          .details = !folder_path_.empty(),
                          .real_bytes = bytes_,
@@ -118,7 +118,7 @@ class SimCommand : public DividedCommand {
     return options;
   }
 
-  static std::optional<std::string> refusal(const sim::Estimate& estimate, const ranks::Ranks& ranks) {
+  static std::optional<std::string> refusal(const sim::Estimate& estimate, const mpi::Ranks& ranks) {
     sim::Budget budget = sim::machine_budget("/", ranks.on_machine());
     if (ranks.leads()) budget.memory_bytes -= estimate.gathered_bytes / ranks.on_machine();
     try {
@@ -129,7 +129,7 @@ class SimCommand : public DividedCommand {
     }
   }
 
-  static Exit print_estimate(const sim::Estimate& estimate, const ranks::Ranks& ranks, const Output& output) {
+  static Exit print_estimate(const sim::Estimate& estimate, const mpi::Ranks& ranks, const Output& output) {
     const std::optional<std::string> reason = refusal(estimate, ranks);
     output.result(fmt::format("This run needs {}.\n", to_string(estimate)),
                   Json::object({{"packets", estimate.packets},

@@ -1,5 +1,5 @@
-#include "cli/commands.hpp"
-#include "cli/study_command.hpp"
+#include "tools/cli/commands/commands.hpp"
+#include "tools/cli/commands/study_command.hpp"
 
 namespace mrc::cli {
 namespace {

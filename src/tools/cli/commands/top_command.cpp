@@ -1,12 +1,12 @@
 #include <unistd.h>
 
-#include "admin/top.hpp"
-#include "cli/commands.hpp"
-#include "cli/interruption.hpp"
-#include "cli/progress_display.hpp"
-#include "cli/target_flags.hpp"
-#include "host/clock.hpp"
-#include "lab/processes.hpp"
+#include "base/os/clock.hpp"
+#include "base/os/processes.hpp"
+#include "tools/cli/commands/commands.hpp"
+#include "tools/cli/commands/target_flags.hpp"
+#include "tools/cli/interruption.hpp"
+#include "tools/cli/progress_display.hpp"
+#include "tools/watch/top.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -31,16 +31,16 @@ class TopCommand : public Command {
     const bool live = !count_ && !output.json() && display.on_terminal() && isatty(STDOUT_FILENO) == 1;
     const uint64_t reports = count_.value_or(live ? 0 : 1);
     const DeferredInterruption interruption;
-    admin::Census before = admin::Census::take(stores());
+    watch::Census before = watch::Census::take(stores());
     if (live) display.fill_screen(view_activity({}, before).text);
     for (uint64_t made = 0; reports == 0 || made < reports; ++made) {
-      const Time end = host::monotonic_now() + interval_;
-      while (!interruption.flag() && host::monotonic_now() < end)
-        lab::wait_for_input({}, std::min(end, host::monotonic_now() + 1s));
+      const Time end = monotonic_now() + interval_;
+      while (!interruption.flag() && monotonic_now() < end)
+        wait_for_input({}, std::min(end, monotonic_now() + 1s));
       if (interruption.flag() && reports == 0) break;
       if (interruption.flag()) throw Error("interrupted");
-      admin::Census now = admin::Census::take(stores());
-      const admin::View view = view_activity(before, now);
+      watch::Census now = watch::Census::take(stores());
+      const ctl::View view = view_activity(before, now);
       if (live) display.fill_screen(view.text);
       if (!live) output.result((made == 0 ? "" : "\n") + view.text, view.json);
       before = std::move(now);

@@ -14,10 +14,10 @@
 #include <map>
 #include <set>
 
-#include "fabric/fabrics.hpp"
-#include "fabric/linux/linux_switch.hpp"
-#include "fabric/switch.hpp"
-#include "wire/switching.hpp"
+#include "fabric/model/fabrics.hpp"
+#include "fabric/model/linux/linux_switch.hpp"
+#include "fabric/model/switch.hpp"
+#include "protocol/wire/switching.hpp"
 
 namespace mrc::fabric::test {
 namespace {
@@ -146,7 +146,7 @@ void compare_drops(Comparison& comparison) {
   const auto enough = static_cast<uint8_t>(path.size() - 1);
   for (uint8_t hop_limit = 1; hop_limit <= enough; ++hop_limit)
     comparison.send("hop limits", {.to = to, .path = path_address(topology, path), .hop_limit = hop_limit});
-  const wire::Ipv6Bytes cut_short = path_address(topology, std::span{path}.first(3));
+  const Ipv6Bytes cut_short = path_address(topology, std::span{path}.first(3));
   comparison.send("path that ends at a switch", {.path = cut_short});
   comparison.send("path that ends at a switch", {.path = cut_short, .segment = cut_short});
   comparison.send("unknown uSID",
@@ -215,7 +215,7 @@ bool compare_all() {
 
 int main() {
   if (getpid() != 1 || access("/veth.ko", R_OK) != 0) {
-    fmt::print(stderr, "This program runs only in the virtual machine of tests/fabric/linux/run.sh.\n");
+    fmt::print(stderr, "This program runs only in the virtual machine of tests/fabric/model/linux/run.sh.\n");
     return 2;
   }
   try {

@@ -1,4 +1,4 @@
-#include "fabric/linux/linux_switch.hpp"
+#include "fabric/model/linux/linux_switch.hpp"
 
 #include <arpa/inet.h>
 #include <fmt/core.h>
@@ -14,7 +14,7 @@
 #include <cstring>
 #include <fstream>
 
-#include "plan/linux_batch.hpp"
+#include "fabric/plan/linux_batch.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc::fabric::test {

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "fabric/frames.hpp"
-#include "fabric/switch_table.hpp"
+#include "fabric/model/frames.hpp"
+#include "fabric/model/switch_table.hpp"
 
 namespace mrc::fabric::test {
 

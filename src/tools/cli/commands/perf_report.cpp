@@ -1,12 +1,12 @@
-#include "cli/perf_report.hpp"
+#include "tools/cli/commands/perf_report.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "base/units.hpp"
-#include "cli/plane_report.hpp"
-#include "format/table.hpp"
+#include "base/core/units.hpp"
+#include "base/text/table.hpp"
+#include "tools/cli/plane_report.hpp"
 
 namespace mrc::cli {
 namespace {

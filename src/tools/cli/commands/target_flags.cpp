@@ -1,9 +1,9 @@
-#include "cli/target_flags.hpp"
+#include "tools/cli/commands/target_flags.hpp"
 
 #include <cstdlib>
 
-#include "lab/lab_client.hpp"
-#include "lab/state_folder.hpp"
+#include "tools/lab/lab_client.hpp"
+#include "tools/lab/state_folder.hpp"
 
 namespace mrc::cli {
 
@@ -35,16 +35,16 @@ std::filesystem::path TargetFlags::lab_folder() const {
   return lab::LabClient(lab_).status().state_folder;
 }
 
-std::vector<admin::Target> TargetFlags::targets() const {
-  if (lab_.empty()) return {host::describe_device(device())};
+std::vector<ctl::Target> TargetFlags::targets() const {
+  if (lab_.empty()) return {device::describe_device(device())};
   const std::filesystem::path folder = lab_folder();
-  return admin::all_nics(fabric::read_fabric_file(lab::StateFolder::fabric_file(folder)), folder);
+  return ctl::all_nics(fabric::read_fabric_file(lab::StateFolder::fabric_file(folder)), folder);
 }
 
 std::function<std::vector<control::Store>()> TargetFlags::watched() const {
   if (!lab_.empty()) return [folder = lab_folder()] { return control::Store::all(folder); };
   if (names_nothing()) return [] { return control::Store::all(); };
-  return [store = host::describe_device(device()).store] { return std::vector{store}; };
+  return [store = device::describe_device(device()).store] { return std::vector{store}; };
 }
 
 std::optional<fabric::FabricConfig> TargetFlags::fabric() const {

@@ -1,4 +1,4 @@
-#include "cli/own_verbs_library.hpp"
+#include "tools/cli/commands/own_verbs_library.hpp"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -11,7 +11,7 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "base/file_descriptor.hpp"
+#include "base/os/file_descriptor.hpp"
 
 namespace mrc::cli {
 namespace {

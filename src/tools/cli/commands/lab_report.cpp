@@ -1,12 +1,12 @@
-#include "cli/lab_report.hpp"
+#include "tools/cli/commands/lab_report.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "base/units.hpp"
-#include "format/table.hpp"
-#include "lab/lab_client.hpp"
+#include "base/core/units.hpp"
+#include "base/text/table.hpp"
+#include "tools/lab/lab_client.hpp"
 
 namespace mrc::cli {
 namespace {

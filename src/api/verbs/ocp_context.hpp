@@ -1,7 +1,7 @@
 #pragma once
 
+#include "api/verbs/notifier.hpp"
 #include "mrc.h"
-#include "verbs/notifier.hpp"
 
 struct mrc_context {
   mrc::verbs::Scope scope;

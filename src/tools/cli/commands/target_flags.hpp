@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "admin/targets.hpp"
-#include "cli/device_flags.hpp"
+#include "tools/cli/device_flags.hpp"
+#include "tools/ctl/targets.hpp"
 
 namespace mrc::cli {
 
@@ -15,7 +15,7 @@ class TargetFlags {
   void declare_fabric(Options& options);
 
   // The hosts of a lab, or else one device, which is 127.0.0.1 if nothing names another.
-  std::vector<admin::Target> targets() const;
+  std::vector<ctl::Target> targets() const;
   bool names_nothing() const { return lab_.empty() && !flags_.named_device(); }
   DeviceOptions device() const { return flags_.named_device().value_or(DeviceOptions{}); }
   // The same, but every device of this host if nothing names one.

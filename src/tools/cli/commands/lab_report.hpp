@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "format/json.hpp"
-#include "lab/control_messages.hpp"
+#include "base/text/json.hpp"
+#include "tools/lab/control_messages.hpp"
 
 namespace mrc::cli {
 

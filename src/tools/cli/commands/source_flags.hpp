@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cli/options.hpp"
-#include "scenario/reader.hpp"
+#include "sim/scenario/reader.hpp"
+#include "tools/cli/options.hpp"
 
 namespace mrc::cli {
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "admin/state_view.hpp"
-#include "cli/command.hpp"
-#include "cli/target_flags.hpp"
-#include "control/controller.hpp"
+#include "device/control/controller.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/cli/commands/target_flags.hpp"
+#include "tools/ctl/state_view.hpp"
 
 namespace mrc::cli {
 
@@ -14,13 +14,13 @@ class CtlCommand : public Command {
   Exit run(const Output& output) final;
 
  protected:
-  using Edit = std::function<void(control::State&, const admin::Target&)>;
+  using Edit = std::function<void(control::State&, const ctl::Target&)>;
 
   virtual Exit control(const Output& output) = 0;
 
   static void declare_names(Options& options, const char* name, const char* help,
                             std::vector<std::string>& names);
-  void show(const Output& output, const std::function<admin::View(const admin::Target&)>& view) const;
+  void show(const Output& output, const std::function<ctl::View(const ctl::Target&)>& view) const;
   // Changes no device unless the edit suits them all.
   control::Uptake change(const Edit& edit) const;
   // Fails if a process did not answer, or if there is a `shortfall`.

@@ -4,8 +4,8 @@
 
 #include <string>
 
-#include "format/json.hpp"
-#include "perf/perf.hpp"
+#include "base/text/json.hpp"
+#include "tools/perf/perf.hpp"
 
 namespace mrc::cli {
 

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "cli/command.hpp"
+#include "tools/cli/command.hpp"
 
 namespace mrc::cli {
 

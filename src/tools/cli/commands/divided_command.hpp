@@ -3,10 +3,10 @@
 #include <csignal>
 #include <optional>
 
-#include "cli/command.hpp"
-#include "cli/interruption.hpp"
-#include "ranks/launch.hpp"
-#include "sim/budget.hpp"
+#include "sim/mpi/launch.hpp"
+#include "sim/simulator/budget.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/cli/interruption.hpp"
 
 namespace mrc::cli {
 
@@ -14,12 +14,12 @@ namespace mrc::cli {
 // all ranks as soon as one exits with a failure.
 class DividedCommand : public Command {
  public:
-  bool is_follower() const final { return ranks::launched_as_follower(); }
+  bool is_follower() const final { return mpi::launched_as_follower(); }
 
   Exit run(const Output& output) final {
     if (is_follower()) defer_interruption("");
     try {
-      ranks_ = ranks::join_launched();
+      ranks_ = mpi::join_launched();
     } catch (const BadInput&) {
       if (is_follower()) return Exit::done;
       throw;
@@ -32,10 +32,10 @@ class DividedCommand : public Command {
 
  protected:
   // Runs on every rank. A follower prints nothing, and returns Exit::done or throws.
-  virtual Exit run_on(ranks::Ranks& ranks, const Output& output) = 0;
+  virtual Exit run_on(mpi::Ranks& ranks, const Output& output) = 0;
 
   // mpirun starts a rank on each core unless it is told otherwise.
-  static unsigned cores_or(unsigned asked, const ranks::Ranks& ranks) {
+  static unsigned cores_or(unsigned asked, const mpi::Ranks& ranks) {
     return asked > 0 ? asked : ranks.is_alone() ? sim::usable_cores() : 1;
   }
 
@@ -54,7 +54,7 @@ class DividedCommand : public Command {
   }
 
   std::optional<DeferredInterruption> interruption_;
-  ranks::Ranks ranks_;
+  mpi::Ranks ranks_;
 };
 
 }  // namespace mrc::cli

@@ -5,12 +5,12 @@
 #include <optional>
 #include <string>
 
-#include "cli/divided_command.hpp"
-#include "cli/sim_progress.hpp"
-#include "cli/source_flags.hpp"
-#include "report/chart_page.hpp"
-#include "study/compare_output.hpp"
-#include "study/sweep_output.hpp"
+#include "sim/report/chart_page.hpp"
+#include "sim/study/compare_output.hpp"
+#include "sim/study/sweep_output.hpp"
+#include "tools/cli/commands/divided_command.hpp"
+#include "tools/cli/commands/source_flags.hpp"
+#include "tools/cli/sim_progress.hpp"
 
 namespace mrc::cli {
 
@@ -18,7 +18,7 @@ namespace mrc::cli {
 class BatchCommand : public DividedCommand {
  protected:
   template <class Study, class Plan>
-  Exit run_study(const Plan& plan, ranks::Ranks& ranks, const Output& output) {
+  Exit run_study(const Plan& plan, mpi::Ranks& ranks, const Output& output) {
     const std::atomic<bool>& interrupt =
         defer_interruption("\nStopping, and keeping the runs that have ended.\n");
     std::optional<TimedProgress> progress;
@@ -79,7 +79,7 @@ class BatchCommand : public DividedCommand {
 template <class Study, class Plan>
 class StudyCommand : public BatchCommand {
  public:
-  Exit run_on(ranks::Ranks& ranks, const Output& output) override {
+  Exit run_on(mpi::Ranks& ranks, const Output& output) override {
     if (is_empty(plan_.source)) throw BadInput("name a scenario, or give --topo and --traffic");
     return run_study<Study>(plan_, ranks, output);
   }

@@ -31,20 +31,7 @@ if(MRC_SANITIZE)
   include(${CMAKE_CURRENT_LIST_DIR}/Sanitizers.cmake)
 endif()
 
-# mrc_layer(NAME SOURCES ... USES ...) makes the library mrc_NAME of the current folder.
-# Each layer exports an include root that holds a link to its own folder and nothing else, so
-# #include "other/file.hpp" compiles only where that layer is among the USES.
-function(mrc_layer name)
-  cmake_parse_arguments(arg "" "" "SOURCES;USES" ${ARGN})
-  set(root ${PROJECT_BINARY_DIR}/layers/${name})
-  file(MAKE_DIRECTORY ${root})
-  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${name} SYMBOLIC)
-  add_library(mrc_${name} STATIC ${arg_SOURCES})
-  target_include_directories(mrc_${name} PUBLIC ${root} ${PROJECT_SOURCE_DIR}/include)
-  target_link_libraries(mrc_${name} PUBLIC ${arg_USES})
-endfunction()
-
-# Tests, and with sanitizers the layers too, are optimised only where they spend their time.
+# Tests, and with sanitizers the libraries too, are optimised only where they spend their time.
 function(mrc_per_packet)
   foreach(target ${ARGN})
     get_target_property(options ${target} COMPILE_OPTIONS)

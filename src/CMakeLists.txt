@@ -1,0 +1,18 @@
+# A library may use only those that are listed before it. docs/architecture.md draws the groups.
+foreach(library
+    base/core base/os base/text
+    protocol/wire protocol/engine protocol/collective
+    fabric/model fabric/routes fabric/mapper fabric/plan fabric/capture
+    device/control device/planes device/encryption device/rendezvous
+    device/links/common device/links/udp device/links/frames device/datapath
+    api/cpp api/collectives api/verbs api/ocp api/libmrc api/ibverbs
+    sim/scenario sim/results sim/mpi sim/workload sim/core sim/networks/mrc sim/networks/roce sim/simulator
+    sim/report sim/study sim/paper
+    tools/transfer tools/perf tools/ctl tools/watch tools/map tools/lab tools/demo tools/doctor tools/cli)
+  add_subdirectory(${library})
+endforeach()
+
+mrc_per_packet(
+  mrc_protocol_wire mrc_protocol_engine mrc_fabric_model mrc_fabric_mapper mrc_device_encryption
+  mrc_device_links_common mrc_device_links_udp mrc_device_links_frames mrc_device_datapath mrc_api_cpp mrc_sim_core
+  mrc_sim_networks_mrc mrc_sim_networks_roce mrc_tools_transfer mrc_tools_perf mrc_tools_lab mrc_tools_demo)

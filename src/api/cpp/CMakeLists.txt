@@ -1,0 +1,2 @@
+# The C++ library of include/softmrc: devices, regions and connections.
+mrc_library(USES base/core protocol/wire device/planes device/encryption device/rendezvous device/datapath)

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "base/core/time.hpp"
+#include "sim/mpi/ranks.hpp"
+
+namespace mrc::sim {
+
+struct Progress {
+  Ticks now{};
+  double share = 0;  // of the run that is over, from 0 to 1
+  uint64_t delivered_bytes = 0;
+};
+
+// Sees the frames that one NIC sends and receives, in order of time, on one thread at a time. MRC only.
+struct Tap {
+  uint32_t nic = 0;
+  std::function<void(Time, std::span<const uint8_t>)> on_frame;
+};
+
+// None of these changes a result.
+struct Options {
+  unsigned threads = 1;
+  bool details = false;     // also collect the time series, the links and the path events
+  bool real_bytes = false;  // MRC: every packet is encoded, forwarded by the lab's switches, and decoded
+  bool share_small_windows = false;  // for tests: uses all threads even where that is slower
+  // Leaves the nodes' memory to the end of the process. Freeing it piece by piece takes a tenth of a large
+  // run.
+  bool last_in_process = false;
+  std::optional<Tap> tap;
+  const std::atomic<bool>* interrupt = nullptr;      // ends the run early, with valid results
+  std::function<void(const Progress&)> on_progress;  // a few times a second, on the caller's thread
+  // If given, each of them runs its share of the fabric, with the same scenario and the same `details`,
+  // `real_bytes` and NIC to tap. Any can interrupt. Only the leader gets the frames and the results.
+  mpi::Ranks* ranks = nullptr;
+};
+
+}  // namespace mrc::sim
