@@ -21,7 +21,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from commands import PATIENCE_S, CommandTest, strict_json
+from commands import TIMEOUT_S, CommandTest, strict_json
 
 RELEASED = Path(__file__).resolve().parent / "0.1"
 PLANES = "--planes=127.0.0.1,127.0.0.2,127.0.0.3"
@@ -106,7 +106,7 @@ class Examples(CommandTest):
         return process
 
     def output_of(self, process: "subprocess.Popen[str]") -> str:
-        output = process.communicate(timeout=PATIENCE_S)[0]
+        output = process.communicate(timeout=TIMEOUT_S)[0]
         self.assertEqual(process.returncode, 0)
         return output
 

@@ -32,7 +32,7 @@ constexpr uint32_t kMostMessages = 32;
 // Message N + kAhead is sent once the peer's Nth is checked, which in turn vouches for our N - kAhead.
 constexpr uint32_t kAhead = 4;
 constexpr uint32_t kSlots = 2 * kAhead;
-constexpr auto kPatience = 10s;
+constexpr auto kTimeout = 10s;
 constexpr auto kHeartbeat = 500ms;
 constexpr uint64_t kHeartbeatId = UINT64_MAX;
 
@@ -104,7 +104,7 @@ class Conversation {
         messages_(1 + Random(seed).below(kMostMessages)),
         region_(device.expose(slots_.bytes())),
         theirs_(rendezvous.exchange(region_.remote())),
-        connection_(device.connect(rendezvous, {.patience = kPatience})) {}
+        connection_(device.connect(rendezvous, {.patience = kTimeout})) {}
 
   // Returns the bytes that it has checked.
   uint64_t run() {
@@ -238,7 +238,7 @@ class Node {
     say(fmt::format("heap {}", heap.uordblks + heap.hblkhd));
   }
 
-  const RendezvousOptions meeting_{.timeout = 2 * kPatience};
+  const RendezvousOptions meeting_{.timeout = 2 * kTimeout};
   Device device_;
   Listener listener_;
   Sorter sorter_;

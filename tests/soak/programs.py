@@ -18,7 +18,7 @@ LINKS = ("frames", "udp")
 # What a stock kernel's net.core.rmem_max makes of any larger request.
 STOCK_BUFFER = 208 << 10
 # For anything that has no limit of its own.
-PATIENCE_S = 90
+TIMEOUT_S = 90
 NO_MALLOC_CACHE = "GLIBC_TUNABLES=glibc.malloc.tcache_count=0"  # what it holds would count as heap in use
 
 Result = TypeVar("Result")
@@ -110,7 +110,7 @@ class Lab:
 
     async def ask(self, *words: str) -> Any:
         command = await self._spawn("mrc", "lab", *words, "--json", stdin=DEVNULL, stdout=PIPE, stderr=PIPE)
-        output, errors = await within(PATIENCE_S, command.communicate(), f"mrc lab {words[0]}")
+        output, errors = await within(TIMEOUT_S, command.communicate(), f"mrc lab {words[0]}")
         require(command.returncode == 0, f"mrc lab {' '.join(words)}: {errors.decode()}")
         return json.loads(output)
 

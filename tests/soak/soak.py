@@ -18,7 +18,7 @@ from random import Random
 from typing import Awaitable, Callable, Iterable
 
 from faults import Fault, fabric_faults, inflict, outages
-from programs import LINKS, PATIENCE_S, Failure, Lab, require, within
+from programs import LINKS, TIMEOUT_S, Failure, Lab, require, within
 from traffic import Nodes, Stream, send_file
 
 CALLS_AT_ONCE = 4
@@ -58,7 +58,7 @@ class Soak:
             self.say(f"round {number + 1} of {self.options.rounds}: {describe(self.lab)}")
         for stream in self.streams:
             stream.ending = True
-        await within(PATIENCE_S, asyncio.shield(streams), "ending the streams")
+        await within(TIMEOUT_S, asyncio.shield(streams), "ending the streams")
 
     async def play_round(self, number: int) -> None:
         start, length = time.monotonic(), self.options.round_seconds
@@ -87,7 +87,7 @@ class Soak:
     async def weigh(self) -> Weights:
         heaps = {}
         for nodes in self.nodes.values():
-            await within(PATIENCE_S, nodes.until_ready(), "starting a node")
+            await within(TIMEOUT_S, nodes.until_ready(), "starting a node")
             for index in range(Nodes.COUNT - 1):
                 heaps[nodes.nodes[index].program.role] = {"heap_kib": await nodes.nodes[index].heap_kib()}
         roles = ["lab", *(f"{link} stream {end}" for link in LINKS for end in ("sender", "receiver")), *heaps]
@@ -128,7 +128,7 @@ async def soak_in(folder: Path, options: argparse.Namespace) -> None:
     lab = Lab(options.programs.resolve(), folder)
     soak = Soak(lab, options)
     try:
-        await lab.up(options.seed, options.link_rate, options.rounds * (options.round_seconds + PATIENCE_S))
+        await lab.up(options.seed, options.link_rate, options.rounds * (options.round_seconds + TIMEOUT_S))
         await soak.run()
         counters = (await lab.ask("status"))["counters"]
     finally:

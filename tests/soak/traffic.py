@@ -8,7 +8,7 @@ from contextlib import suppress
 from random import Random
 from typing import Awaitable, Iterator
 
-from programs import HOSTS, PATIENCE_S, STOCK_BUFFER, Failure, Lab, Program, Result, require, within
+from programs import HOSTS, TIMEOUT_S, STOCK_BUFFER, Failure, Lab, Program, Result, require, within
 
 # The programs' own 10 s, and time for the survivor to be stopped meanwhile and to say farewell.
 NOTICE_S = 25
@@ -29,7 +29,7 @@ async def start_transfer(lab: Lab, name: str, link: str, hosts: list[int], to: s
     options = ("--quiet", "--receive-buffer", str(STOCK_BUFFER))
     receiver = await lab.start(f"{name} receiver", link, hosts[1], "mrc", "recv", to, *options,
                                "--listen", f"nic{hosts[1]}.mgmt:0")
-    line = (await within(PATIENCE_S, receiver.stderr.readline(), f"starting {receiver.role}")).decode()
+    line = (await within(TIMEOUT_S, receiver.stderr.readline(), f"starting {receiver.role}")).decode()
     require("listening on " in line, f"{receiver.role}: {line}")
     sender = await lab.start(f"{name} sender", link, hosts[0], "mrc", "send", "-", *options,
                              "--to", line.split()[-1])
@@ -67,7 +67,7 @@ class Stream:
     async def _check(self, receiver: Program) -> None:
         for expected in self._blocks():
             try:
-                block = await within(PATIENCE_S, receiver.stdout.readexactly(BLOCK), f"{self.name}'s block")
+                block = await within(TIMEOUT_S, receiver.stdout.readexactly(BLOCK), f"{self.name}'s block")
             except asyncio.IncompleteReadError as rest:
                 await receiver.command.wait()
                 require(not rest.partial or receiver.command.returncode, f"{self.name} ends within a block")
@@ -101,11 +101,11 @@ async def send_file(lab: Lab, link: str, random: Random) -> None:
 
     ends = await start_transfer(lab, name, link, random.sample(range(HOSTS), 2), f"{link}/file")
     ends[0].stdin.write(data[:len(data) // 2] if fate == "cut" else data)
-    await within(PATIENCE_S, until_read(ends[0]), f"sending {name}")
+    await within(TIMEOUT_S, until_read(ends[0]), f"sending {name}")
     if fate != "cut":
         ends[0].stdin.close()
     if fate == "whole":
-        await within(PATIENCE_S, asyncio.gather(*(end.succeed() for end in ends)), f"ending {name}")
+        await within(TIMEOUT_S, asyncio.gather(*(end.succeed() for end in ends)), f"ending {name}")
         statuses = [0, 0]
     else:
         await asyncio.sleep(delay)
@@ -168,7 +168,7 @@ class Node:
 
     async def heap_kib(self) -> int:
         self.order("weigh")
-        words = await within(PATIENCE_S, self.answer("heap"), f"{self.program.role}, to come to rest,")
+        words = await within(TIMEOUT_S, self.answer("heap"), f"{self.program.role}, to come to rest,")
         self.forget("heap")
         return int(words[1]) >> 10
 
@@ -206,11 +206,11 @@ class Nodes:
 
     async def converse(self, random: Random) -> None:
         seed, indices = str(random.getrandbits(63)), random.sample(range(self.COUNT), 2)
-        await within(PATIENCE_S, self.until_ready(), f"starting a {self.link} node")
+        await within(TIMEOUT_S, self.until_ready(), f"starting a {self.link} node")
         ends = [self.nodes[index] for index in indices]
         name = f"conversation {seed} of {ends[0].program.role} with {ends[1].program.role}"
         ends[0].order(f"call {ends[1].address} {seed}")
-        await within(PATIENCE_S, self._judge(name, seed, ends), name)
+        await within(TIMEOUT_S, self._judge(name, seed, ends), name)
         for end in ends:
             end.forget(seed)
 

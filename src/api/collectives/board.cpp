@@ -18,7 +18,8 @@ struct Introduction {
   uint32_t size = 0;
 };
 
-Error absence(std::span<const uint32_t> ranks, const GroupOptions& options, const std::string& remark = "") {
+Error did_not_join(std::span<const uint32_t> ranks, const GroupOptions& options,
+                   const std::string& remark = "") {
   return Error{fmt::format("timed out after {}: {} did not join{}",
                            format_duration(checked_timeout(options.timeout)),
                            name_ranks(ranks, options.labels), remark)};
@@ -38,7 +39,7 @@ class StoreBoard : public Board {
       std::optional<std::string> line = store_.get(key(rank), time_until(deadline_));
       if (!line && monotonic_now() < deadline_ - 10ms)
         throw Error("the store failed while waiting for " + name_rank(rank, options_.labels));
-      if (!line) throw absence({&rank, 1}, options_);
+      if (!line) throw did_not_join({&rank, 1}, options_);
       lines[rank] = std::move(*line);
     }
     return lines;
@@ -153,7 +154,7 @@ void accept_ranks(Listener& listener, uint32_t first, const GroupOptions& option
   std::iota(missing.begin(), missing.end(), first);
   std::string remark;
   while (!missing.empty()) {
-    if (monotonic_now() >= deadline) throw absence(missing, options, remark);
+    if (monotonic_now() >= deadline) throw did_not_join(missing, options, remark);
     std::optional<Rendezvous> line;
     Introduction theirs;
     try {

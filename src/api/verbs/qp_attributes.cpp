@@ -14,7 +14,7 @@ namespace {
 
 constexpr uint8_t kDefaultImmediates = 64;
 // A process can be off its core for far longer than the timeouts that programs choose for hardware.
-constexpr std::chrono::milliseconds kLeastPatience = 5s;
+constexpr std::chrono::milliseconds kLeastTimeout = 5s;
 
 // Programs give these at any step.
 constexpr int kHarmless = IBV_QP_STATE | IBV_QP_CUR_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX |
@@ -169,7 +169,7 @@ engine::RetryConfig QpAttributes::retry() const {
   } else if (verbs.timeout != 0) {
     const Duration all_tries =
         4096ns * (int64_t{1} << std::min<int>(verbs.timeout, 31)) * ((verbs.retry_cnt & 7) + 1);
-    retry.stall_timeout_ms = static_cast<uint32_t>(std::max<Duration>(all_tries, kLeastPatience) / 1ms);
+    retry.stall_timeout_ms = static_cast<uint32_t>(std::max<Duration>(all_tries, kLeastTimeout) / 1ms);
   }
   return retry;
 }

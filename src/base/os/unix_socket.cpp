@@ -62,8 +62,8 @@ FileDescriptor accept_unix(const FileDescriptor& listener, int flags) {
   return caller;
 }
 
-void set_socket_timeout(const FileDescriptor& socket, std::chrono::seconds patience) {
-  const timeval span{.tv_sec = patience.count()};
+void set_socket_timeout(const FileDescriptor& socket, std::chrono::seconds timeout) {
+  const timeval span{.tv_sec = timeout.count()};
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
     setsockopt(socket.get(), SOL_SOCKET, option, &span, sizeof span);
 }

@@ -25,7 +25,7 @@ int connect_unix(int socket, std::string_view name);
 FileDescriptor accept_unix(const FileDescriptor& listener, int flags = 0);
 
 // Limits each blocking call, connecting included.
-void set_socket_timeout(const FileDescriptor& socket, std::chrono::seconds patience);
+void set_socket_timeout(const FileDescriptor& socket, std::chrono::seconds timeout);
 
 // As of the time of connecting. A peer that is unknown has no user's id.
 ucred peer_of(int socket);

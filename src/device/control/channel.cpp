@@ -17,7 +17,7 @@ namespace mrc::control {
 namespace {
 
 // Prometheus gives a scrape twice as long.
-constexpr Duration kAnswerPatience = 5s;
+constexpr Duration kAnswerTimeout = 5s;
 // After this long a silence it is worth asking whether a process is stopped.
 constexpr Duration kUsualAnswerTime = 50ms;
 
@@ -151,7 +151,7 @@ std::vector<Call> call_processes(std::span<const Store> stores, std::string_view
       if (std::optional<Call> call = call_process(store, name, word)) calls.push_back(std::move(*call));
     }
   }
-  const auto end = std::chrono::steady_clock::now() + kAnswerPatience;
+  const auto end = std::chrono::steady_clock::now() + kAnswerTimeout;
   for (bool quiet = false;;) {
     std::vector<pollfd> awaited;
     for (Call& call : calls) {

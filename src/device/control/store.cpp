@@ -23,7 +23,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr off_t kLargestStateFile = 64 << 20;
-constexpr Duration kLockPatience = 10s;
+constexpr Duration kLockTimeout = 10s;
 constexpr unsigned kMostTriesAtFolders = 1000;
 
 Failure file_failure(std::string_view doing, const fs::path& path, int code = errno) {
@@ -83,7 +83,7 @@ struct ByteLock {
   }
 
   void wait_for(const PrivateDescriptor& file) const {
-    const auto end = std::chrono::steady_clock::now() + kLockPatience;
+    const auto end = std::chrono::steady_clock::now() + kLockTimeout;
     while (!take(file)) {
       if (std::chrono::steady_clock::now() > end)
         throw Failure(EBUSY, "another controller has kept the device's state locked for 10 s");

@@ -16,8 +16,8 @@ using engine::port_bit;
 constexpr unsigned kAnswersWanted = 2;
 // A lossy plane must not pass for one with a small MTU, which would shrink the packets on all of them.
 constexpr unsigned kAnswersAgainstLarger = 12;
-constexpr Duration kPatienceForStragglers = 250ms;  // for some planes, once others have answered
-constexpr Duration kPatienceInSilence = 3s;
+constexpr Duration kStragglerTimeout = 250ms;  // for some planes, once others have answered
+constexpr Duration kSilenceTimeout = 3s;
 constexpr Duration kMaxRoundTime = 50ms;
 
 uint32_t full_udp_size(uint32_t mtu, bool encrypted = false) {
@@ -41,7 +41,7 @@ class Surveyor {
       if (is_complete()) break;
       const Survey so_far = result();
       const bool can_judge = so_far.reachable != 0 && std::ranges::none_of(findings_, has_doubtful_mtu);
-      if (waited > (can_judge ? std::max(kPatienceForStragglers, 4 * so_far.rtt) : kPatienceInSilence)) break;
+      if (waited > (can_judge ? std::max(kStragglerTimeout, 4 * so_far.rtt) : kSilenceTimeout)) break;
       send_round();
       collect_until(monotonic_now() + round_time);
       waited += round_time;
@@ -85,7 +85,7 @@ class Surveyor {
     for (unsigned plane = 0; plane < findings_.size(); ++plane) {
       const Finding& finding = findings_[plane];
       if (is_settled(finding)) continue;
-      // A different EV each round, since one dead path must not condemn its plane.
+      // A different EV each round, since one dead path must not speak for its plane.
       const std::optional<uint16_t> ev = datapath->policy().allowed_ev(peer_, plane, rounds_);
       if (!ev) continue;
       const uint32_t smallest =

@@ -16,7 +16,7 @@ constexpr unsigned kRetryDoublings = 7;
 constexpr Duration kBetweenGuesses = 1s;
 constexpr Duration kBetweenObjections = 10ms;
 
-Duration patience_of(const engine::RetryConfig& retry) {
+Duration stall_timeout_of(const engine::RetryConfig& retry) {
   if (retry.stall_timeout_ms != 0) return retry.stall_timeout_ms * 1ms;
   return retry.exponential == engine::RetryConfig::kForever ? Duration::max()
                                                             : Duration(ConnectionOptions{}.patience);
@@ -81,7 +81,8 @@ void KeyAgreement::on_deadline(Time now) {
     State& state = states_.at(qpn);
     if (release_if_keyed(now, qpn, state)) continue;
     const engine::Qp& qp = *nic_.find_qp(qpn);
-    if (qp.failure() == Status::success && now - state.call.value().began < patience_of(qp.config().retry)) {
+    if (qp.failure() == Status::success &&
+        now - state.call.value().began < stall_timeout_of(qp.config().retry)) {
       try_again(now, qp.config(), state);
       continue;
     }

@@ -27,8 +27,8 @@ struct Survey {
 struct Peer {
   enum class Role : uint8_t {
     partner,
-    guest,  // a controller elsewhere, whose requests we answer
-    probed  // by a controller here, so only its answers count
+    controller,  // on another host, whose requests we answer
+    probed       // by a controller here, so only its answers count
   };
 
   uint64_t identity = 0;

@@ -92,7 +92,7 @@ bool Requester::next_packet(Time now, PortMask ready, Outgoing& out) {
     slot = paths_.choose_any(ready);
     if (slot == PathSet::kNoSlot) return false;
     SentProbe& oldest = tail_probes_[tail_probes_sent_++ % tail_probes_.size()];
-    if (oldest.sent != kNever && oldest.sent > losses_.last_heard()) health_.lift_bars(now);
+    if (oldest.sent != kNever && oldest.sent > losses_.last_heard()) health_.end_quarantines(now);
     oldest = {now, id, static_cast<uint16_t>(slot)};
     losses_.on_probe_sent(now);
     ++nic_.counters.tail_probes;
@@ -302,15 +302,15 @@ bool Requester::give_up(Seq seq, SentPacket::State state) {
   const bool amid_traffic = losses_.blames_path(sent);
   const unsigned plane = paths_.plane(packet.slot());
   const uint32_t size = queue_.nominal_size_of(seq);
-  // A starved QP's own gaps pass for outages, and a barred plane could serve it no worse.
-  const bool starved = is_starved();
-  if (amid_traffic || starved) health_.on_data_lost(now, packet.slot());
+  // A paced QP's own gaps pass for outages, and a quarantined plane could serve it no worse.
+  const bool paced = is_paced();
+  if (amid_traffic || paced) health_.on_data_lost(now, packet.slot());
   if (health_.stands_out(plane)) {
     // Like a packet that the peer refused, it leaves the flight and says nothing of the window.
     congestion_.on_nack(now, size, sent, std::nullopt, false);
   } else {
     congestion_.on_loss(now, size, sent, amid_traffic && !paths_.is_suspected(plane));
-    if (starved) health_.lift_bars(now);
+    if (paced) health_.end_quarantines(now);
   }
   if (amid_traffic && losses_.may_be_false(sent) && paths_.is_untroubled(packet.slot())) {
     paths_.skip(packet.slot(), true);

@@ -72,7 +72,7 @@ class Requester {
 
   bool has_packet();
   bool may_send_data() { return congestion_.window_open() && has_packet(); }
-  bool is_starved() const { return congestion_.gap() != Duration::zero(); }
+  bool is_paced() const { return congestion_.gap() != Duration::zero(); }
   bool data_due(Time now) { return may_send_data() && (in_burst() || now >= congestion_.next_send()); }
   bool tail_probe_due(Time now) { return now >= losses_.probe_time(now, flight_, !may_send_data()); }
   Time path_probe_time() const { return std::max(health_.next_probe(), path_probes_paced_); }

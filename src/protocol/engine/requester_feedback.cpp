@@ -191,7 +191,7 @@ void Requester::on_arrival(Time now, Seq seq) {
     ++nic_.counters.false_losses;
   }
   paths_.on_uncongested(packet.slot());
-  health_.on_data_arrived(plane, packet.slot(), is_starved());
+  health_.on_data_arrived(plane, packet.slot(), is_paced());
   if (packet.resends() == 0) {
     const Time sent = packet.sent(now);
     losses_.on_delivered(sent);

@@ -7,7 +7,7 @@ namespace mrc::sim {
 using State = results::Flow::State;
 
 // One call into a workload.
-class Application::Visit final : public workload::Agent {
+class Application::Visit final : public workload::NicContext {
  public:
   Visit(Application& host, Ticks now, uint32_t traffic, Tally& tally)
       : host_(host), tally_(tally), now_(now), traffic_(traffic), first_(host.world_.first_flow[traffic]) {

@@ -24,13 +24,13 @@ class MailForwarder {
   template <class Pack, class Unpack>
   void deliver(Pack pack, Unpack unpack) {
     if (ranks_.is_alone()) return;
-    auto& clerk = mail_.clerk(0);
+    auto& own = mail_.own(0);
     const auto write = [&](uint32_t to, mpi::Ranks::Outbox& outbox) {
       for (const uint32_t station : stations_[to]) {
         if (mail_.earliest(station) == kNoTicks) continue;
         outbox.put(station).put(static_cast<uint32_t>(mail_.count(station)));
         mail_.for_each(station, [&](const Packet& packet) { pack(packet, outbox.put(packet)); });
-        mail_.clear(clerk, station);
+        mail_.clear(own, station);
         outbox.may_cut();
       }
     };
@@ -40,7 +40,7 @@ class MailForwarder {
         for (auto left = piece.take<uint32_t>(); left > 0; --left) {
           auto packet = piece.take<Packet>();
           unpack(packet, piece);
-          mail_.post(clerk, station, packet);
+          mail_.post(own, station, packet);
         }
       }
     };

@@ -37,7 +37,7 @@ class Mailboxes {
 
  public:
   // What one thread owns.
-  class alignas(64) Clerk {
+  class alignas(64) ThreadMail {
     friend class Mailboxes;
     std::vector<Box> boxes;  // by station
     typename Pool<Chunk>::Stock stock;
@@ -46,63 +46,63 @@ class Mailboxes {
     std::vector<uint32_t> buckets;
   };
 
-  Mailboxes(uint32_t stations, unsigned threads) : clerks_(threads) {
-    for (Clerk& each : clerks_) each.boxes.resize(stations);
+  Mailboxes(uint32_t stations, unsigned threads) : threads_mail_(threads) {
+    for (ThreadMail& each : threads_mail_) each.boxes.resize(stations);
   }
 
-  uint32_t stations() const { return static_cast<uint32_t>(clerks_.front().boxes.size()); }
-  Clerk& clerk(unsigned thread) { return clerks_[thread]; }
+  uint32_t stations() const { return static_cast<uint32_t>(threads_mail_.front().boxes.size()); }
+  ThreadMail& own(unsigned thread) { return threads_mail_[thread]; }
 
-  void post(Clerk& clerk, uint32_t station, const Packet& packet) {
-    slot(clerk, station, packet.arrival.time()) = packet;
+  void post(ThreadMail& own, uint32_t station, const Packet& packet) {
+    slot(own, station, packet.arrival.time()) = packet;
   }
 
   // For a packet that the caller then writes in place. Copying one that has just been changed stalls.
-  [[gnu::always_inline]] Packet& slot(Clerk& clerk, uint32_t station, Ticks arrival) {
-    Box& box = clerk.boxes[station];
+  [[gnu::always_inline]] Packet& slot(ThreadMail& own, uint32_t station, Ticks arrival) {
+    Box& box = own.boxes[station];
     if (box.room == 0) [[unlikely]]
-      extend(clerk, box);
+      extend(own, box);
     box.earliest = std::min(box.earliest, arrival);
     return box.newest->packets[kChunk - box.room--];
   }
 
   Ticks earliest(uint32_t station) const {
     Ticks time = kNoTicks;
-    for (const Clerk& each : clerks_) time = std::min(time, each.boxes[station].earliest);
+    for (const ThreadMail& each : threads_mail_) time = std::min(time, each.boxes[station].earliest);
     return time;
   }
 
   size_t count(uint32_t station) const {
     size_t total = 0;
-    for (const Clerk& each : clerks_) total += each.boxes[station].size();
+    for (const ThreadMail& each : threads_mail_) total += each.boxes[station].size();
     return total;
   }
 
-  void clear(Clerk& clerk, uint32_t station) {
-    for (Clerk& each : clerks_) clear(clerk, each.boxes[station]);
+  void clear(ThreadMail& own, uint32_t station) {
+    for (ThreadMail& each : threads_mail_) clear(own, each.boxes[station]);
   }
 
-  // Takes what arrives before `until`, in order of lane and then of arrival. Valid until the clerk's next
+  // Takes what arrives before `until`, in order of lane and then of arrival. Valid until the own's next
   // call.
-  std::span<const Packet> collect(Clerk& clerk, uint32_t station, Lanes lanes, Ticks until) {
+  std::span<const Packet> collect(ThreadMail& own, uint32_t station, Lanes lanes, Ticks until) {
     const Ticks from = earliest(station);
     if (from >= until) return {};
     const size_t total = count(station);
-    if (clerk.sorted.size() < total) {
-      clerk.sorted.resize(total + total / 4);
-      clerk.bucket_of.resize(clerk.sorted.size());
+    if (own.sorted.size() < total) {
+      own.sorted.resize(total + total / 4);
+      own.bucket_of.resize(own.sorted.size());
     }
 
-    const size_t due = total < kFew + lanes.count / 16 ? sort_few(clerk, station, until)
-                                                       : sort_many(clerk, station, lanes, from, until, total);
-    clear(clerk, station);
-    for (size_t at = due; at < total; ++at) post(clerk, station, clerk.sorted[at]);
-    return {clerk.sorted.data(), due};
+    const size_t due = total < kFew + lanes.count / 16 ? sort_few(own, station, until)
+                                                       : sort_many(own, station, lanes, from, until, total);
+    clear(own, station);
+    for (size_t at = due; at < total; ++at) post(own, station, own.sorted[at]);
+    return {own.sorted.data(), due};
   }
 
   template <bool kCold = true, class Visit>
   void for_each(uint32_t station, Visit visit) const {
-    for (const Clerk& each : clerks_) {
+    for (const ThreadMail& each : threads_mail_) {
       const Box& box = each.boxes[station];
       uint32_t count = kChunk - box.room;
       for (const Chunk* chunk = box.newest; chunk != nullptr; chunk = chunk->older, count = kChunk) {
@@ -140,8 +140,8 @@ class Mailboxes {
     return a.lane() != b.lane() ? a.lane() < b.lane() : a.arrival.key() < b.arrival.key();
   }
 
-  [[gnu::noinline]] void extend(Clerk& clerk, Box& box) {
-    const uint32_t slot = chunks_.take(clerk.stock);
+  [[gnu::noinline]] void extend(ThreadMail& own, Box& box) {
+    const uint32_t slot = chunks_.take(own.stock);
     Chunk& chunk = chunks_[slot];
     chunk.older = box.newest;
     chunk.slot = slot;
@@ -150,20 +150,20 @@ class Mailboxes {
     ++box.chunks;
   }
 
-  void clear(Clerk& clerk, Box& box) {
+  void clear(ThreadMail& own, Box& box) {
     if (box.newest == nullptr) return;
     for (const Chunk* chunk = box.newest; chunk != nullptr;) {
       const uint32_t slot = chunk->slot;
       chunk = chunk->older;
-      chunks_.give(clerk.stock, slot);
+      chunks_.give(own.stock, slot);
     }
     box = {};
   }
 
   // These put what is due first, and return how many that is.
 
-  size_t sort_few(Clerk& clerk, uint32_t station, Ticks until) const {
-    Packet* const first = clerk.sorted.data();
+  size_t sort_few(ThreadMail& own, uint32_t station, Ticks until) const {
+    Packet* const first = own.sorted.data();
     Packet* last = first;
     for_each(station, [&](const Packet& packet) { *last++ = packet; });
     last = std::partition(first, last, [&](const Packet& packet) { return packet.arrival.time() < until; });
@@ -172,7 +172,8 @@ class Mailboxes {
   }
 
   // A counting sort by lane and slice of time leaves few packets out of place.
-  size_t sort_many(Clerk& clerk, uint32_t station, Lanes lanes, Ticks from, Ticks until, size_t total) const {
+  size_t sort_many(ThreadMail& own, uint32_t station, Lanes lanes, Ticks from, Ticks until,
+                   size_t total) const {
     const auto slice_bits = static_cast<int>(std::bit_width(total / lanes.count));
     const auto span_bits =
         static_cast<int>(std::bit_width(static_cast<uint64_t>((until - from).count() - 1)));
@@ -180,9 +181,9 @@ class Mailboxes {
     const auto slices = static_cast<uint32_t>(((until - from).count() - 1) >> shift) + 1;
     const uint32_t not_due = lanes.count * slices;
 
-    clerk.buckets.assign(not_due + 1, 0);
-    uint32_t* const next = clerk.buckets.data();
-    uint32_t* bucket_of = clerk.bucket_of.data();
+    own.buckets.assign(not_due + 1, 0);
+    uint32_t* const next = own.buckets.data();
+    uint32_t* bucket_of = own.bucket_of.data();
     const uint64_t first_key = Arrival::at(from, 0).key();
     const uint64_t keys_due = Arrival::at(until, 0).key() - first_key;
     for_each(station, [=, &bucket_of](const Packet& packet) {
@@ -194,8 +195,8 @@ class Mailboxes {
     uint32_t due = 0;
     for (uint32_t bucket = 0; bucket < not_due; ++bucket) due += std::exchange(next[bucket], due);
     next[not_due] = due;
-    Packet* const sorted = clerk.sorted.data();
-    bucket_of = clerk.bucket_of.data();
+    Packet* const sorted = own.sorted.data();
+    bucket_of = own.bucket_of.data();
     for_each<false>(station,
                     [=, &bucket_of](const Packet& packet) { sorted[next[*bucket_of++]++] = packet; });
 
@@ -224,7 +225,7 @@ class Mailboxes {
   }
 
   Pool<Chunk> chunks_;
-  std::vector<Clerk> clerks_;
+  std::vector<ThreadMail> threads_mail_;
 };
 
 }  // namespace mrc::sim

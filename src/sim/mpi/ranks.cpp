@@ -16,7 +16,7 @@ constexpr size_t kPiecesUnderWay = 8;
 struct AnotherHasLeft {};
 
 // Most waits are over in microseconds. A long one must leave the core to a rank that has work.
-class Patience {
+class Backoff {
  public:
   void wait() {
     constexpr int kLooks = 200;
@@ -73,7 +73,7 @@ std::optional<Serializer> Ranks::poll(uint32_t from) {
 }
 
 Serializer Ranks::receive(uint32_t from) {
-  for (Patience patience;; patience.wait()) {
+  for (Backoff backoff;; backoff.wait()) {
     if (std::optional<Serializer> serializer = poll(from)) return std::move(*serializer);
   }
 }
@@ -96,8 +96,8 @@ bool Ranks::read_pieces() {
 // A rank that waits for room reads from all the others meanwhile, so no circle of them can wait for ever.
 void Ranks::send_piece(Outbox& outbox) {
   post(outbox.to_, outbox, Kind::piece);
-  for (Patience patience; carrier_->backlog() > kPiecesUnderWay * piece_bytes_;)
-    patience.wait_unless(read_pieces());
+  for (Backoff backoff; carrier_->backlog() > kPiecesUnderWay * piece_bytes_;)
+    backoff.wait_unless(read_pieces());
 }
 
 void Ranks::exchange(const Write& write, const Read& read) {
@@ -110,7 +110,7 @@ void Ranks::exchange(const Write& write, const Read& read) {
     write(outbox.to_, outbox);
     post(outbox.to_, outbox, Kind::whole);
   }
-  for (Patience patience; !awaited_.empty() || carrier_->backlog() > 0;) patience.wait_unless(read_pieces());
+  for (Backoff backoff; !awaited_.empty() || carrier_->backlog() > 0;) backoff.wait_unless(read_pieces());
 }
 
 // Each rank's last message to every other says how it ended. Whatever is unread before that is dropped.
@@ -120,7 +120,7 @@ void Ranks::take_leave(Farewell own) {
     post((rank_ + step) % size_, serializer, Kind::farewell);
   }
   farewells_[rank_] = std::move(own);
-  Patience patience;
+  Backoff backoff;
   for (bool waiting = true; waiting;) {
     waiting = carrier_->backlog() > 0;
     bool progressed = false;
@@ -129,7 +129,7 @@ void Ranks::take_leave(Farewell own) {
       waiting = true;
       progressed |= fetch(from).has_value();
     }
-    patience.wait_unless(progressed);
+    backoff.wait_unless(progressed);
   }
 }
 

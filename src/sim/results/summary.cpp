@@ -43,17 +43,17 @@ std::string flows_answer(const Results& results) {
 
 std::string faults_answer(const Results& results) {
   Duration longest_pause{};
-  uint64_t starved = 0;  // these have no pause, which counts from a first delivery
+  uint64_t undelivered = 0;  // these have no pause, which counts from a first delivery
   for (const Flow& flow : results.flows) {
     longest_pause = std::max(longest_pause, flow.longest_pause);
-    if (flow.state == Flow::State::running && flow.bytes == 0) ++starved;
+    if (flow.state == Flow::State::running && flow.bytes == 0) ++undelivered;
   }
   const std::string opening =
       fmt::format("Under {}, {} failed", counted(results.faults.size(), "fault"),
                   results.qps_failed == 0 ? "no QP" : counted(results.qps_failed, "QP"));
-  if (starved == 0)
+  if (undelivered == 0)
     return fmt::format("{} and no flow paused for longer than {}.", opening, format_duration(longest_pause));
-  return fmt::format("{}, but {} delivered nothing.", opening, counted(starved, "flow"));
+  return fmt::format("{}, but {} delivered nothing.", opening, counted(undelivered, "flow"));
 }
 
 std::string traffic_table(const Results& results) {

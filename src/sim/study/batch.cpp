@@ -75,8 +75,8 @@ void Batch::add(scenario::Scenario scenario) {
 // The jobs of one rank.
 class Batch::Crew {
  public:
-  Crew(const Batch& batch, RunQueue& dealer)
-      : batch_(batch), resources_(batch.resources_), run_queue_(dealer), shares_(batch.size()) {}
+  Crew(const Batch& batch, RunQueue& queue)
+      : batch_(batch), resources_(batch.resources_), run_queue_(queue), shares_(batch.size()) {}
 
   void run() {
     std::vector<std::jthread> threads;
@@ -171,7 +171,7 @@ class Batch::Crew {
   RunQueue& run_queue_;
   std::vector<std::atomic<double>> shares_;
   std::atomic<bool> stop_{false};
-  std::mutex mutex_;  // for the dealer and all that follows
+  std::mutex mutex_;  // for the queue and all that follows
   std::condition_variable changed_;
   size_t working_ = 0;
   std::optional<size_t> dealt_;  // and not yet begun

@@ -50,11 +50,13 @@ class CollectiveWorkload final : public Workload {
   }
   bool notifies(uint32_t /*flow*/) const override { return true; }
 
-  void on_wake(Agent& agent, uint64_t rank) override { start_iteration(agent, static_cast<uint32_t>(rank)); }
-  void on_written(Agent& sender, uint32_t flow) override {
+  void on_wake(NicContext& context, uint64_t rank) override {
+    start_iteration(context, static_cast<uint32_t>(rank));
+  }
+  void on_written(NicContext& sender, uint32_t flow) override {
     check(sender, teams_.on_written(sender, flow).from);
   }
-  void on_received(Agent& receiver, uint32_t flow) override {
+  void on_received(NicContext& receiver, uint32_t flow) override {
     check(receiver, teams_.on_received(receiver, flow).to);
   }
 
@@ -78,17 +80,17 @@ class CollectiveWorkload final : public Workload {
     bool running = false;
   };
 
-  void start_iteration(Agent& agent, uint32_t rank) {
+  void start_iteration(NicContext& context, uint32_t rank) {
     progress_[rank].running = true;
-    teams_.start(agent, rank, progress_[rank].ends.size() + 1 == runs_);
+    teams_.start(context, rank, progress_[rank].ends.size() + 1 == runs_);
   }
 
-  void check(Agent& agent, uint32_t rank) {
+  void check(NicContext& context, uint32_t rank) {
     Progress& progress = progress_[rank];
     if (!progress.running || !teams_.done(rank)) return;
-    progress.ends.push_back(agent.now());
+    progress.ends.push_back(context.now());
     progress.running = false;
-    if (progress.ends.size() != runs_) start_iteration(agent, rank);
+    if (progress.ends.size() != runs_) start_iteration(context, rank);
   }
 
   struct Times {

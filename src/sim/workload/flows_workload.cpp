@@ -81,30 +81,31 @@ uint32_t FlowsWorkload::home_of(uint32_t traffic) const {
   return std::get<scenario::Flows>(scenario_.traffic[traffic].work).flows.front().from;
 }
 
-void FlowsWorkload::on_wake(Agent& agent, uint64_t token) {
+void FlowsWorkload::on_wake(NicContext& context, uint64_t token) {
   const auto subject = static_cast<uint32_t>(token);
   switch (static_cast<Event>(token >> 32)) {
-    case Event::unblocked: return agent.wake(agent.now() + delay_of(subject), token_of(Event::due, subject));
-    case Event::due: return start_due_flows(agent, subject);
+    case Event::unblocked:
+      return context.wake(context.now() + delay_of(subject), token_of(Event::due, subject));
+    case Event::due: return start_due_flows(context, subject);
     case Event::released:
-      return agent.wake(agent.now() + work_.flows[subject].start, token_of(Event::release_due, subject));
-    case Event::release_due: return start(agent, subject);
-    case Event::signal: return on_signal(agent, subject);
+      return context.wake(context.now() + work_.flows[subject].start, token_of(Event::release_due, subject));
+    case Event::release_due: return start(context, subject);
+    case Event::signal: return on_signal(context, subject);
     case Event::flow_done:
       if (++flows_done_ < work_.flows.size()) return;
       for (const uint32_t follower : traffic_.followers)
-        agent.tell_traffic(follower, home_of(follower), token_of(Event::earlier_done, index_));
+        context.tell_traffic(follower, home_of(follower), token_of(Event::earlier_done, index_));
       return;
     case Event::earlier_done:
       earlier_done_.push_back(subject);
       if (earlier_done_.size() < traffic_.after.size()) return;
       return for_each_sender(
-          [&](uint32_t nic, size_t position) { agent.tell(nic, token_of(Event::unblocked, position)); });
+          [&](uint32_t nic, size_t position) { context.tell(nic, token_of(Event::unblocked, position)); });
   }
 }
 
 // A sender has one wake pending, however many of its flows are still to come.
-void FlowsWorkload::start_due_flows(Agent& sender, size_t position) {
+void FlowsWorkload::start_due_flows(NicContext& sender, size_t position) {
   const Time due = scheduled(position).start;
   for (; position < schedule_.size() && scheduled(position).from == sender.nic(); ++position) {
     const Duration later = scheduled(position).start - due;
@@ -113,7 +114,7 @@ void FlowsWorkload::start_due_flows(Agent& sender, size_t position) {
   }
 }
 
-void FlowsWorkload::start(Agent& sender, uint32_t flow) const {
+void FlowsWorkload::start(NicContext& sender, uint32_t flow) const {
   const uint64_t first_writes = std::min<uint64_t>(depth_, write_count(flow));
   for (uint64_t number = 0; number < first_writes; ++number) post(sender, flow, number);
 }
@@ -124,14 +125,14 @@ uint64_t FlowsWorkload::write_count(uint32_t flow) const {
   return size == 0 ? 1 : (size - 1) / write_size_ + 1;
 }
 
-void FlowsWorkload::post(Agent& sender, uint32_t flow, uint64_t number) const {
+void FlowsWorkload::post(NicContext& sender, uint32_t flow, uint64_t number) const {
   const uint64_t left = work_.flows[flow].size - number * write_size_;
   const bool is_last = left <= write_size_;
   sender.write(flow, is_last ? static_cast<uint32_t>(left) : write_size_, is_last && notifies(flow));
   if (is_last) sender.close(flow);
 }
 
-void FlowsWorkload::on_written(Agent& sender, uint32_t flow) {
+void FlowsWorkload::on_written(NicContext& sender, uint32_t flow) {
   const uint64_t done = ++writes_done_[flow];
   const uint64_t count = write_count(flow);
   if (depth_ <= count - done) post(sender, flow, done + depth_ - 1);
@@ -141,16 +142,16 @@ void FlowsWorkload::on_written(Agent& sender, uint32_t flow) {
     sender.tell(home_of(traffic_.followers.front()), token_of(Event::flow_done));
 }
 
-void FlowsWorkload::on_received(Agent& receiver, uint32_t flow) {
+void FlowsWorkload::on_received(NicContext& receiver, uint32_t flow) {
   signal(receiver, work_.flows[flow].signals_when_received);
 }
 
-void FlowsWorkload::signal(Agent& agent, uint32_t trigger) const {
+void FlowsWorkload::signal(NicContext& context, uint32_t trigger) const {
   if (trigger == kNoTrigger || waiters_of(trigger).empty()) return;
-  agent.tell(work_.flows[waiters_of(trigger).front()].from, token_of(Event::signal, trigger));
+  context.tell(work_.flows[waiters_of(trigger).front()].from, token_of(Event::signal, trigger));
 }
 
-void FlowsWorkload::on_signal(Agent& owner, uint32_t trigger) {
+void FlowsWorkload::on_signal(NicContext& owner, uint32_t trigger) {
   const uint32_t number = ++signals_[trigger];
   std::span<const uint32_t> released = waiters_of(trigger);
   if (work_.triggers[trigger].kind == scenario::Trigger::Kind::multishot) {

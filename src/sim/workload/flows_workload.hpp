@@ -19,9 +19,9 @@ class FlowsWorkload final : public Workload {
   Ends ends(uint32_t flow) const override { return {work_.flows[flow].from, work_.flows[flow].to}; }
   bool notifies(uint32_t flow) const override;
 
-  void on_wake(Agent& agent, uint64_t token) override;
-  void on_written(Agent& sender, uint32_t flow) override;
-  void on_received(Agent& receiver, uint32_t flow) override;
+  void on_wake(NicContext& context, uint64_t token) override;
+  void on_written(NicContext& sender, uint32_t flow) override;
+  void on_received(NicContext& receiver, uint32_t flow) override;
 
   void carry(mpi::Serializer& serializer, Nics nics) override;
   std::vector<std::string> report(Ticks end, std::span<const results::Flow> flows,
@@ -53,12 +53,12 @@ class FlowsWorkload final : public Workload {
   std::span<const uint32_t> waiters_of(uint32_t trigger) const;
   uint32_t home_of(uint32_t traffic) const;
 
-  void start_due_flows(Agent& sender, size_t position);
-  void start(Agent& sender, uint32_t flow) const;
+  void start_due_flows(NicContext& sender, size_t position);
+  void start(NicContext& sender, uint32_t flow) const;
   uint64_t write_count(uint32_t flow) const;
-  void post(Agent& sender, uint32_t flow, uint64_t number) const;
-  void signal(Agent& agent, uint32_t trigger) const;
-  void on_signal(Agent& owner, uint32_t trigger);
+  void post(NicContext& sender, uint32_t flow, uint64_t number) const;
+  void signal(NicContext& context, uint32_t trigger) const;
+  void on_signal(NicContext& owner, uint32_t trigger);
 
   uint64_t most_open_flows() const;
   std::string why_blocked() const;

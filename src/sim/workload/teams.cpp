@@ -69,29 +69,29 @@ Ends Teams::ranks_of(uint32_t flow) const {
   return {ranks.from, ranks.to};
 }
 
-void Teams::start(Agent& agent, uint32_t rank, bool last, LostTime* clock) {
+void Teams::start(NicContext& context, uint32_t rank, bool last, LostTime* clock) {
   Member& member = member_at(rank);
   member.last = last;
   member.clock = clock;
   member.runner.start();
-  advance(agent, rank);
+  advance(context, rank);
 }
 
-Ends Teams::on_written(Agent& sender, uint32_t flow) {
+Ends Teams::on_written(NicContext& sender, uint32_t flow) {
   const Ends ranks = ranks_of(flow);
   --members_[ranks.from]->outstanding;
   advance(sender, ranks.from);
   return ranks;
 }
 
-Ends Teams::on_received(Agent& receiver, uint32_t flow) {
+Ends Teams::on_received(NicContext& receiver, uint32_t flow) {
   const collective::Connection ranks = connection(flow);
   member_at(ranks.to).runner.on_arrival(ranks.lane);
   advance(receiver, ranks.to);
   return {ranks.from, ranks.to};
 }
 
-void Teams::advance(Agent& agent, uint32_t rank) {
+void Teams::advance(NicContext& context, uint32_t rank) {
   Member& member = *members_[rank];
   while (member.runner.take()) {  // reducing takes no time
   }
@@ -101,9 +101,9 @@ void Teams::advance(Agent& agent, uint32_t rank) {
     const uint64_t first = spec_.first_flow + team_of(rank) * schedule_.connections();
     const auto flow = static_cast<uint32_t>(first + schedule_.connection_of(write->transfer));
     const auto size = static_cast<uint32_t>(write->transfer.source.length);
-    if (member.clock != nullptr) member.clock->on_posted(agent.now(), size);
-    agent.write(flow, size, true);
-    if (member.last && write->last_on_connection) agent.close(flow);
+    if (member.clock != nullptr) member.clock->on_posted(context.now(), size);
+    context.write(flow, size, true);
+    if (member.last && write->last_on_connection) context.close(flow);
   }
 }
 

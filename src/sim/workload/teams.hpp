@@ -43,10 +43,10 @@ class Teams {
   void allocate();
 
   // The last run closes each flow after its last write. `clock` is told of every write, if there is one.
-  void start(Agent& agent, uint32_t rank, bool last, LostTime* clock = nullptr);
+  void start(NicContext& context, uint32_t rank, bool last, LostTime* clock = nullptr);
   // These return the ranks of the flow.
-  Ends on_written(Agent& sender, uint32_t flow);
-  Ends on_received(Agent& receiver, uint32_t flow);
+  Ends on_written(NicContext& sender, uint32_t flow);
+  Ends on_received(NicContext& receiver, uint32_t flow);
   // It has received everything, and its own writes are acknowledged.
   bool done(uint32_t rank) const { return members_[rank]->runner.done() && members_[rank]->outstanding == 0; }
 
@@ -79,7 +79,7 @@ class Teams {
   }
   double writes_at_once() const;  // that one rank has outstanding, roughly
   collective::Connection connection(uint32_t flow) const;
-  void advance(Agent& agent, uint32_t rank);
+  void advance(NicContext& context, uint32_t rank);
 
   Spec spec_;
   collective::Schedule schedule_;

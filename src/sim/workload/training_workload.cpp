@@ -67,20 +67,20 @@ class TrainingWorkload final : public Workload {
   }
   bool notifies(uint32_t /*flow*/) const override { return true; }
 
-  void on_wake(Agent& agent, uint64_t token) override {
+  void on_wake(NicContext& context, uint64_t token) override {
     if (token == kArrived) {
       if (++arrived_ < size_) return;
       arrived_ = 0;
-      log_.step_ends.push_back(agent.now());
+      log_.step_ends.push_back(context.now());
     } else if (token != kBegin) {
       ranks_[token].asleep = false;
-      return advance(agent, static_cast<uint32_t>(token));
+      return advance(context, static_cast<uint32_t>(token));
     }
     if (log_.step_ends.size() == job_.steps) return;
-    for (uint32_t rank = 0; rank < size_; ++rank) agent.tell(job_.nics[rank], rank);
+    for (uint32_t rank = 0; rank < size_; ++rank) context.tell(job_.nics[rank], rank);
   }
 
-  void on_written(Agent& sender, uint32_t flow) override {
+  void on_written(NicContext& sender, uint32_t flow) override {
     const Phase phase = phase_of(flow);
     const Ends ranks = phase == Phase::pipeline ? ranks_of(flow) : teams_of(phase).on_written(sender, flow);
     Rank& state = ranks_[ranks.from];
@@ -90,7 +90,7 @@ class TrainingWorkload final : public Workload {
     advance(sender, ranks.from);
   }
 
-  void on_received(Agent& receiver, uint32_t flow) override {
+  void on_received(NicContext& receiver, uint32_t flow) override {
     const Phase phase = phase_of(flow);
     const Ends ranks =
         phase == Phase::pipeline ? ranks_of(flow) : teams_of(phase).on_received(receiver, flow);
@@ -192,34 +192,34 @@ class TrainingWorkload final : public Workload {
     }
   }
 
-  void advance(Agent& agent, uint32_t rank) {
+  void advance(NicContext& context, uint32_t rank) {
     Rank& state = ranks_[rank];
     while (is_over(rank)) {
       switch (state.wait) {
-        case Wait::barrier: begin_step(agent, rank); break;
+        case Wait::barrier: begin_step(context, rank); break;
         case Wait::input:
           if (supplier(rank)) --state.inputs[direction(rank)];
-          compute(agent, rank, Wait::first_half);
+          compute(context, rank, Wait::first_half);
           break;
         case Wait::first_half:
-          job_.expert_parallel > 1 ? exchange(agent, rank, Wait::dispatch) : end_pass(agent, rank);
+          job_.expert_parallel > 1 ? exchange(context, rank, Wait::dispatch) : end_pass(context, rank);
           break;
-        case Wait::dispatch: compute(agent, rank, Wait::second_half); break;
-        case Wait::second_half: exchange(agent, rank, Wait::combine); break;
-        case Wait::combine: end_pass(agent, rank); break;
-        case Wait::gradients: enter(agent, rank, Wait::handovers, Phase::pipeline); break;
-        case Wait::handovers: end_step(agent, rank); break;
+        case Wait::dispatch: compute(context, rank, Wait::second_half); break;
+        case Wait::second_half: exchange(context, rank, Wait::combine); break;
+        case Wait::combine: end_pass(context, rank); break;
+        case Wait::gradients: enter(context, rank, Wait::handovers, Phase::pipeline); break;
+        case Wait::handovers: end_step(context, rank); break;
       }
     }
   }
 
-  void enter(Agent& agent, uint32_t rank, Wait wait, Phase phase) {
+  void enter(NicContext& context, uint32_t rank, Wait wait, Phase phase) {
     ranks_[rank].wait = wait;
     ranks_[rank].asleep = phase == Phase::compute || phase == Phase::barrier;
-    log_.ranks[rank].enter(phase, agent.now(), job_.timeout);
+    log_.ranks[rank].enter(phase, context.now(), job_.timeout);
   }
 
-  void begin_step(Agent& agent, uint32_t rank) {
+  void begin_step(NicContext& context, uint32_t rank) {
     Rank& state = ranks_[rank];
     Random random{mix(seed_ + rank) + log_.ranks[rank].steps.size()};
     const double slowdown = job_.slow && job_.slow->rank == rank ? job_.slow->slowdown : 1;
@@ -228,11 +228,11 @@ class TrainingWorkload final : public Workload {
     state.passes = {};
     state.account = {};
     state.account.set_compute(state.compute);
-    enter(agent, rank, Wait::input, Phase::pipeline);
+    enter(context, rank, Wait::input, Phase::pipeline);
   }
 
   // A backward pass takes twice as long as a forward one.
-  void compute(Agent& agent, uint32_t rank, Wait wait) {
+  void compute(NicContext& context, uint32_t rank, Wait wait) {
     Rank& state = ranks_[rank];
     const auto so_far = [&] {
       const double share = state.computed / (6.0 * job_.micro_batches);
@@ -240,18 +240,18 @@ class TrainingWorkload final : public Workload {
     };
     const Ticks before = so_far();
     state.computed += (direction(rank) == kForward ? 1 : 2) * (job_.expert_parallel > 1 ? 1 : 2);
-    enter(agent, rank, wait, Phase::compute);
-    agent.wake(agent.now() + so_far() - before, rank);
+    enter(context, rank, wait, Phase::compute);
+    context.wake(context.now() + so_far() - before, rank);
   }
 
-  void exchange(Agent& agent, uint32_t rank, Wait wait) {
+  void exchange(NicContext& context, uint32_t rank, Wait wait) {
     Rank& state = ranks_[rank];
     const bool last_pass = direction(rank) == kBackward && state.passes[kBackward] + 1 == job_.micro_batches;
-    enter(agent, rank, wait, Phase::expert);
-    experts_.start(agent, rank, wait == Wait::combine && last_pass && in_last_step(rank), &state.clock);
+    enter(context, rank, wait, Phase::expert);
+    experts_.start(context, rank, wait == Wait::combine && last_pass && in_last_step(rank), &state.clock);
   }
 
-  void end_pass(Agent& agent, uint32_t rank) {
+  void end_pass(NicContext& context, uint32_t rank) {
     Rank& state = ranks_[rank];
     const uint32_t toward = direction(rank);
     const bool last = ++state.passes[toward] == job_.micro_batches;
@@ -259,19 +259,19 @@ class TrainingWorkload final : public Workload {
       const uint32_t flow = 2 * std::min(rank, *next) + toward;
       const auto size = static_cast<uint32_t>(job_.activation_size);
       ++state.handing_over;
-      state.clock.on_posted(agent.now(), size);
-      agent.write(flow, size, true);
-      if (last && in_last_step(rank)) agent.close(flow);
+      state.clock.on_posted(context.now(), size);
+      context.write(flow, size, true);
+      if (last && in_last_step(rank)) context.close(flow);
     }
-    if (!last || toward == kForward) return enter(agent, rank, Wait::input, Phase::pipeline);
-    enter(agent, rank, Wait::gradients, Phase::gradient);
-    if (job_.data_parallel > 1) gradients_.start(agent, rank, in_last_step(rank), &state.clock);
+    if (!last || toward == kForward) return enter(context, rank, Wait::input, Phase::pipeline);
+    enter(context, rank, Wait::gradients, Phase::gradient);
+    if (job_.data_parallel > 1) gradients_.start(context, rank, in_last_step(rank), &state.clock);
   }
 
-  void end_step(Agent& agent, uint32_t rank) {
-    enter(agent, rank, Wait::barrier, Phase::barrier);
+  void end_step(NicContext& context, uint32_t rank) {
+    enter(context, rank, Wait::barrier, Phase::barrier);
     log_.ranks[rank].steps.push_back(ranks_[rank].account);
-    agent.tell(job_.nics[0], kArrived);
+    context.tell(job_.nics[0], kArrived);
   }
 
   bool lacks_what_was_sent(uint32_t rank) const {

@@ -20,7 +20,7 @@ constexpr uint32_t kLargestWrite = scenario::kLargestMessage;
 
 // One NIC, at one instant, as one workload sees it. Flows are numbered within their workload.
 // No call here calls the workload back before it returns.
-class Agent {
+class NicContext {
  public:
   virtual uint32_t nic() const = 0;
   virtual Ticks now() const = 0;
@@ -39,7 +39,7 @@ class Agent {
   virtual void tell_traffic(uint32_t traffic, uint32_t nic, uint64_t token) = 0;
 
  protected:
-  ~Agent() = default;
+  ~NicContext() = default;
 };
 
 struct Ends {
@@ -84,9 +84,9 @@ class Workload {
   // Whether any write of the flow will notify its receiver.
   virtual bool notifies(uint32_t flow) const = 0;
 
-  virtual void on_wake(Agent& agent, uint64_t token) = 0;
-  virtual void on_written(Agent& sender, uint32_t flow) = 0;
-  virtual void on_received(Agent& receiver, uint32_t flow) = 0;
+  virtual void on_wake(NicContext& context, uint64_t token) = 0;
+  virtual void on_written(NicContext& sender, uint32_t flow) = 0;
+  virtual void on_received(NicContext& receiver, uint32_t flow) = 0;
 
   // Takes what report() needs of these NICs' state from the process that ran them to the one that reports.
   virtual void carry(mpi::Serializer& serializer, Nics nics) = 0;

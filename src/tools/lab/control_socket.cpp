@@ -13,8 +13,8 @@ namespace {
 
 constexpr size_t kLongestName = 32;
 constexpr size_t kLongestLine = 16 << 20;
-constexpr std::chrono::seconds kCallersPatience{30};
-constexpr std::chrono::seconds kLabsPatience{1};
+constexpr std::chrono::seconds kCallerTimeout{30};
+constexpr std::chrono::seconds kLabTimeout{1};
 
 std::string socket_name(std::string_view lab) { return fmt::format("@softmrc/lab/{}/{}", geteuid(), lab); }
 
@@ -36,7 +36,7 @@ std::pair<ControlChannel, ControlChannel> ControlChannel::make_pair() {
 std::optional<ControlChannel> ControlChannel::connect(std::string_view lab) {
   check_lab_name(lab);
   FileDescriptor socket = open_unix_socket(SOCK_STREAM);
-  set_socket_timeout(socket, kCallersPatience);
+  set_socket_timeout(socket, kCallerTimeout);
   const int code = connect_unix(socket.get(), socket_name(lab));
   if (code == ECONNREFUSED) return std::nullopt;
   if (code != 0) throw system_failure(fmt::format("calling lab '{}'", lab), code);
@@ -98,7 +98,7 @@ void listen_for_control(const FileDescriptor& socket) {
 std::optional<ControlChannel> accept_owner(const FileDescriptor& socket) {
   FileDescriptor caller = accept_unix(socket);
   if (!caller || !peer_is_this_user(caller.get())) return std::nullopt;
-  set_socket_timeout(caller, kLabsPatience);
+  set_socket_timeout(caller, kLabTimeout);
   return ControlChannel(std::move(caller));
 }
 

@@ -248,6 +248,6 @@ std::string Findings::objection() const {
   return {};
 }
 
-Findings patrol(Site& site, const Orders& orders) { return ProbeLoop{site, orders}.run(); }
+Findings probe_fabric(Site& site, const Orders& orders) { return ProbeLoop{site, orders}.run(); }
 
 }  // namespace mrc::map

@@ -44,6 +44,6 @@ struct Findings {
 };
 
 // Throws BadInput or Error.
-Findings patrol(Site& site, const Orders& orders);
+Findings probe_fabric(Site& site, const Orders& orders);
 
 }  // namespace mrc::map

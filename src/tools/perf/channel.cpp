@@ -85,7 +85,7 @@ void Channel::look_around() {
   if (!stopping_ && watch_.interrupted != nullptr && *watch_.interrupted) {
     stopping_ = connections_.front().write({}, peer_inbox_, {.id = kStop, .immediate = kStop});
   }
-  if (stopping_) stop_by_ = std::min(stop_by_, recently_ + watch_.patience);
+  if (stopping_) stop_by_ = std::min(stop_by_, recently_ + watch_.timeout);
   if (recently_ > stop_by_) throw Error("interrupted, and the outstanding writes did not finish in time");
   if (recently_ < next_tick_) return;
   next_tick_ = recently_ + kTick;
@@ -100,14 +100,14 @@ void Channel::check_peer() {
              return qp.statistics().silence > span;
            });
   };
-  if (!silent_for(watch_.patience / 4)) return;
+  if (!silent_for(watch_.timeout / 4)) return;
   if (!heartbeat_outstanding_) {
     heartbeat_outstanding_ = connections_.front().write({}, peer_inbox_, {.id = kHeartbeat});
     if (heartbeat_outstanding_) return;
   }
-  if (silent_for(watch_.patience)) {
+  if (silent_for(watch_.timeout)) {
     throw Error(fmt::format("the peer {} has been silent for {}: it has ended, or every plane is down",
-                            statistics().planes.front().peer_address, format_duration(watch_.patience)));
+                            statistics().planes.front().peer_address, format_duration(watch_.timeout)));
   }
 }
 

@@ -22,7 +22,7 @@ inline Time now() { return std::chrono::steady_clock::now().time_since_epoch(); 
 class Channel {
  public:
   struct Watch {
-    Duration patience;  // with a silent peer
+    Duration timeout;  // with a silent peer
     const std::atomic<bool>* interrupted = nullptr;
     std::function<void()> on_tick;  // ten times a second, from inside poll()
     bool sleeps = false;            // rather than spin, on cores that a fabric needs too

@@ -113,7 +113,7 @@ CollectiveResult run_collectives_locally(const CollectivePlan& plan, CollectiveO
 Result run_attached(const Plan& plan, Options options, std::shared_ptr<Attachment> caller,
                     std::shared_ptr<Attachment> listener) {
   plan.validate();
-  Options theirs{options.device, options.connection, options.patience, options.interrupted};
+  Options theirs{options.device, options.connection, options.timeout, options.interrupted};
   theirs.device.attachment = std::move(listener);
   options.device.attachment = std::move(caller);
   auto [calling, answering] = device::meet_in_process();

@@ -23,7 +23,7 @@ struct Options {
   // No planes: the rendezvous's address. No burst: the plan's.
   DeviceOptions device{.planes = {}};
   ConnectionOptions connection;
-  Duration patience = 10s;  // with a silent peer
+  Duration timeout = 10s;  // with a silent peer
   // Once raised, both ends stop early and return what they have.
   const std::atomic<bool>* interrupted = nullptr;
   std::function<void(const Progress&)> on_progress;  // ten times a second

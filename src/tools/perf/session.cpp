@@ -53,7 +53,7 @@ class Session {
         target_(make_target(buffer_bytes(plan, writes(peer_role(), plan)))),
         device_(std::move(device)),
         channel_(device_, rendezvous, plan, options.connection, target_,
-                 {options.patience, options.interrupted, [this] { report_progress(); },
+                 {options.timeout, options.interrupted, [this] { report_progress(); },
                   options.device.attachment != nullptr || !options.device.routes.empty()}) {}
 
   Result run() {

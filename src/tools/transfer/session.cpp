@@ -22,7 +22,7 @@ constexpr Duration kGlanceInterval = 250us;
 constexpr Duration kReportInterval = 100ms;
 constexpr Duration kLongestHeartbeatInterval = 500ms;
 constexpr Duration kShortestLinger = 250ms;
-constexpr Duration kPatienceForFailure = 3s;
+constexpr Duration kFailureTimeout = 3s;
 
 size_t exposed_size(Role role, size_t ring_bytes) {
   if (role == Role::sender) return sizeof(Mailbox);
@@ -135,9 +135,9 @@ std::span<const Message> Session::wait(pollfd local) {
   return turn(0s);
 }
 
-std::span<const Message> Session::turn(Duration patience) {
+std::span<const Message> Session::turn(Duration limit) {
   inbox_.clear();
-  collect(patience);
+  collect(limit);
   if (peers_reason_) throw PeerFailure(fmt::format("{} stopped: {}", peer_name_, *peers_reason_));
   // What has come is heard out first: it may be the verdict.
   if (inbox_.empty()) check_peer(now_);
@@ -150,9 +150,9 @@ void Session::check_interruption() const {
   if (is_interrupted()) throw Error("interrupted");
 }
 
-void Session::collect(Duration patience) {
+void Session::collect(Duration limit) {
   std::array<Completion, 64> completions;
-  const size_t count = patience > 0s ? device_.wait(completions, patience) : device_.poll(completions);
+  const size_t count = limit > 0s ? device_.wait(completions, limit) : device_.poll(completions);
   now_ = Clock::now();
   for (const Completion& completion : std::span(completions).first(count)) {
     if (completion.connection != connection_->id()) continue;
@@ -230,7 +230,7 @@ void Session::say_done() { say_last({Kind::done}, {}, options_.timeout); }
 void Session::say_failure(std::string_view reason) {
   reason_ = reason.substr(0, sizeof(Mailbox::reason));
   say_last({Kind::failure, static_cast<uint32_t>(reason_.size())}, std::as_bytes(std::span(reason_)),
-           peer_is_silent_ ? linger() : std::min(options_.timeout, kPatienceForFailure));
+           peer_is_silent_ ? linger() : std::min(options_.timeout, kFailureTimeout));
 }
 
 void Session::say_goodbye() {
@@ -238,23 +238,23 @@ void Session::say_goodbye() {
   collect_until(linger(), [this] { return outstanding_ == 0; });
 }
 
-void Session::say_last(Message message, std::span<const std::byte> bytes, Duration patience) {
+void Session::say_last(Message message, std::span<const std::byte> bytes, Duration limit) {
   post(message, bytes, offsetof(Mailbox, reason));
   const auto is_answered = [this] { return heard_goodbye_ || peers_reason_.has_value(); };
   const auto is_abandoned = [this, message] { return message.kind == Kind::done && is_interrupted(); };
-  if (collect_until(patience, [&] { return outstanding_ == 0 || is_answered() || is_abandoned(); })) {
+  if (collect_until(limit, [&] { return outstanding_ == 0 || is_answered() || is_abandoned(); })) {
     collect_until(linger(), is_answered);
   }
   if (peers_reason_) say_goodbye();  // both ends had a last word
 }
 
 template <class Condition>
-bool Session::collect_until(Duration patience, Condition is_met) {
+bool Session::collect_until(Duration limit, Condition is_met) {
   const Clock::time_point start = now_ = Clock::now();
   while (!is_met()) {
-    if (broken_ || now_ - start >= patience) return false;
+    if (broken_ || now_ - start >= limit) return false;
     inbox_.clear();
-    collect(std::min(kLongestSleep, patience - (now_ - start)));
+    collect(std::min(kLongestSleep, limit - (now_ - start)));
   }
   return true;
 }

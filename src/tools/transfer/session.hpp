@@ -65,13 +65,13 @@ class Session {
 
  private:
   void post(std::optional<Message> message, std::span<const std::byte> bytes = {}, size_t offset = 0);
-  std::span<const Message> turn(Duration patience);
-  void collect(Duration patience);
+  std::span<const Message> turn(Duration limit);
+  void collect(Duration limit);
   void on_message(Message message);
   void check_peer(Clock::time_point now);
-  void say_last(Message message, std::span<const std::byte> bytes, Duration patience);
+  void say_last(Message message, std::span<const std::byte> bytes, Duration limit);
   template <class Condition>
-  bool collect_until(Duration patience, Condition is_met);
+  bool collect_until(Duration limit, Condition is_met);
   bool is_interrupted() const { return options_.interrupted != nullptr && *options_.interrupted; }
   Duration linger() const;
 

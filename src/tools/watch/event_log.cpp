@@ -54,12 +54,12 @@ std::optional<ctl::View> EventLog::take() {
   return std::nullopt;
 }
 
-std::optional<ctl::View> EventLog::next(Duration patience) {
+std::optional<ctl::View> EventLog::next(Duration timeout) {
   if (std::optional<ctl::View> event = take()) return event;
   std::vector<pollfd> watched;
   watched.reserve(sources_.size());
   for (const Source& source : sources_) watched.push_back({source.events.descriptor(), POLLIN});
-  poll(watched.data(), watched.size(), static_cast<int>(patience / 1ms) + 1);
+  poll(watched.data(), watched.size(), static_cast<int>(timeout / 1ms) + 1);
   return take();
 }
 

@@ -17,8 +17,8 @@ class EventLog {
   // Throws control::Failure.
   explicit EventLog(const std::vector<ctl::Target>& targets);
 
-  // Nothing if `patience` has passed, or a signal has come.
-  std::optional<ctl::View> next(Duration patience);
+  // Nothing if `timeout` has passed, or a signal has come.
+  std::optional<ctl::View> next(Duration timeout);
 
  private:
   struct Source {

@@ -216,7 +216,7 @@ TEST(Device, ADeadPeerFailsTheOldestWriteAndFlushesTheRest) {
               testing::AllOf(HasSubstr("127.0.0.1"), HasSubstr("the peer has stopped")));
 }
 
-TEST(Device, GivesUpWhenItsPatienceEndsThoughItMayRetryForEver) {
+TEST(Device, GivesUpAtItsStallTimeoutThoughItMayRetryForEver) {
   DevicePair pair;
   Connection connection = pair.connect({.patience = 30ms}).first;
   ASSERT_TRUE(connection.write({}, {}));

@@ -15,7 +15,7 @@ namespace mrc::test {
 
 using Bytes = std::vector<uint8_t>;
 
-constexpr int kPatienceMs = 60'000;
+constexpr int kTimeoutMs = 60'000;
 
 inline bool put(device::FramePort& port, const Bytes& frame) {
   const std::span<uint8_t> room = port.reserve();
@@ -44,13 +44,13 @@ inline std::vector<Bytes> await(device::FramePort& port, size_t count) {
   std::vector<Bytes> all;
   do {
     for (Bytes& frame : take_all(port)) all.push_back(std::move(frame));
-  } while (all.size() < count && (!port.prepare_to_sleep() || rings(port, kPatienceMs)));
+  } while (all.size() < count && (!port.prepare_to_sleep() || rings(port, kTimeoutMs)));
   return all;
 }
 
 inline bool await_carrier(device::FramePort& port, bool wanted) {
   while (port.carrier() != wanted)
-    if (port.prepare_to_sleep() && port.carrier() != wanted && !rings(port, kPatienceMs)) return false;
+    if (port.prepare_to_sleep() && port.carrier() != wanted && !rings(port, kTimeoutMs)) return false;
   return true;
 }
 

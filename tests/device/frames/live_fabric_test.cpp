@@ -244,13 +244,13 @@ TEST_F(Lending, ANicHasOneBorrowerAndThenItsOwnCablesAgain) {
     return await(*receiver.ports[0], 1).size() == 1;
   };
   for (int turn = 0; turn < 3; ++turn) {
-    const auto guest = borrow(5);
-    EXPECT_TRUE(reaches(*guest));
+    const auto controller = borrow(5);
+    EXPECT_TRUE(reaches(*controller));
     EXPECT_THAT([this] { borrow(5); }, testing::ThrowsMessage<Error>(HasSubstr("another device")));
   }
   EXPECT_THAT([this] { device::borrow_nic(path_, "nic8"); },
               testing::ThrowsMessage<Error>(HasSubstr("nic7")));
-  // That answer came after the lender had seen the last guest leave.
+  // That answer came after the lender had seen the last controller leave.
   EXPECT_TRUE(reaches(*resident));
 }
 

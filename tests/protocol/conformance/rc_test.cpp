@@ -152,7 +152,7 @@ TEST(Rnr, AnImmediateIsTriedAsOftenAsAskedAndThenOnlyTheSenderFails) {
   }
 }
 
-TEST(Rnr, SevenMeansForEverWhateverThePatience) {
+TEST(Rnr, SevenMeansForEverWhateverTheStallTimeout) {
   Settings settings = rc_settings();
   settings.qp.retry.stall_timeout_ms = 1;
   Pair net(settings);

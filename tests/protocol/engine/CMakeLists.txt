@@ -13,7 +13,7 @@ add_test(NAME FaultHarness.Faults COMMAND fault_harness --seeds ${seeds})
 add_test(NAME FaultHarness.Hostile COMMAND fault_harness --hostile --seeds ${seeds})
 add_test(NAME FaultHarness.Rc COMMAND fault_harness --rc --seeds ${seeds})
 add_test(NAME FaultHarness.RcHostile COMMAND fault_harness --rc --hostile --seeds ${seeds})
-# A host's stall is taken for the base RTT of a starved QP, whose next packet is lost.
+# A host's stall is taken for the base RTT of a paced QP, whose next packet is lost.
 add_test(NAME FaultHarness.Seed50446 COMMAND fault_harness --seed 50446)
 # Over a thousand deadlines are superseded before the QPs fall idle.
 add_test(NAME FaultHarness.Seed303372 COMMAND fault_harness --seed 303372)

@@ -85,8 +85,8 @@ class Network {
   bool step(Time limit);
   void run_for(Duration span);
   template <class Condition>
-  bool run_until(Condition done, Duration patience) {
-    const Time limit = now_ + patience;
+  bool run_until(Condition done, Duration timeout) {
+    const Time limit = now_ + timeout;
     while (!done() && step(limit)) continue;
     return done();
   }

@@ -238,7 +238,7 @@ TEST(SharedFate, ADeadSpineIsLearntOnceForAllQps) {
   EXPECT_EQ(lost_by_later_qps(Settings{}.with_srv6(), true, on_bad_spine), 0U);
 }
 
-TEST(SharedFate, TwoEvsOfOneQpCondemnTheirRoute) {
+TEST(SharedFate, TwoEvsOfOneQpMarkTheirRouteAsFailed) {
   const auto spines = EvProfile::automatic(EvFormat::srv6, 8, 4);
   std::vector<Ev> evs;
   evs.reserve(8 * spines->size());

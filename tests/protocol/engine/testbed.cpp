@@ -92,9 +92,9 @@ Flow& Testbed::stream(PeerId from, PeerId to) {
   return flow;
 }
 
-Duration Testbed::finish(Duration patience) {
+Duration Testbed::finish(Duration timeout) {
   const Time start = now();
-  return run_until([&] { return outstanding_ == 0; }, patience) ? now() - start : kNever;
+  return run_until([&] { return outstanding_ == 0; }, timeout) ? now() - start : kNever;
 }
 
 double Testbed::rate_over(Duration span, PeerId to) {

@@ -45,7 +45,7 @@ class Testbed : public Network {
   Flow& stream(PeerId from = 0, PeerId to = 1);
 
   // Runs until every write has completed, and returns how long that took, or kNever.
-  Duration finish(Duration patience = 500ms);
+  Duration finish(Duration timeout = 500ms);
   // Runs for a while, and returns the nominal bits a second that reached NIC `to` for the first time.
   double rate_over(Duration span, PeerId to = 1);
   // Runs for a while, and returns how much of an even share went to the flow that sent least.

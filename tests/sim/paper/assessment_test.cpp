@@ -96,7 +96,7 @@ TEST(Assessments, AJobThatDiesKeepsNothing) {
   expect_figures("failures", {100, kRoce, 100, kRoce, 100, kRoce, 40, kRoce / 10, 100, 0, 100, kRoce},
                  [](const std::string& label, paper::Run& run) {
                    if (label.starts_with("a spine silently drops all, RoCE"))
-                     job_in(run).death = results::Death{};
+                     job_in(run).death = results::Training::Death{};
                  });
 }
 

@@ -14,7 +14,7 @@ using fabric::Tier;
 class EventQueue final : public Network {
  public:
   explicit EventQueue(World& world)
-      : world_(world), topology_(world.topology), plan_(world), desk_{world.tallies.front()} {}
+      : world_(world), topology_(world.topology), plan_(world), local_{world.tallies.front()} {}
 
   Ticks window() const override { return world_.links.near_trip(); }
   Ticks reach() const override { return window(); }
@@ -87,7 +87,7 @@ class EventQueue final : public Network {
   void run_host(Ticks now, const Event& due) {
     const uint32_t nic = due.port.node.index;
     Ring<Packet> sent;
-    host(nic).run(due.packets, now + Ticks{1}, desk_, sent);
+    host(nic).run(due.packets, now + Ticks{1}, local_, sent);
     while (const std::optional<Packet> packet = sent.take_front())
       cross({Node{Tier::nic, static_cast<uint8_t>(packet->arrival.port()), nic}}, *packet,
             packet->arrival.time());
@@ -101,13 +101,13 @@ class EventQueue final : public Network {
             .try_emplace(number_of(id), id,
                          Port{world_.links.settings(id), topology_.is_last_hop(id), world_.links.seed(id)})
             .first->second.second;
-    Egress link{plan_.medium, desk_,
+    Egress link{plan_.medium, local_,
                 [&](const Packet& packet, Ticks arrival) { cross(id, packet, arrival); }};
     port.drain(now, link);
     for (const fabric::LinkCondition& condition : due.conditions) port.set_condition(now, condition, link);
     for (const Packet& packet : due.packets) {
       port.enqueue(now, packet, link);
-      desk_.tally.series.on_queue(now, port.data_bytes());
+      local_.tally.series.on_queue(now, port.data_bytes());
     }
     if (!port.empty()) event(port.next_departure(), id);
   }
@@ -115,7 +115,7 @@ class EventQueue final : public Network {
   World& world_;
   const fabric::Topology& topology_;
   HostPlan plan_;
-  Medium::Desk desk_;
+  Medium::ThreadState local_;
   std::map<std::pair<Ticks, uint64_t>, Event> events_;
   std::map<uint32_t, NicDriver> hosts_;
   std::map<uint64_t, std::pair<PortId, Port>> ports_;

@@ -10,7 +10,7 @@ import statistics
 import subprocess
 from typing import Any
 
-from commands import PATIENCE_S, CommandTest, strict_json
+from commands import TIMEOUT_S, CommandTest, strict_json
 
 SCENARIO = """
 name = "</script><b>"
@@ -147,7 +147,7 @@ class Sweeps(StudyTest):
             while b"1 of 3 runs done" not in shown:
                 shown += os.read(terminal, 1000)
             process.send_signal(signal.SIGINT)
-            result = strict_json(process.communicate(timeout=PATIENCE_S)[0])
+            result = strict_json(process.communicate(timeout=TIMEOUT_S)[0])
         self.assertEqual((process.returncode, result["error"]), (1, "interrupted after 1 of 3 runs"))
         self.assertEqual([row["traffic.size"] for row in self.rows("o")], ["1kB"])
 

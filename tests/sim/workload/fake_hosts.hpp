@@ -12,7 +12,7 @@
 
 namespace mrc::workload::test {
 
-class FakeHosts final : private Agent {
+class FakeHosts final : private NicContext {
  public:
   using State = results::Flow::State;
   static constexpr Duration kTrip = 1us;

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, NoReturn
 
-PATIENCE_S = 60
+TIMEOUT_S = 60
 
 
 def noise(size: int) -> bytes:
@@ -46,12 +46,12 @@ class Process:
         return line.split("listening on ")[1].split()[0]
 
     def finish(self, stdin: bytes = b"") -> Outcome:
-        stdout, stderr = self.popen.communicate(stdin, timeout=PATIENCE_S)
+        stdout, stderr = self.popen.communicate(stdin, timeout=TIMEOUT_S)
         return Outcome(self.popen.returncode, stdout, stderr.decode(errors="replace"))
 
     def wait(self) -> Outcome:
         """The same, but with its pipes left as they are until it has ended by itself."""
-        return Outcome(self.popen.wait(PATIENCE_S), b"", self.stderr.read().decode())
+        return Outcome(self.popen.wait(TIMEOUT_S), b"", self.stderr.read().decode())
 
 
 class CommandTest(unittest.TestCase):

@@ -208,7 +208,7 @@ TEST_F(Listening, FindsWrongBytesAndEndsTheSweep) {
   source[3] ^= std::byte{0x80};
   std::vector<std::byte> target(1);
   Device device;
-  Channel channel(device, caller_, plan, {}, target, {.patience = 60s, .on_tick = [] {}});
+  Channel channel(device, caller_, plan, {}, target, {.timeout = 60s, .on_tick = [] {}});
 
   channel.exchange(stream_writes(channel, {source, slots, plan.duration, 4}));
   EXPECT_FALSE(channel.exchange(Verdict{.intact = true}).intact);
@@ -224,7 +224,7 @@ TEST_F(Listening, IsNotTakenForDeadWhileItHasNothingToSay) {
   open(plan);
   std::vector<std::byte> target(1);
   Device device;
-  Channel channel(device, caller_, plan, {}, target, {.patience = 1s, .on_tick = [] {}});
+  Channel channel(device, caller_, plan, {}, target, {.timeout = 1s, .on_tick = [] {}});
 
   for (const Time end = now() + 1500ms; now() < end;) channel.poll();
   channel.exchange(Tally{});

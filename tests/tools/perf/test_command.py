@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 MRC = os.environ["MRC"]
-PATIENCE_S = 60
+TIMEOUT_S = 60
 BRIEF = ("--seconds", "30ms")
 ENDLESS = ("--seconds", "10min", "--size", "4096")
 
@@ -60,7 +60,7 @@ class Case(unittest.TestCase):
         return listener, listener.stderr.readline().split()[-1]
 
     def result_of(self, process: Process, status: int = 0) -> Any:
-        output, errors = process.communicate(timeout=PATIENCE_S)
+        output, errors = process.communicate(timeout=TIMEOUT_S)
         self.assertEqual(process.returncode, status, errors or output)
         result = json.loads(output, parse_constant=self.fail)
         self.assertEqual(result["ok"], status == 0)
@@ -73,7 +73,7 @@ class Case(unittest.TestCase):
 
     def text_of(self, *arguments: str) -> str:
         process = self.start(*BRIEF, *arguments)
-        output, errors = process.communicate(timeout=PATIENCE_S)
+        output, errors = process.communicate(timeout=TIMEOUT_S)
         self.assertEqual((process.returncode, errors), (0, ""))
         return output
 
@@ -243,7 +243,7 @@ class SecondProcess(Case):
         process = self.start_and_await_progress(*ENDLESS, "--timeout", "1h")  # so it never gives up by itself
         [child] = children_of(process)
         process.kill()
-        deadline = time.monotonic() + PATIENCE_S
+        deadline = time.monotonic() + TIMEOUT_S
         while is_running(child) and time.monotonic() < deadline:
             time.sleep(0.01)
         self.assertFalse(is_running(child))

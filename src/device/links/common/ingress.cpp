@@ -91,13 +91,13 @@ bool Ingress::deliver_from_peer(Time now, engine::Nic& nic, const engine::Incomi
 // It has no keys, so it gets its answers but does not steer an encrypted connection.
 void Ingress::deliver_from_controller(Time now, engine::Nic& nic, engine::Incoming& in,
                                       const IpAddress& source, const wire::EndpointRequest& request) {
-  const std::optional<engine::PeerId> guest =
+  const std::optional<engine::PeerId> controller =
       admit_controller_(now, source, in.port, request.vendor_info - 1U);
-  if (!guest) {
+  if (!controller) {
     ++statistics_.stray;
     return;
   }
-  in.peer = *guest;
+  in.peer = *controller;
   nic.on_packet(now, in);
   if (request.op != wire::EndpointOp::port_status) return;
   for (engine::PeerId id = 0; id < peers_.size(); ++id) {

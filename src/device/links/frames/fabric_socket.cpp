@@ -22,7 +22,7 @@ namespace {
 // Changes with the messages and with CableLayout.
 constexpr uint32_t kVersion = 0x4d524301;
 constexpr size_t kDescriptorsPerCable = 3;
-constexpr std::chrono::seconds kPatience{10};
+constexpr std::chrono::seconds kTimeout{10};
 
 // A request's text is the NIC, and a refusal's the reason. A loan has an MTU and descriptors.
 struct Message {
@@ -133,7 +133,7 @@ class Lease {
 std::vector<std::unique_ptr<FramePort>> borrow_nic(const std::string& socket_path, const std::string& nic) {
   const std::string place = fmt::format("attaching {} to the fabric at {}", nic, socket_path);
   const FileDescriptor connection = open_unix_socket(SOCK_SEQPACKET);
-  set_socket_timeout(connection, kPatience);
+  set_socket_timeout(connection, kTimeout);
   const int code = connect_unix(connection.get(), socket_path);
   if (code == ENOENT || code == ECONNREFUSED) throw Error(place + ": it is not running");
   if (code != 0) throw system_failure(place, code);

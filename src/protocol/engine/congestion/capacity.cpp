@@ -90,9 +90,9 @@ void Capacity::end_round(Duration elapsed) {
 
   min_rtt_ = std::clamp(round_.min_rtt, Duration{1}, min_rtt_);
   peak_rate_ = std::max(peak_rate_, rate_);
-  starved_ = round_.window_limited && delayed && rate_ < peak_rate_ / 4;
+  collapsed_ = round_.window_limited && delayed && rate_ < peak_rate_ / 4;
   if (rounds_since_drain_ < rounds_between_drains_) ++rounds_since_drain_;
-  draining_ = starved_ || is_drain_due();
+  draining_ = collapsed_ || is_drain_due();
 }
 
 void Capacity::adjust_headroom(bool congested, bool interrupted) {
@@ -123,7 +123,7 @@ void Capacity::end_drain() {
   rounds_since_drain_ = 0;
   draining_ = false;
   min_rtt_ = std::clamp(round_.min_rtt, Duration{1}, min_rtt_);
-  if (!starved_) return;
+  if (!collapsed_) return;
   // A delay that outlasts our own packets is not ours: the route has changed, or others fill the queue.
   if (round_.min_rtt > rtt() * 3 / 2) min_rtt_ = round_.min_rtt * 3 / 4;
   peak_rate_ = rate_;

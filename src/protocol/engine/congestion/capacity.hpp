@@ -68,7 +68,7 @@ class Capacity {
   uint8_t rounds_between_drains_ = 8;
   uint8_t rounds_since_drain_ = 0;
   bool draining_ = false;
-  bool starved_ = false;
+  bool collapsed_ = false;
   bool measured_ = false;
   bool just_cut_ = false;
 };

@@ -8,13 +8,13 @@ namespace mrc::engine {
 namespace {
 
 // In packets a round trip. NSCC's steps are whole packets, too coarse for a window of a few.
-constexpr double kTrickleBegins = 4;
-constexpr double kTrickleEnds = 6;
-constexpr double kMinTrickle = 1.0 / 32;
+constexpr double kFractionalBegins = 4;
+constexpr double kFractionalEnds = 6;
+constexpr double kLeastFractional = 1.0 / 32;
 // Times the root of the window. Below one packet each step rests on a single sample, and large ones would
 // scatter the senders of an incast over many octaves, leaving some asleep when the rest have finished.
-constexpr double kTrickleStep = 0.3;
-constexpr double kStarvedStep = 0.045;
+constexpr double kFractionalStep = 0.3;
+constexpr double kPacedStep = 0.045;
 constexpr double kUnqueuedStep = 2;
 constexpr double kStepWithoutTrims = 0.1;  // where each loss halves the window
 constexpr double kKeptAfterTrim = 0.875;
@@ -25,7 +25,7 @@ constexpr float kMarkWeight = 1.0F / 32;
 constexpr float kCommonMarks = 0.02F;
 constexpr unsigned kFewEvs = 8;  // then one path moves the mean itself
 // NSCC lets the delay hover a little above its target. Yielding to that would leave the link to its flows.
-constexpr double kTrickleDelayInTargets = 1.125;
+constexpr double kFractionalDelayInTargets = 1.125;
 // A measured window is spread over this much of the shortest RTT.
 constexpr double kPacedShare = 0.875;
 constexpr int kSlackInJitters = 2;
@@ -80,9 +80,9 @@ Congestion::Congestion(Time now, const QpConfig& qp, const NicConfig& nic)
 }
 
 Duration Congestion::gap() const {
-  if (!is_trickling() || trickle_ >= 1) return Duration::zero();
+  if (!is_fractional() || fractional_ >= 1) return Duration::zero();
   const Duration rtt = std::min(last_rtt_, nscc_.base_rtt() + nscc_.parameters().target_delay);
-  return std::min(scaled(rtt, 1 / trickle_), kLongestGap);
+  return std::min(scaled(rtt, 1 / fractional_), kLongestGap);
 }
 
 // Returns the bytes that the peer's count has newly reported.
@@ -159,10 +159,11 @@ bool Congestion::on_sack(Time now, const wire::Sack& sack, std::optional<RttSamp
   if (last_hop_queued_ && feedback.rtt) infer_mark(feedback);
   if (qp_.congestion.nscc) {
     // NSCC takes only certain samples, so it would stay at the window that an incast has left it with.
-    if (rtt && !certain && packets_a_round_trip() <= kTrickleBegins) set_trickle(packets_a_round_trip());
-    if (feedback.penalty > 0 && trickle_ >= 1) trickle_ = 0;
+    if (rtt && !certain && packets_a_round_trip() <= kFractionalBegins)
+      set_fractional(packets_a_round_trip());
+    if (feedback.penalty > 0 && fractional_ >= 1) fractional_ = 0;
     if (rtt) follow_delay(now, feedback, rtt->value);
-    if (!is_trickling()) nscc_.on_feedback(now, feedback, in_flight_);
+    if (!is_fractional()) nscc_.on_feedback(now, feedback, in_flight_);
   }
   return sack.received_units == received_units_;
 }
@@ -174,8 +175,8 @@ void Congestion::on_nack(Time now, uint32_t size, Time sent, std::optional<Durat
   if (rtt && !capacity_) nscc_.on_rtt(without_skew(*rtt));
   if (!trimmed) return;
   if (capacity_) capacity_->on_congestion(size);
-  slow_down(now, sent, is_trickling() ? kKeptAfterTrim : nscc_.parameters().max_decrease);
-  if (!is_trickling()) nscc_.on_trim(now, size, in_flight_);
+  slow_down(now, sent, is_fractional() ? kKeptAfterTrim : nscc_.parameters().max_decrease);
+  if (!is_fractional()) nscc_.on_trim(now, size, in_flight_);
 }
 
 void Congestion::on_trim_reported(bool last_hop) {
@@ -191,33 +192,33 @@ void Congestion::on_loss(Time now, uint32_t size, Time sent, bool amid_traffic) 
     if (capacity_) capacity_->on_congestion(size);
     slow_down(now, sent, nscc_.parameters().max_decrease);
   }
-  if (!is_trickling()) nscc_.on_loss(size);
+  if (!is_fractional()) nscc_.on_loss(size);
 }
 
 // A measured base RTT, and the gap with it, may rest on one answer from a stalled host. If the next packet
 // does not arrive, no SACK corrects them.
 void Congestion::bound_wait(Time now, Duration round_trip) {
   if (!capacity_ || gap() == Duration::zero()) return;
-  next_send_ =
-      std::min(next_send_, now + kLongestWaitInGaps * scaled(round_trip + capacity_->slack(), 1 / trickle_));
+  next_send_ = std::min(next_send_,
+                        now + kLongestWaitInGaps * scaled(round_trip + capacity_->slack(), 1 / fractional_));
 }
 
 void Congestion::on_pause(Duration pause) {
   if (capacity_) capacity_->skip(pause);
 }
 
-void Congestion::set_trickle(double packets) {
+void Congestion::set_fractional(double packets) {
   nscc_.set_window(packets * nscc_.parameters().mtu);
-  trickle_ = packets < kTrickleEnds ? static_cast<float>(std::max(packets, kMinTrickle)) : 0;
+  fractional_ = packets < kFractionalEnds ? static_cast<float>(std::max(packets, kLeastFractional)) : 0;
 }
 
 [[gnu::noinline]] void Congestion::slow_down(Time now, Time sent, double factor) {
   const double packets = packets_a_round_trip();
   // Only a packet that was sent under a window can show it to be too large.
-  if (!is_trickling() && packets > kTrickleBegins) {
+  if (!is_fractional() && packets > kFractionalBegins) {
     slowed_ = now;
   } else if (sent >= slowed_) {
-    set_trickle(packets * factor);
+    set_fractional(packets * factor);
     slowed_ = now;
   }
 }
@@ -226,21 +227,22 @@ void Congestion::set_trickle(double packets) {
 void Congestion::follow_delay(Time now, const Feedback& feedback, Duration rtt) {
   const NsccParameters& parameters = nscc_.parameters();
   const Duration delay = rtt - nscc_.base_rtt();
-  const Duration tolerated = scaled(parameters.target_delay, kTrickleDelayInTargets);
+  const Duration tolerated = scaled(parameters.target_delay, kFractionalDelayInTargets);
   last_rtt_ = rtt;
-  if (is_trickling() && feedback.penalty == 0) {
+  if (is_fractional() && feedback.penalty == 0) {
     const double round_trips = std::min(feedback.delivered / static_cast<double>(window()), 1.0);
     const bool unqueued = delay < parameters.target_delay / 4;
-    double step = trickle_ < 1 || delay > tolerated ? kStarvedStep : kTrickleStep;
+    double step = fractional_ < 1 || delay > tolerated ? kPacedStep : kFractionalStep;
     if (!qp_.congestion.trimming) step = kStepWithoutTrims;
     if (unqueued) step = kUnqueuedStep;
-    set_trickle(trickle_ + round_trips * step * std::sqrt(trickle_));
+    set_fractional(fractional_ + round_trips * step * std::sqrt(fractional_));
     // The wait may have been drawn from one very late answer.
     next_send_ = std::min(next_send_, now + std::max(kLongestWaitInGaps * gap(), rtt));
   }
-  if (delay > tolerated && (is_trickling() || feedback.marked)) {
+  if (delay > tolerated && (is_fractional() || feedback.marked)) {
     const double excess = 1 - to_seconds(tolerated) / to_seconds(delay);
-    // Short flows can keep a queue full for good, so where trims will tell, delay alone starves nobody.
+    // Short flows can keep a queue full for good, so where trims will tell, delay alone takes no window below
+    // one packet.
     const double least = qp_.congestion.trimming ? 1 / packets_a_round_trip() : 0;
     const double factor = std::max({1 - 2 * excess, double{parameters.max_decrease}, least});
     if (factor < 1) slow_down(now, now - rtt, factor);

@@ -29,7 +29,7 @@ class Congestion {
 
   void on_sent(Time now, uint32_t size, Random& random) {
     in_flight_ += static_cast<int32_t>(size);
-    if (capacity_ || is_trickling()) pace(now, size, random);
+    if (capacity_ || is_fractional()) pace(now, size, random);
   }
 
   // Returns false for a SACK that is older than one already seen.
@@ -59,7 +59,7 @@ class Congestion {
   bool marks_are_stale() const;
   Duration gap() const;
   double packets_a_round_trip() const {
-    return is_trickling() ? trickle_ : static_cast<double>(nscc_.window()) / nscc_.parameters().mtu;
+    return is_fractional() ? fractional_ : static_cast<double>(nscc_.window()) / nscc_.parameters().mtu;
   }
   double bytes_per_second() const {
     return capacity_ ? capacity_->bytes_per_second() : qp_.congestion.line_rate / 8;
@@ -70,14 +70,14 @@ class Congestion {
   static constexpr uint32_t kNoLimit = std::numeric_limits<uint32_t>::max();
 
   NsccParameters parameters() const;
-  bool is_trickling() const { return trickle_ != 0; }
+  bool is_fractional() const { return fractional_ != 0; }
   void pace(Time now, uint32_t size, Random& random);
   uint32_t credit(uint32_t received_units);
   Duration without_skew(Duration rtt);
   unsigned evs() const;
   void infer_mark(Feedback& feedback);
 
-  void set_trickle(double packets);
+  void set_fractional(double packets);
   void slow_down(Time now, Time sent, double factor);
   void follow_delay(Time now, const Feedback& feedback, Duration rtt);
 
@@ -93,7 +93,7 @@ class Congestion {
   uint32_t drain_window_ = kNoLimit;
   uint32_t credited_early_ = 0;
   uint32_t received_units_ = 0;
-  float trickle_ = 0;  // packets a round trip while NSCC is set aside, or 0
+  float fractional_ = 0;  // packets a round trip while NSCC is set aside, or 0
   float mark_share_ = 0;
   uint8_t trims_in_a_row_ = 0;
   bool last_hop_queued_ = false;  // from a trim there until the delay is gone

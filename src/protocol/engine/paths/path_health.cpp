@@ -6,23 +6,23 @@
 namespace mrc::engine {
 namespace {
 
-constexpr unsigned kLossesThatIndictAPlane = 3;
-constexpr uint8_t kMaxStrikes = 3;
+constexpr unsigned kLossesToSuspectAPlane = 3;
+constexpr uint8_t kMaxBackoff = 3;
 constexpr int kRelapseInProbeTimeouts = 4;
 constexpr int kRecordInProbeTimeouts = 1024;
 constexpr uint32_t kMaxPathEvents = 4096;
 
-// A plane is lossy with a quarter of its data lost, and is barred with two fifths.
+// A plane is lossy with a quarter of its data lost, and is quarantined with two fifths.
 constexpr unsigned kTimesAnotherPlanesShare = 4;
 constexpr unsigned kEvsToBeLossy = 5;
-constexpr unsigned kEvsToBar = 7;
-constexpr uint8_t kMaxBars = 4;
-constexpr Duration kMaxTerm = 4s;
+constexpr unsigned kEvsToQuarantine = 7;
+constexpr uint8_t kMaxQuarantines = 4;
+constexpr Duration kLongestQuarantine = 4s;
 
-int term_in_probe_timeouts(uint8_t bars) { return 4 << 2 * bars; }
+int quarantine_in_probe_timeouts(uint8_t quarantines) { return 4 << 2 * quarantines; }
 
-unsigned answers_needed(uint8_t strikes) { return 1 + 2 * strikes; }
-int rtts_between_answers(uint8_t strikes) { return strikes == 0 ? 0 : (1 << 2 * (strikes - 1)) - 1; }
+unsigned answers_needed(uint8_t backoff) { return 1 + 2 * backoff; }
+int rtts_between_answers(uint8_t backoff) { return backoff == 0 ? 0 : (1 << 2 * (backoff - 1)) - 1; }
 
 }  // namespace
 
@@ -35,14 +35,14 @@ void PathHealth::on_loss(Time now, Slot slot, Time sent) {
   retire(now, slot);
   if (!nic_.config.share_fate) return;
   nic_.fate.on_loss(qp_, paths_.ev(slot));
-  // The spare that has just been called up may take a condemned route too.
-  if (nic_.fate.condemns_route(qp_, paths_.ev(slot))) apply_shared_fate(now);
+  // The spare that has just been called up may take a failed route too.
+  if (nic_.fate.route_has_failed(qp_, paths_.ev(slot))) apply_shared_fate(now);
   if (paths_.is_suspected(plane)) return;
 
   Evidence& evidence = planes_[plane];
   if (sent < evidence.newest_delivered || slot == evidence.last_lost) return;
   evidence.last_lost = static_cast<uint16_t>(slot);
-  if (++evidence.losses < kLossesThatIndictAPlane || !paths_.can_do_without(plane)) return;
+  if (++evidence.losses < kLossesToSuspectAPlane || !paths_.can_do_without(plane)) return;
   suspect(now, plane);
   nic_.fate.on_plane_lost(qp_.peer, plane);
 }
@@ -52,7 +52,7 @@ void PathHealth::LossShare::on_loss(Slot slot, bool active) {
   if (low_byte != last_lost_ || evs_ == 0) {
     if (!active) return;  // the EV has taken the blame, for all but the burst that retired it
     last_lost_ = low_byte;
-    if (evs_ < kEvsToBar) ++evs_;
+    if (evs_ < kEvsToQuarantine) ++evs_;
   }
   value_ = static_cast<uint16_t>(value_ + (kAll - value_) / kPackets);
 }
@@ -76,21 +76,23 @@ void PathHealth::on_data_lost(Time now, Slot slot) {
   if (paths_.is_suspected(plane)) return;
   LossShare& share = planes_[plane].share;
   share.on_loss(slot, paths_.is_active(slot));
-  if (share.reaches(LossShare::kAll * 2 / 5, kEvsToBar) && stands_out(plane) && paths_.can_do_without(plane))
-    bar(now, plane);
+  if (share.reaches(LossShare::kAll * 2 / 5, kEvsToQuarantine) && stands_out(plane) &&
+      paths_.can_do_without(plane))
+    quarantine(now, plane);
 }
 
-void PathHealth::bar(Time now, unsigned plane) {
+void PathHealth::quarantine(Time now, unsigned plane) {
   suspect(now, plane);
   Trial& trial = trials_[trials_.size() - 1];
-  trial.strikes = 0;  // the term takes their place
-  if (trial.bars < kMaxBars) ++trial.bars;
-  trial.next = now + std::min(term_in_probe_timeouts(trial.bars) * timing_.probe_timeout(), kMaxTerm);
+  trial.backoff = 0;  // the quarantine takes its place
+  if (trial.quarantines < kMaxQuarantines) ++trial.quarantines;
+  trial.next = now + std::min(quarantine_in_probe_timeouts(trial.quarantines) * timing_.probe_timeout(),
+                              kLongestQuarantine);
   trial.since = trial.next;
   reschedule();
 }
 
-void PathHealth::lift_bars(Time now) {
+void PathHealth::end_quarantines(Time now) {
   for (uint32_t at = 0; at < trials_.size(); ++at) {
     Trial& trial = trials_[at];
     if (trial.since > now) trial.since = trial.next = now;
@@ -129,12 +131,12 @@ void PathHealth::set_denied(unsigned ev, bool denied) {
 [[gnu::noinline]] void PathHealth::apply_shared_fate(Time now) {
   fate_epoch_ = nic_.fate.epoch();
   for (unsigned plane = 0; plane < planes_.size(); ++plane) {
-    if (nic_.fate.condemns_plane(qp_.peer, plane) && paths_.can_do_without(plane)) suspect(now, plane);
+    if (nic_.fate.plane_has_failed(qp_.peer, plane) && paths_.can_do_without(plane)) suspect(now, plane);
   }
   if (qp_.profile().format() != EvFormat::srv6) return;
   // In slot order, so that a spare called up on the way is looked at too.
   for (Slot slot = 0; slot < paths_.size(); ++slot) {
-    if (paths_.is_active(slot) && nic_.fate.condemns_route(qp_, paths_.ev(slot))) retire(now, slot);
+    if (paths_.is_active(slot) && nic_.fate.route_has_failed(qp_, paths_.ev(slot))) retire(now, slot);
   }
 }
 
@@ -167,21 +169,21 @@ void PathHealth::open_trial(Time now, Slot slot, bool whole_plane) {
     const bool same = record.whole_plane == whole_plane &&
                       (whole_plane ? record.plane == trial.plane : record.probe.slot == slot);
     if (current && same) {
-      trial.strikes = record.strikes;
-      trial.bars = record.bars;
+      trial.backoff = record.backoff;
+      trial.quarantines = record.quarantines;
       relapsed = now - record.since < kRelapseInProbeTimeouts * timing_.probe_timeout();
     }
     if (!current || same) trials_.erase(at);
   }
   // Where loss is everywhere, any EV soon fails again.
-  if (relapsed && (whole_plane || others_out <= paths_.size() / 8)) strike(trial);
+  if (relapsed && (whole_plane || others_out <= paths_.size() / 8)) back_off(trial);
   report(now, trials_.push_back(trial), EvState::assumed_bad);
   reschedule();
 }
 
-void PathHealth::strike(Trial& trial) {
+void PathHealth::back_off(Trial& trial) {
   trial.answers = 0;
-  if (!std::exchange(trial.struck, true) && trial.strikes < kMaxStrikes) ++trial.strikes;
+  if (!std::exchange(trial.backed_off, true) && trial.backoff < kMaxBackoff) ++trial.backoff;
 }
 
 bool PathHealth::is_probed(const Trial& trial) const {
@@ -214,7 +216,7 @@ PathHealth::Slot PathHealth::start_probe(Time now, PortMask ready, uint16_t id) 
     trial.next = now + probe_interval(timing_.probe_timeout(), now - trial.since);
     // No answer counts against a path only if the peer was answering on others.
     const bool missed = trial.probe.sent != kNever && timing_.last_heard() > trial.probe.sent + timing_.rtt();
-    if (std::exchange(trial.missed, missed) && missed) strike(trial);
+    if (std::exchange(trial.missed, missed) && missed) back_off(trial);
     // A plane is tried on one EV after another, and then kept to the one that answers.
     const bool keeps_ev =
         !trial.whole_plane || (trial.answers > 0 && paths_.state(trial.probe.slot) != EvState::denied);
@@ -237,8 +239,8 @@ std::optional<SentProbe> PathHealth::on_answer(Time now, const wire::Sack& answe
     }
     if (answer.mark == wire::Mark::always_skip) return probe;  // as good as no answer
     trial.probe.sent = kNever;
-    trial.next = now + rtts_between_answers(trial.strikes) * timing_.rtt();
-    if (++trial.answers >= answers_needed(trial.strikes)) pass(now, trial);
+    trial.next = now + rtts_between_answers(trial.backoff) * timing_.rtt();
+    if (++trial.answers >= answers_needed(trial.backoff)) pass(now, trial);
     reschedule();
     return probe;
   }
@@ -247,7 +249,8 @@ std::optional<SentProbe> PathHealth::on_answer(Time now, const wire::Sack& answe
 
 void PathHealth::pass(Time now, Trial& trial) {
   trial.passed = true;
-  if (!trial.struck && trial.strikes > 0) --trial.strikes;  // or chance losses would add up to a bad record
+  if (!trial.backed_off && trial.backoff > 0)
+    --trial.backoff;  // or chance losses would add up to a bad record
   trial.since = now;
   trial.next =
       now + (trial.is_clean() ? kRelapseInProbeTimeouts : kRecordInProbeTimeouts) * timing_.probe_timeout();

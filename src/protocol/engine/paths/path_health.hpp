@@ -20,10 +20,10 @@ struct SentProbe {
 // Takes EVs and whole planes out of a QP's set when they lose packets, and probes them back in.
 //
 // One answer brings back an EV that lost a packet by chance. One that also misses two probes in a row, or
-// fails again at once, gets a strike, and must give more answers over a longer time for each.
+// fails again at once, goes up a backoff level, and must give more answers over a longer time for each.
 //
 // Probes are small and few, so they cannot clear a plane that loses much of its data. Such a plane is
-// barred for a term before it is probed, and only data that arrives improves its record.
+// quarantined for a time before it is probed, and only data that arrives improves its record.
 class PathHealth {
  public:
   using Slot = PathSet::Slot;
@@ -43,8 +43,8 @@ class PathHealth {
   bool is_lossy(unsigned plane) const;
   // Whether the plane loses so much more than another that the QP's window cannot be the cause.
   bool stands_out(unsigned plane) const;
-  // The planes in use have failed, so the barred ones may be the best there are.
-  void lift_bars(Time now);
+  // The planes in use have failed, so the quarantined ones may be the best there are.
+  void end_quarantines(Time now);
   Time newest_delivered(unsigned plane) const { return planes_[plane].newest_delivered; }
   void on_loss(Time now, Slot slot, Time sent);
   void on_mark(Time now, Slot slot, wire::Mark mark);
@@ -107,22 +107,22 @@ class PathHealth {
     Time next{};  // of the next probe; once passed, of being forgotten
     SentProbe probe;
     uint8_t plane = 0;
-    uint8_t strikes = 0;
+    uint8_t backoff = 0;
     uint8_t answers = 0;
-    uint8_t bars = 0;     // how often the plane has been barred
-    bool missed = false;  // the probe before the last one
+    uint8_t quarantines = 0;  // how often the plane has been quarantined
+    bool missed = false;      // the probe before the last one
     bool whole_plane = false;
-    bool struck = false;  // in this trial
+    bool backed_off = false;  // in this trial
     bool passed = false;
 
-    bool is_clean() const { return strikes == 0 && bars == 0; }
+    bool is_clean() const { return backoff == 0 && quarantines == 0; }
   };
 
   void retire(Time now, Slot slot);
   void suspect(Time now, unsigned plane);
-  void bar(Time now, unsigned plane);
+  void quarantine(Time now, unsigned plane);
   void open_trial(Time now, Slot slot, bool whole_plane);
-  static void strike(Trial& trial);
+  static void back_off(Trial& trial);
   void pass(Time now, Trial& trial);
   void hurry(Time now, unsigned plane);
   bool is_probed(const Trial& trial) const;

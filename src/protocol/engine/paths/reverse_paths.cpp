@@ -3,7 +3,7 @@
 namespace mrc::engine {
 namespace {
 
-constexpr int kPatienceInIntervals = 4;
+constexpr int kTimeoutInIntervals = 4;
 
 }  // namespace
 
@@ -58,7 +58,7 @@ bool ReversePaths::claim_probe(Time now) {
 std::optional<uint16_t> ReversePaths::start_probe(Time now, PortMask ready) {
   probed_ev_ = guess(rotate(last_probe_plane_, planes() & ready));
   ++probe_id_;
-  next_probe_ = now + kPatienceInIntervals * interval();
+  next_probe_ = now + kTimeoutInIntervals * interval();
   return probed_ev_;
 }
 
@@ -69,7 +69,7 @@ void ReversePaths::on_answer(Time now, const wire::Sack& answer) {
   }
   confirm(*probed_ev_);
   probed_ev_.reset();
-  next_probe_ = std::max(now, next_probe_ - (kPatienceInIntervals - 1) * interval());
+  next_probe_ = std::max(now, next_probe_ - (kTimeoutInIntervals - 1) * interval());
 }
 
 }  // namespace mrc::engine

@@ -41,21 +41,21 @@ void SharedFate::on_plane_reported_down(PeerId peer, unsigned plane) {
   accuse(peer_element(peer, plane), peer, true);
 }
 
-[[gnu::noinline]] void SharedFate::acquit_path(const QpConfig& qp, unsigned ev) {
+[[gnu::noinline]] void SharedFate::clear_path(const QpConfig& qp, unsigned ev) {
   const unsigned plane = qp.profile().plane(ev);
-  acquit(peer_element(qp.peer, plane));
-  acquit(plane_element(plane));
-  for_each_route_element(qp, ev, [&](uint64_t element, uint32_t /*next*/) { acquit(element); });
+  clear(peer_element(qp.peer, plane));
+  clear(plane_element(plane));
+  for_each_route_element(qp, ev, [&](uint64_t element, uint32_t /*next*/) { clear(element); });
 }
 
-bool SharedFate::condemns_plane(PeerId peer, unsigned plane) const {
-  return condemns(peer_element(peer, plane)) || condemns(plane_element(plane));
+bool SharedFate::plane_has_failed(PeerId peer, unsigned plane) const {
+  return has_failed(peer_element(peer, plane)) || has_failed(plane_element(plane));
 }
 
-bool SharedFate::condemns_route(const QpConfig& qp, unsigned ev) const {
+bool SharedFate::route_has_failed(const QpConfig& qp, unsigned ev) const {
   bool found = false;
   for_each_route_element(qp, ev,
-                         [&](uint64_t element, uint32_t /*next*/) { found = found || condemns(element); });
+                         [&](uint64_t element, uint32_t /*next*/) { found = found || has_failed(element); });
   return found;
 }
 
@@ -63,24 +63,24 @@ void SharedFate::accuse(uint64_t element, uint32_t witness, bool certain) {
   if (!table_) table_ = std::make_unique<Table>();
   Entry& found = entry(element);
   if (found.element != element) {
-    if (found.condemned && !certain) return;
+    if (found.failed && !certain) return;
     if (found.element == 0) ++entries_;
     found = {.element = element, .witness = witness};
   }
-  if (!found.condemned && (certain || found.witness != witness)) {
-    found.condemned = true;
+  if (!found.failed && (certain || found.witness != witness)) {
+    found.failed = true;
     ++epoch_;
   }
 }
 
-void SharedFate::acquit(uint64_t element) {
+void SharedFate::clear(uint64_t element) {
   if (entry(element).element != element) return;
   entry(element) = {};
   --entries_;
 }
 
-bool SharedFate::condemns(uint64_t element) const {
-  return entries_ != 0 && entry(element).element == element && entry(element).condemned;
+bool SharedFate::has_failed(uint64_t element) const {
+  return entries_ != 0 && entry(element).element == element && entry(element).failed;
 }
 
 }  // namespace mrc::engine

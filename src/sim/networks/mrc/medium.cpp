@@ -24,7 +24,7 @@ Medium::Medium(World& world, const Paths& paths)
       before_udp_(size_before_udp(world.scenario.fabric)),
       any_bytes_(world.options.real_bytes || world.options.tap) {}
 
-bool Medium::trim(Packet& packet, wire::Trim where, Desk& desk) {
+bool Medium::trim(Packet& packet, wire::Trim where, ThreadState& local) {
   using enum wire::TrafficClass;
   const bool can = packet.traffic_class == trimmable || packet.traffic_class == trimmable_retransmit;
   const auto size = static_cast<uint16_t>(before_udp_ + wire::kUdpSize + wire::kTrimmedPacketSize);
@@ -34,20 +34,20 @@ bool Medium::trim(Packet& packet, wire::Trim where, Desk& desk) {
     if (can) frame.resize(size);
   }
   if (!can) return false;
-  ++desk.tally.packets.trimmed;
-  desk.tally.packets.bytes_trimmed += packet.size - size;
-  desk.tally.series.count(packet.arrival.time(), Recorder::Count::trimmed);
+  ++local.tally.packets.trimmed;
+  local.tally.packets.bytes_trimmed += packet.size - size;
+  local.tally.series.count(packet.arrival.time(), Recorder::Count::trimmed);
   packet.size = size;
   packet.traffic_class = where == wire::Trim::last_hop ? trimmed_last_hop : trimmed;
   return true;
 }
 
 // Only the data queue marks, and all that it holds is ECN-capable.
-bool Medium::mark(Packet& packet, Desk& desk) {
+bool Medium::mark(Packet& packet, ThreadState& local) {
   if (packet.has(Packet::kRealBytes))
     MRC_CHECK(mark_congestion(frames_[packet.slot], world_.scenario.fabric.dscps));
-  ++desk.tally.packets.marked;
-  desk.tally.series.count(packet.arrival.time(), Recorder::Count::marked);
+  ++local.tally.packets.marked;
+  local.tally.series.count(packet.arrival.time(), Recorder::Count::marked);
   packet.flags |= Packet::kCongested;
   return true;
 }
@@ -57,7 +57,7 @@ void Medium::forward(const Packet& packet, fabric::Switch& real_switch) const {
   MRC_CHECK(verdict.forwarded() && verdict.port == packet.lane());
 }
 
-uint32_t Medium::encode(Ticks now, uint32_t from, const engine::Outgoing& out, Desk& desk) {
+uint32_t Medium::encode(Ticks now, uint32_t from, const engine::Outgoing& out, ThreadState& local) {
   using fabric::Tier;
   const fabric::FabricConfig& config = world_.scenario.fabric;
   wire::Frame frame{.packet = out.packet};
@@ -79,11 +79,11 @@ uint32_t Medium::encode(Ticks now, uint32_t from, const engine::Outgoing& out, D
   }
   headers.set_traffic_class(out.traffic_class, config.dscps);
   MRC_CHECK(wire::frame_size(frame) == size_of(out.packet));
-  return store(now, from, frame, desk);
+  return store(now, from, frame, local);
 }
 
-uint32_t Medium::store(Ticks now, uint32_t from, const wire::Frame& frame, Desk& desk) {
-  const uint32_t slot = frames_.take(desk.frames);
+uint32_t Medium::store(Ticks now, uint32_t from, const wire::Frame& frame, ThreadState& local) {
+  const uint32_t slot = frames_.take(local.frames);
   std::vector<uint8_t>& bytes = frames_[slot];
   bytes.resize(wire::frame_size(frame));
   MRC_CHECK(wire::encode_frame(frame, bytes) == bytes.size());
@@ -100,7 +100,7 @@ wire::Frame Medium::arrived(const Packet& packet, uint32_t nic) const {
 }
 
 Packet Medium::launch_probe(Ticks now, const mapper::Loop& loop, Route route, uint32_t plane, uint32_t tag,
-                            Desk& desk) {
+                            ThreadState& local) {
   Packet packet{.arrival = Arrival::at(now, 0),
                 .route = route,
                 .from = loop.nic(),
@@ -108,23 +108,23 @@ Packet Medium::launch_probe(Ticks now, const mapper::Loop& loop, Route route, ui
                 .size = mapper::kProbeSize,
                 .traffic_class = wire::TrafficClass::control,
                 .flags = Packet::kLoop};
-  ++desk.tally.packets.sent;
-  desk.tally.packets.bytes_sent += packet.size;
+  ++local.tally.packets.sent;
+  local.tally.packets.bytes_sent += packet.size;
   if (any_bytes_ && (world_.options.real_bytes || is_tapped(loop.nic()))) {
     const wire::Frame frame = make_probe(world_.topology, world_.scenario.fabric.dscps, loop, plane, tag);
     MRC_CHECK(wire::frame_size(frame) == packet.size);
     packet.flags |= Packet::kRealBytes;
-    packet.slot = store(now, loop.nic(), frame, desk);
+    packet.slot = store(now, loop.nic(), frame, local);
   }
   return packet;
 }
 
-uint32_t Medium::receive_probe(const Packet& packet, Desk& desk) {
-  ++desk.tally.packets.delivered;
-  desk.tally.packets.bytes_delivered += packet.size;
+uint32_t Medium::receive_probe(const Packet& packet, ThreadState& local) {
+  ++local.tally.packets.delivered;
+  local.tally.packets.bytes_delivered += packet.size;
   if (packet.has(Packet::kRealBytes))
     MRC_CHECK(mapper::tag_of(arrived(packet, packet.from)) == packet.entropy);
-  discard(packet, desk);
+  discard(packet, local);
   return packet.entropy;
 }
 

@@ -18,7 +18,7 @@ namespace mrc::sim {
 class Medium {
  public:
   // What one thread owns.
-  struct Desk {
+  struct ThreadState {
     Tally& tally;
     Pool<int>::Stock headers;
     Pool<int>::Stock frames;
@@ -31,38 +31,39 @@ class Medium {
 
   uint32_t size_of(const wire::Packet& packet) const { return before_udp_ + wire::udp_size(packet); }
 
-  [[gnu::always_inline]] Packet launch(Ticks now, uint32_t from, const engine::Outgoing& out, Desk& desk) {
+  [[gnu::always_inline]] Packet launch(Ticks now, uint32_t from, const engine::Outgoing& out,
+                                       ThreadState& local) {
     Packet packet{.arrival = Arrival::at(now, 0),
                   .route = paths_.route(from, out),
                   .from = from,
                   .entropy = out.entropy,
                   .size = static_cast<uint16_t>(size_of(out.packet)),
                   .traffic_class = out.traffic_class};
-    ++desk.tally.packets.sent;
-    desk.tally.packets.bytes_sent += packet.size;
+    ++local.tally.packets.sent;
+    local.tally.packets.bytes_sent += packet.size;
     if (any_bytes_ && (world_.options.real_bytes || is_tapped(from) || is_tapped(out.peer))) {
       packet.flags = Packet::kRealBytes;
-      packet.slot = encode(now, from, out, desk);
+      packet.slot = encode(now, from, out, local);
     } else {
-      packet.slot = headers_.take(desk.headers);
+      packet.slot = headers_.take(local.headers);
       headers_[packet.slot].packet = out.packet;
     }
     return packet;
   }
 
   Packet launch_probe(Ticks now, const mapper::Loop& loop, Route route, uint32_t plane, uint32_t tag,
-                      Desk& desk);
+                      ThreadState& local);
   // Returns its tag.
-  uint32_t receive_probe(const Packet& packet, Desk& desk);
+  uint32_t receive_probe(const Packet& packet, ThreadState& local);
 
   void prefetch(const Packet& packet) const {
     if (!packet.has(Packet::kRealBytes | Packet::kLoop)) mrc::prefetch(&headers_[packet.slot]);
   }
 
   // At the end of the last link, where the packet's Arrival has its plane for a port.
-  void receive(const Packet& packet, uint32_t nic, engine::Incoming& in, Desk& desk) {
-    ++desk.tally.packets.delivered;
-    desk.tally.packets.bytes_delivered += packet.size;
+  void receive(const Packet& packet, uint32_t nic, engine::Incoming& in, ThreadState& local) {
+    ++local.tally.packets.delivered;
+    local.tally.packets.bytes_delivered += packet.size;
     in.port = static_cast<uint8_t>(packet.arrival.port());
     if (packet.has(Packet::kRealBytes)) [[unlikely]] {
       decode(packet, nic, in);
@@ -73,34 +74,34 @@ class Medium {
       in.congested = packet.has(Packet::kCongested);
       in.trim = trim_of(packet.traffic_class);
     }
-    discard(packet, desk);
+    discard(packet, local);
   }
 
-  [[gnu::always_inline]] void discard(const Packet& packet, Desk& desk) {
+  [[gnu::always_inline]] void discard(const Packet& packet, ThreadState& local) {
     if (packet.has(Packet::kRealBytes | Packet::kLoop)) [[unlikely]] {
-      if (packet.has(Packet::kRealBytes)) frames_.give(desk.frames, packet.slot);
+      if (packet.has(Packet::kRealBytes)) frames_.give(local.frames, packet.slot);
     } else {
-      headers_.give(desk.headers, packet.slot);
+      headers_.give(local.headers, packet.slot);
     }
   }
 
   // For a packet that moves to another rank: the first discards it here, and the second gives it a slot
   // there.
-  void pack(const Packet& packet, mpi::Serializer& serializer, Desk& desk) {
+  void pack(const Packet& packet, mpi::Serializer& serializer, ThreadState& local) {
     carry(packet, serializer);
-    discard(packet, desk);
+    discard(packet, local);
   }
-  void unpack(Packet& packet, mpi::Serializer& serializer, Desk& desk) {
+  void unpack(Packet& packet, mpi::Serializer& serializer, ThreadState& local) {
     if (packet.has(Packet::kRealBytes)) {
-      packet.slot = frames_.take(desk.frames);
+      packet.slot = frames_.take(local.frames);
     } else if (!packet.has(Packet::kLoop)) {
-      packet.slot = headers_.take(desk.headers);
+      packet.slot = headers_.take(local.headers);
     }
     carry(packet, serializer);
   }
 
-  bool trim(Packet& packet, wire::Trim where, Desk& desk);
-  bool mark(Packet& packet, Desk& desk);
+  bool trim(Packet& packet, wire::Trim where, ThreadState& local);
+  bool mark(Packet& packet, ThreadState& local);
   // For a packet of real bytes. Stops the program unless the switch takes the port that the route has.
   void forward(const Packet& packet, fabric::Switch& real_switch) const;
 
@@ -126,8 +127,9 @@ class Medium {
   }
 
   bool is_tapped(uint32_t nic) const { return world_.options.tap && world_.options.tap->nic == nic; }
-  uint32_t encode(Ticks now, uint32_t from, const engine::Outgoing& out, Desk& desk);  // gives the slot
-  uint32_t store(Ticks now, uint32_t from, const wire::Frame& frame, Desk& desk);      // likewise
+  uint32_t encode(Ticks now, uint32_t from, const engine::Outgoing& out,
+                  ThreadState& local);                                                     // gives the slot
+  uint32_t store(Ticks now, uint32_t from, const wire::Frame& frame, ThreadState& local);  // likewise
   wire::Frame arrived(const Packet& packet, uint32_t nic) const;
   void decode(const Packet& packet, uint32_t nic, engine::Incoming& in) const;
 
@@ -143,22 +145,22 @@ class Medium {
 template <class Deliver>
 struct Egress {
   Medium& medium;
-  Medium::Desk& desk;
+  Medium::ThreadState& local;
   Deliver on_link;
 
   static uint32_t size(const Packet& packet) { return packet.size; }
   static bool is_control(const Packet& packet) { return packet.traffic_class >= wire::TrafficClass::trimmed; }
-  bool trim(Packet& packet, wire::Trim where) { return medium.trim(packet, where, desk); }
-  bool mark(Packet& packet) { return medium.mark(packet, desk); }
+  bool trim(Packet& packet, wire::Trim where) { return medium.trim(packet, where, local); }
+  bool mark(Packet& packet) { return medium.mark(packet, local); }
   [[gnu::always_inline]] void deliver(const Packet& packet, Ticks arrival) { on_link(packet, arrival); }
   void drop(const Packet& packet, fabric::PortDrop reason) {
-    desk.tally.on_drop(packet.arrival.time(), packet.size, reason);
-    medium.discard(packet, desk);
+    local.tally.on_drop(packet.arrival.time(), packet.size, reason);
+    medium.discard(packet, local);
   }
 };
 
 template <class Deliver>
-Egress(Medium&, Medium::Desk&, Deliver) -> Egress<Deliver>;
+Egress(Medium&, Medium::ThreadState&, Deliver) -> Egress<Deliver>;
 
 using Port = fabric::Port<Packet, Ticks>;
 

@@ -35,7 +35,7 @@ class MrcNetwork final : public Network {
         workers_(static_cast<unsigned>(world.tallies.size())) {
     for (unsigned thread = 0; thread < world.tallies.size(); ++thread)
       threads_.push_back(
-          std::make_unique<Operator>(Operator{{world.tallies[thread]}, switches_.mail().clerk(thread)}));
+          std::make_unique<Operator>(Operator{{world.tallies[thread]}, switches_.mail().own(thread)}));
     add_stage(Tier::spine, true);
     add_stage(Tier::core, false);
     add_stage(Tier::spine, false);
@@ -196,7 +196,7 @@ class MrcNetwork final : public Network {
     Group& group = groups_[leaf];
     const uint32_t places = topology_.nics_per_leaf();
     const auto packets =
-        switches_.mail().collect(thread.clerk, switches_.nic_station(leaf), {0, places}, until);
+        switches_.mail().collect(thread.own, switches_.nic_station(leaf), {0, places}, until);
     if (packets.empty() && group.next_event >= until) return;
     if (!packets.empty()) host_of(leaf, packets.front().lane());
 
@@ -210,15 +210,15 @@ class MrcNetwork final : public Network {
           plan_.medium.prefetch(*ahead);
         NicDriver& host = host_of(leaf, place);
         if (packets.size() >= places && is_large_) prefetch_hosts_after(group, place);
-        host.run({first, next}, until, thread.desk, thread.sent);
+        host.run({first, next}, until, thread.local, thread.sent);
         group.events[place] = host.next_event();
         post_to_leaves(leaf, place, thread);
       }
       next_event = std::min(next_event, group.events[place]);
     }
     group.next_event = next_event;
-    for (const Note& note : thread.desk.tally.near_notes) deliver(note);
-    thread.desk.tally.near_notes.clear();
+    for (const Note& note : thread.local.tally.near_notes) deliver(note);
+    thread.local.tally.near_notes.clear();
   }
 
   static void prefetch_hosts_after(const Group& group, uint32_t place) {
@@ -234,7 +234,7 @@ class MrcNetwork final : public Network {
       const Packet& packet = thread.sent.front();
       const Ticks arrival = packet.arrival.time();
       const uint32_t station = leaf_station(leaf, packet.arrival.port(), packet.lane() >= downlinks);
-      Packet& copy = switches_.mail().slot(thread.clerk, station, arrival);
+      Packet& copy = switches_.mail().slot(thread.own, station, arrival);
       copy = packet;
       copy.arrival = Arrival::shuffled(arrival, place);
     }

@@ -115,27 +115,28 @@ Ticks NicDriver::next_from_outside() const {
                    agent_ ? agent_->next_note() : kNoTicks});
 }
 
-void NicDriver::run(std::span<const Packet> arrivals, Ticks until, Medium::Desk& desk, Ring<Packet>& sent) {
+void NicDriver::run(std::span<const Packet> arrivals, Ticks until, Medium::ThreadState& local,
+                    Ring<Packet>& sent) {
   for (auto next = arrivals.begin();;) {
     const Ticks now = next != arrivals.end() ? std::min(wake_, next->arrival.time()) : wake_;
     if (now >= until) return;
-    if (now >= outside_) attend_to_outside(now, desk, sent);
+    if (now >= outside_) attend_to_outside(now, local, sent);
     for (; next != arrivals.end() && next->arrival.time() == now; ++next) {
       if (arrivals.end() - next > kHeadersAhead) plan_.medium.prefetch(next[kHeadersAhead]);
-      if (agent_ && agent_takes(now, *next, desk)) continue;
-      receive(now, *next, desk);
+      if (agent_ && agent_takes(now, *next, local)) continue;
+      receive(now, *next, local);
     }
     if (engine_.deadline() <= to_time(now)) engine_.on_deadline(to_time(now));
-    if (engine_.has_completions()) complete(now, desk.tally);
-    const Ticks port_free = engine_.may_have_packets() ? send(now, desk, sent) : kNoTicks;
-    if (engine_.has_path_events()) record_path_events(desk.tally);
+    if (engine_.has_completions()) complete(now, local.tally);
+    const Ticks port_free = engine_.may_have_packets() ? send(now, local, sent) : kNoTicks;
+    if (engine_.has_path_events()) record_path_events(local.tally);
     wake_ = std::min({port_free, outside_, std::max(to_ticks(engine_.deadline()), now)});
   }
 }
 
-void NicDriver::transmit(Ticks now, uint32_t plane, const Packet& packet, Medium::Desk& desk,
+void NicDriver::transmit(Ticks now, uint32_t plane, const Packet& packet, Medium::ThreadState& local,
                          Ring<Packet>& sent) {
-  Egress link{plan_.medium, desk, [&](const Packet& leaving, Ticks arrival) {
+  Egress link{plan_.medium, local, [&](const Packet& leaving, Ticks arrival) {
                 Packet& copy = sent.extend();
                 copy = leaving;
                 copy.arrival = Arrival::at(arrival, plane);
@@ -145,9 +146,9 @@ void NicDriver::transmit(Ticks now, uint32_t plane, const Packet& packet, Medium
   free_at_[plane] = port.free_at();
 }
 
-bool NicDriver::agent_takes(Ticks now, const Packet& packet, Medium::Desk& desk) {
+bool NicDriver::agent_takes(Ticks now, const Packet& packet, Medium::ThreadState& local) {
   if (packet.has(Packet::kLoop)) {
-    agent_->on_probe(now, packet.arrival.port(), plan_.medium.receive_probe(packet, desk));
+    agent_->on_probe(now, packet.arrival.port(), plan_.medium.receive_probe(packet, local));
     return true;
   }
   if (packet.traffic_class >= wire::TrafficClass::trimmed)
@@ -155,8 +156,8 @@ bool NicDriver::agent_takes(Ticks now, const Packet& packet, Medium::Desk& desk)
   return false;
 }
 
-void NicDriver::attend_to_outside(Ticks now, Medium::Desk& desk, Ring<Packet>& sent) {
-  Egress idle{plan_.medium, desk, [](const Packet&, Ticks) {}};
+void NicDriver::attend_to_outside(Ticks now, Medium::ThreadState& local, Ring<Packet>& sent) {
+  Egress idle{plan_.medium, local, [](const Packet&, Ticks) {}};
   for (; !changes_.empty() && changes_.front().time <= now; changes_.pop_front()) {
     const LinkChange& change = changes_.front();
     ports_[change.port.node.plane].set_condition(now, change.condition, idle);
@@ -166,19 +167,19 @@ void NicDriver::attend_to_outside(Ticks now, Medium::Desk& desk, Ring<Packet>& s
     // A probe follows whatever its port is sending.
     agent_->read_notes(now, [&](const mapper::Loop& loop, Route route, uint32_t plane, uint32_t tag) {
       if (ports_[plane].condition().carrier)
-        transmit(now, plane, plan_.medium.launch_probe(now, loop, route, plane, tag, desk), desk, sent);
+        transmit(now, plane, plan_.medium.launch_probe(now, loop, route, plane, tag, local), local, sent);
     });
   }
-  application_.read_notes(now, desk.tally);
+  application_.read_notes(now, local.tally);
   outside_ = next_from_outside();
 }
 
-void NicDriver::receive(Ticks now, const Packet& packet, Medium::Desk& desk) {
-  engine::Incoming& in = desk.incoming;
-  plan_.medium.receive(packet, nic_, in, desk);
+void NicDriver::receive(Ticks now, const Packet& packet, Medium::ThreadState& local) {
+  engine::Incoming& in = local.incoming;
+  plan_.medium.receive(packet, nic_, in, local);
   const uint32_t placed = engine_.on_packet(to_time(now), in).size;
 
-  Tally& tally = desk.tally;
+  Tally& tally = local.tally;
   const wire::Bth& bth = in.packet.bth;
   const uint64_t identity = uint64_t{bth.dqp} << 40 | uint64_t{value(bth.psn)} << 16 | packet.size;
   tally.digest += mix(packet.arrival.key() ^ identity ^ uint64_t{in.entropy} << 24) + (in.congested ? 1 : 0);
@@ -192,11 +193,11 @@ void NicDriver::complete(Ticks now, Tally& tally) {
   while (const std::optional<Completion> completion = engine_.poll_completion()) {
     const uint32_t qpn = completion->connection;
     if (completion->status == Status::retry_exceeded) {
-      const Duration patience = plan_.qp.retry.stall_timeout_ms * 1ms;
+      const Duration stall_timeout = plan_.qp.retry.stall_timeout_ms * 1ms;
       application_.on_failed(
           now, qpn,
           fmt::format("retry exceeded: nothing got through for {}, so no path to the peer works",
-                      format_duration(patience)),
+                      format_duration(stall_timeout)),
           tally);
     } else if (completion->status != Status::success) {
       application_.on_failed(now, qpn, describe(completion->status), tally);
@@ -211,16 +212,16 @@ void NicDriver::complete(Ticks now, Tally& tally) {
 }
 
 // Returns when a port that the engine may be waiting for is free.
-Ticks NicDriver::send(Ticks now, Medium::Desk& desk, Ring<Packet>& sent) {
+Ticks NicDriver::send(Ticks now, Medium::ThreadState& local, Ring<Packet>& sent) {
   if (now < first_free_) return first_free_;
   PortMask ready = 0;
   for (uint32_t plane = 0; plane < planes_; ++plane)
     ready |= static_cast<PortMask>(free_at_[plane] <= now) << plane;
-  for (engine::Outgoing& out = desk.outgoing; ready != 0 && engine_.next_packet(to_time(now), ready, out);) {
-    transmit(now, out.port, plan_.medium.launch(now, nic_, out, desk), desk, sent);
+  for (engine::Outgoing& out = local.outgoing; ready != 0 && engine_.next_packet(to_time(now), ready, out);) {
+    transmit(now, out.port, plan_.medium.launch(now, nic_, out, local), local, sent);
     ready &= ~port_bit(out.port);
     if (out.packet.bth.retransmit && wire::is_write(out.packet.bth.opcode))
-      desk.tally.series.count(now, Recorder::Count::retransmitted);
+      local.tally.series.count(now, Recorder::Count::retransmitted);
     if (!engine_.may_have_packets()) break;
   }
   // As unsigned numbers, the waits of ports that are free already are the longest.

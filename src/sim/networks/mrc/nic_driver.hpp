@@ -35,7 +35,7 @@ class NicDriver final : private QueuePairs {
 
   // Does all that is due before `until`. The packets that it sends are added to `sent`, each with the
   // time at which it reaches its leaf and, for a port, its plane.
-  void run(std::span<const Packet> arrivals, Ticks until, Medium::Desk& desk, Ring<Packet>& sent);
+  void run(std::span<const Packet> arrivals, Ticks until, Medium::ThreadState& local, Ring<Packet>& sent);
 
   // It fetches the headers of its arrivals this far ahead, and the caller those of the first ones.
   static constexpr ptrdiff_t kHeadersAhead = 6;
@@ -50,13 +50,13 @@ class NicDriver final : private QueuePairs {
   void post(Ticks now, uint32_t qpn, uint32_t size, bool immediate) override;
   Totals destroy(Ticks now, uint32_t qpn) override;
 
-  void attend_to_outside(Ticks now, Medium::Desk& desk, Ring<Packet>& sent);
-  bool agent_takes(Ticks now, const Packet& packet, Medium::Desk& desk);
+  void attend_to_outside(Ticks now, Medium::ThreadState& local, Ring<Packet>& sent);
+  bool agent_takes(Ticks now, const Packet& packet, Medium::ThreadState& local);
   [[gnu::always_inline]] inline void transmit(Ticks now, uint32_t plane, const Packet& packet,
-                                              Medium::Desk& desk, Ring<Packet>& sent);
-  [[gnu::always_inline]] inline void receive(Ticks now, const Packet& packet, Medium::Desk& desk);
+                                              Medium::ThreadState& local, Ring<Packet>& sent);
+  [[gnu::always_inline]] inline void receive(Ticks now, const Packet& packet, Medium::ThreadState& local);
   void complete(Ticks now, Tally& tally);
-  [[gnu::always_inline]] inline Ticks send(Ticks now, Medium::Desk& desk, Ring<Packet>& sent);
+  [[gnu::always_inline]] inline Ticks send(Ticks now, Medium::ThreadState& local, Ring<Packet>& sent);
   void record_path_events(Tally& tally);
   Ticks next_from_outside() const;
 

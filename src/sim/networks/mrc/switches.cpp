@@ -22,9 +22,9 @@ void Switches::pass_to_other_ranks(Operator& thread) {
   Medium& medium = plan_.medium;
   forwarder_.deliver(
       [&](const Packet& packet, mpi::Serializer& serializer) {
-        medium.pack(packet, serializer, thread.desk);
+        medium.pack(packet, serializer, thread.local);
       },
-      [&](Packet& packet, mpi::Serializer& serializer) { medium.unpack(packet, serializer, thread.desk); });
+      [&](Packet& packet, mpi::Serializer& serializer) { medium.unpack(packet, serializer, thread.local); });
 }
 
 Switches::Station& Switches::equip(uint32_t number) {
@@ -62,16 +62,16 @@ void Switches::change(const LinkChange& change) {
 
 template <bool kToNics>
 auto Switches::egress(const Lane& lane, Operator& thread) {
-  const auto post = [&mail = mail_, &clerk = thread.clerk, far_station = lane.far_station, far_port = lane.far_port,
+  const auto post = [&mail = mail_, &own = thread.own, far_station = lane.far_station, far_port = lane.far_port,
                      far_downlinks = lane.far_downlinks](const Packet& packet, Ticks arrival) __attribute__((always_inline)) {
     const Route route = kToNics ? packet.route : packet.route >> kPortBits;
     const bool upward = !kToNics && route % kMaxPorts >= far_downlinks;
-    Packet& copy = mail.slot(clerk, far_station + (upward ? 1 : 0), arrival);
+    Packet& copy = mail.slot(own, far_station + (upward ? 1 : 0), arrival);
     copy = packet;
     copy.arrival = kToNics ? Arrival::at(arrival, far_port) : Arrival::shuffled(arrival, far_port);
     copy.route = route;
   };
-  return Egress{plan_.medium, thread.desk, post};
+  return Egress{plan_.medium, thread.local, post};
 }
 
 void Switches::forward_real_bytes(Station& station, const Packet& packet) const {
@@ -87,9 +87,9 @@ void Switches::forward_real_bytes(Station& station, const Packet& packet) const 
 template <bool kToNics>
 Ticks Switches::run_lanes(uint32_t number, Ticks until, Operator& thread) {
   Station& station = *stations_[number];
-  Recorder& series = thread.desk.tally.series;
+  Recorder& series = thread.local.tally.series;
   const Ticks last = until - Ticks{1};
-  const std::span<const Packet> packets = mail_.collect(thread.clerk, number, station.range, until);
+  const std::span<const Packet> packets = mail_.collect(thread.own, number, station.range, until);
   constexpr uint32_t kLanesAhead = 4;
   const bool dense = packets.size() > station.range.count;
   const bool recording = series.enabled();

@@ -11,8 +11,8 @@ namespace mrc::sim {
 
 // What one thread owns.
 struct Operator {
-  Medium::Desk desk;
-  Mailboxes<Packet>::Clerk& clerk;
+  Medium::ThreadState local;
+  Mailboxes<Packet>::ThreadMail& own;
   Ring<Packet> sent;
 };
 

@@ -180,7 +180,7 @@ void Nic::check_timer(Ticks now, Tally& tally) {
   const RequesterParameters& limits = parameters_.requester;
   const std::string cause = expiry == Expiry::no_progress
                                 ? fmt::format("its QP on plane {} made no progress for {}", sender->plane,
-                                              format_duration(to_time(limits.patience)))
+                                              format_duration(to_time(limits.stall_timeout)))
                                 : fmt::format("its QP on plane {} had no answer after {} {}", sender->plane,
                                               limits.retries, limits.retries == 1 ? "retry" : "retries");
   application_.on_failed(now, qpn, cause, tally);

@@ -160,7 +160,7 @@ RequesterParameters requester_parameters(const World& world) {
           .times_out = transport.roce.retransmit_timeout || can_lose_packets(world.scenario),
           .backoff = transport.roce.backoff,
           .retries = transport.roce.retries,
-          .patience = transport.timeout};
+          .stall_timeout = transport.timeout};
 }
 
 }  // namespace

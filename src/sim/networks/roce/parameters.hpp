@@ -47,7 +47,7 @@ struct RequesterParameters {
   bool times_out = true;
   bool backoff = true;
   uint32_t retries = 0;
-  Ticks patience{};  // without progress
+  Ticks stall_timeout{};  // without progress
 };
 
 struct Parameters {

@@ -28,7 +28,7 @@ Packet Requester::next_packet(Ticks now) {
   // A slow QP asks by time, so that coalescing never looks like a lack of progress.
   unasked_bytes_ += payload;
   packet.wants_ack = last || retries_ > 0 || unasked_bytes_ >= parameters.ack_interval ||
-                     now - asked_at_ >= std::min(parameters.retransmit_timeout, parameters.patience) / 4;
+                     now - asked_at_ >= std::min(parameters.retransmit_timeout, parameters.stall_timeout) / 4;
   if (!packet.wants_ack) return packet;
   unasked_bytes_ = 0;
   asked_at_ = now;

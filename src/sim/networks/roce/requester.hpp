@@ -28,7 +28,8 @@ class Requester {
   uint32_t on_answer(Ticks now, const Packet& answer);
 
   Ticks deadline() const {
-    return messages_.empty() ? kNoTicks : std::min(retransmit_at_, waiting_since_ + parameters_->patience);
+    return messages_.empty() ? kNoTicks
+                             : std::min(retransmit_at_, waiting_since_ + parameters_->stall_timeout);
   }
   // Harmless if early.
   Expiry on_deadline(Ticks now);

@@ -51,7 +51,7 @@ class RoceNetwork final : public Network {
     uint64_t packets = 0;  // the last time
   };
 
-  Context context(unsigned thread) { return {mailboxes_, mailboxes_.clerk(thread), world_.tallies[thread]}; }
+  Context context(unsigned thread) { return {mailboxes_, mailboxes_.own(thread), world_.tallies[thread]}; }
   Ticks due(uint32_t station) const {
     return std::min(station_wakes_[station], mailboxes_.earliest(station));
   }
@@ -190,7 +190,7 @@ void RoceNetwork::run_station(uint32_t station, Ticks until, unsigned thread) {
   Context own = context(thread);
   const bool is_switch = station < switches_.size();
   const Lanes lanes{0, is_switch ? 1 : topology_.nics_per_leaf()};
-  const std::span<const Packet> arrivals = mailboxes_.collect(own.clerk, station, lanes, until);
+  const std::span<const Packet> arrivals = mailboxes_.collect(own.own, station, lanes, until);
   loads_[thread].packets += arrivals.size();
   if (is_switch) {
     Switch& node = switch_at(station);

@@ -24,7 +24,7 @@ inline uint32_t station_of(const fabric::Topology& topology, fabric::Node node) 
 // What the thread that runs a node lends it.
 struct Context {
   Mailboxes<Packet>& mailboxes;
-  Mailboxes<Packet>::Clerk& clerk;
+  Mailboxes<Packet>::ThreadMail& own;
   Tally& tally;
 };
 
@@ -100,7 +100,7 @@ class Transmitter {
   void post(Packet& packet, Context& context) const {
     packet.arrival = Arrival::shuffled(free_at() + settings_->delay, far_port_);
     packet.at_nic = to_nic_;
-    context.mailboxes.post(context.clerk, station_, packet);
+    context.mailboxes.post(context.own, station_, packet);
   }
 
   // Replaces what is left of an earlier pause.

@@ -58,7 +58,7 @@ class MapCommand : public Command {
         site.check_running ? mrc::counted(site.nics.size(), "NIC") : site.attachments.front()->routes.name;
     output.note(fmt::format("{} from {}", orders_.watch ? "watching" : "probing", from));
 
-    const map::Findings findings = patrol(site, orders_);
+    const map::Findings findings = probe_fabric(site, orders_);
     const std::string objection = orders_.watch ? "" : findings.objection();
     output.result(text_of(findings, site), json_of(findings, site, objection));
     if (!objection.empty() && findings.suspects.empty()) output.note(objection);

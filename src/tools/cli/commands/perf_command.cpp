@@ -20,7 +20,7 @@ constexpr uint64_t kDefaultPingSize = 8;
 // Small enough that a pause between completions shows a fault, and not the length of a write.
 constexpr uint64_t kDefaultFabricSize = 64 << 10;
 constexpr Duration kDefaultSweepDuration = 500ms;
-constexpr Duration kLeastPatience = 1s;
+constexpr Duration kLeastTimeout = 1s;
 constexpr Duration kDefaultCollectiveTimeout = 60s;
 
 Duration parse_seconds(const std::string& text) {
@@ -68,7 +68,7 @@ class PerfCommand : public Command {
   }
 
   Exit run(const Output& output) override {
-    if (patience() < kLeastPatience || patience() > perf::kMaxDuration)
+    if (timeout() < kLeastTimeout || timeout() > perf::kMaxDuration)
       throw BadInput("--timeout is from 1s to 24h");
     if (collective_.is_wanted()) return run_collective(output);
     const perf::Plan plan = checked_plan();
@@ -88,7 +88,7 @@ class PerfCommand : public Command {
   }
 
  private:
-  Duration patience() const { return timeout_.value_or(perf::Options{}.patience); }
+  Duration timeout() const { return timeout_.value_or(perf::Options{}.timeout); }
 
   Exit run_collective(const Output& output) {
     perf::Plan for_writes = plan_;
@@ -122,7 +122,7 @@ class PerfCommand : public Command {
 
   std::optional<Rendezvous> meet(const Output& output) const {
     if (!listen_ && !to_) return std::nullopt;
-    const RendezvousOptions options{.timeout = std::chrono::ceil<std::chrono::milliseconds>(patience())};
+    const RendezvousOptions options{.timeout = std::chrono::ceil<std::chrono::milliseconds>(timeout())};
     return listen_ ? wait_for_peer(*listen_, options, output) : Rendezvous::dial(*to_, options);
   }
 
@@ -134,7 +134,7 @@ class PerfCommand : public Command {
     std::optional<Rendezvous> rendezvous = meet(output);
     const DeferredInterruption interruption;
     ProgressDisplay display;
-    perf::Options options{device, flags_.connection, patience(), &interruption.flag()};
+    perf::Options options{device, flags_.connection, timeout(), &interruption.flag()};
     if (display.on_terminal()) {
       options.on_progress = [&display](const perf::Progress& progress) {
         display.show_line(fmt::format("{} writes  {:.1f} of {:.1f} s  {}", format_size(progress.size),

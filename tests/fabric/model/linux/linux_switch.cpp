@@ -72,13 +72,13 @@ LinuxSwitch::LinuxSwitch(const SwitchTable& table, bool with_adjacencies) {
 LinuxSwitch::~LinuxSwitch() { close(socket_); }
 
 std::optional<LinuxSwitch::Output> LinuxSwitch::forward(uint32_t port, const Bytes& frame,
-                                                        std::chrono::milliseconds patience) const {
+                                                        std::chrono::milliseconds timeout) const {
   sockaddr_ll link{.sll_family = AF_PACKET, .sll_protocol = htons(ETH_P_IPV6), .sll_ifindex = taps_.at(port)};
   auto* address = reinterpret_cast<sockaddr*>(&link);
   socklen_t size = sizeof link;
   require(sendto(socket_, frame.data(), frame.size(), 0, address, size) > 0, "send a frame");
 
-  for (pollfd wait{socket_, POLLIN}; poll(&wait, 1, static_cast<int>(patience.count())) > 0;) {
+  for (pollfd wait{socket_, POLLIN}; poll(&wait, 1, static_cast<int>(timeout.count())) > 0;) {
     Bytes bytes(9000);
     const ssize_t received = recvfrom(socket_, bytes.data(), bytes.size(), 0, address, &size);
     require(received > 0, "receive a frame");

@@ -24,7 +24,7 @@ class LinuxSwitch {
   ~LinuxSwitch();
 
   // What the kernel sends on for this frame, if anything. Its own ICMPv6 errors do not count.
-  std::optional<Output> forward(uint32_t port, const Bytes& frame, std::chrono::milliseconds patience) const;
+  std::optional<Output> forward(uint32_t port, const Bytes& frame, std::chrono::milliseconds timeout) const;
 
  private:
   int socket_ = -1;
