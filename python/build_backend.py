@@ -32,11 +32,12 @@ def _version() -> str:
 
 
 def _metadata() -> bytes:
+    page = (ROOT / "docs/guides/pytorch.md").read_bytes()
     # torch is an extra: which of its many builds to install is the user's choice.
     return (f"Metadata-Version: 2.1\nName: softmrc\nVersion: {_version()}\n"
             "Summary: A torch.distributed backend that trains through network failures, over MRC\n"
             "Requires-Python: >=3.10\nProvides-Extra: torch\nRequires-Dist: torch; extra == 'torch'\n"
-            "Description-Content-Type: text/markdown\n\n").encode() + (ROOT / "docs/pytorch.md").read_bytes()
+            "Description-Content-Type: text/markdown\n\n").encode() + page
 
 
 def _run(*command: str | Path, env: Mapping[str, str] | None = None) -> None:

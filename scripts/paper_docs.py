@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Remakes the results in docs/paper.md, and its picture, from `mrc paper --json` on standard input."""
+"""Remakes the results in docs/reference/paper.md, and its picture, from `mrc paper --json` on stdin."""
 
 import json
 import sys
@@ -80,10 +80,10 @@ def main() -> None:
     by_name = {experiment["name"]: experiment for experiment in result.get("experiments", [])}
     if not result["ok"] or result["not_run"]:
         sys.exit("give this the output of a whole run: mrc paper --long --json")
-    manual = DOCS / "paper.md"
+    manual = DOCS / "reference/paper.md"
     before, rest = manual.read_text().split(BEGIN)
     manual.write_text(before + BEGIN + results_text(result) + END + rest.split(END)[1])
-    (DOCS / "mrc-and-roce.svg").write_text(picture(by_name["failures"]))
+    (DOCS / "images/mrc-and-roce.svg").write_text(picture(by_name["failures"]))
 
 
 if __name__ == "__main__":

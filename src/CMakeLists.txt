@@ -1,4 +1,4 @@
-# A library may use only those that are listed before it. docs/architecture.md draws the groups.
+# A library may use only those that are listed before it. docs/design/architecture.md draws the groups.
 foreach(library
     base/core base/os base/text
     protocol/wire protocol/engine protocol/collective

@@ -1,6 +1,6 @@
 #pragma once
 
-// Every address in a fabric, as a function of its topology. docs/fabric.md has the bit layouts.
+// Every address in a fabric, as a function of its topology. docs/reference/fabric.md has the bit layouts.
 //
 // A path is one F3216 container: a uSID for each switch, then one for the last leaf's downlink. No
 // switch consumes that one, so the frame reaches the NIC with its envelope on.

@@ -1,6 +1,6 @@
 #pragma once
 
-// The page of `mrc report`. docs/reports.md describes it.
+// The page of `mrc report`. docs/guides/simulating.md describes it.
 
 #include <filesystem>
 #include <vector>

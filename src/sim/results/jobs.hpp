@@ -1,6 +1,6 @@
 #pragma once
 
-// What collectives and training jobs report beyond their flows. docs/workloads.md defines the figures.
+// What collectives and training jobs report beyond their flows, as docs/reference/workloads.md defines it.
 
 #include <array>
 #include <cstdint>

@@ -1,6 +1,6 @@
 #pragma once
 
-// The result of `mrc sim --json`, which is also result.json. docs/results.md has the keys.
+// The result of `mrc sim --json`, which is also result.json. docs/reference/results.md has the keys.
 
 #include "base/text/json.hpp"
 #include "sim/results/figures.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-// The CSV files of a results folder, each with its header. docs/results.md has the columns.
+// The CSV files of a results folder, each with its header. docs/reference/results.md has the columns.
 
 #include "base/text/csv_writer.hpp"
 #include "fabric/model/config.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
-// htsim's two input formats, as docs/htsim.md describes them. Everything here throws BadInput with the
-// file, the line, the cause and a suggestion.
+// htsim's two input formats, as docs/reference/htsim.md describes them. Everything here throws BadInput with
+// the file, the line, the cause and a suggestion.
 
 #include <cstdint>
 #include <string>

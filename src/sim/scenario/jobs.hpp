@@ -1,6 +1,6 @@
 #pragma once
 
-// Traffic that ranks make together: a collective, or a training job. docs/workloads.md has the keys.
+// Traffic that ranks make together: a collective, or a training job. Keys: docs/reference/workloads.md.
 
 #include <cstdint>
 #include <optional>

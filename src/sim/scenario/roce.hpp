@@ -1,6 +1,6 @@
 #pragma once
 
-// The settings of the RoCEv2 baseline. docs/roce.md has their sources, and the values of those left unset.
+// The settings of the RoCEv2 baseline. docs/design/roce.md has their sources and defaults.
 
 #include <cstdint>
 #include <optional>

@@ -1,6 +1,7 @@
 #pragma once
 
-// What a simulation is asked to do, checked and with its names resolved. docs/scenarios.md has the keys.
+// What a simulation is asked to do, checked and with its names resolved. docs/reference/scenarios.md has the
+// keys.
 
 #include <cstdint>
 #include <optional>

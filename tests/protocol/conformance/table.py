@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Ties the requirements in docs/conformance.tsv to the tests that say that they cover them.
+"""Ties the requirements in docs/reference/conformance.tsv to the tests that say that they cover them.
 
-Rewrites that file's `tests` column and the summary in docs/conformance.md. With --check it only compares.
+Rewrites that file's `tests` column and the summary in docs/reference/conformance.md.
+With --check it only compares.
 """
 
 import argparse
@@ -122,7 +123,7 @@ def main() -> int:
     parser.add_argument("--check", action="store_true", help="fail if the files are out of date")
     parser.add_argument("--root", type=Path, default=Path(__file__).resolve().parents[3], help="repository")
     arguments = parser.parse_args()
-    data, page = (arguments.root / "docs" / name for name in ("conformance.tsv", "conformance.md"))
+    data, page = (arguments.root / "docs/reference" / name for name in ("conformance.tsv", "conformance.md"))
 
     problems: list[str] = []
     rows = read_rows(data, problems)

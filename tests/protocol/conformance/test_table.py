@@ -8,6 +8,7 @@ from pathlib import Path
 
 SCRIPT = Path(__file__).with_name("table.py")
 TIED = "// Covers R1-1.\nTEST(Suite, Case) {}\n"
+TABLE, PAGE = "docs/reference/conformance.tsv", "docs/reference/conformance.md"
 
 
 class Table(unittest.TestCase):
@@ -15,10 +16,10 @@ class Table(unittest.TestCase):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
         self.root = Path(folder.name)
-        for name in ("docs", "tests"):
-            (self.root / name).mkdir()
-        self.write("docs/conformance.md", "<!-- begin summary -->\n<!-- end summary -->\n")
-        self.write("docs/conformance.tsv", "header\nR1-1\t1\tmust\tboth\tIt works.\tmet\n")
+        for name in ("docs/reference", "tests"):
+            (self.root / name).mkdir(parents=True)
+        self.write(PAGE, "<!-- begin summary -->\n<!-- end summary -->\n")
+        self.write(TABLE, "header\nR1-1\t1\tmust\tboth\tIt works.\tmet\n")
 
     def write(self, name: str, text: str) -> None:
         (self.root / name).write_text(text)
@@ -34,13 +35,13 @@ class Table(unittest.TestCase):
         self.write("tests/b.py", "class Other:\n    # Covers R1-1.\n    @slow\n    def test_it(self): pass\n")
         self.assertIn("Run: python3 tests/protocol/conformance/table.py", self.complaint("--check"))
         self.assertEqual(self.complaint() + self.complaint("--check"), "")
-        self.assertIn("\tOther.test_it Suite.Case\n", (self.root / "docs/conformance.tsv").read_text())
+        self.assertIn("\tOther.test_it Suite.Case\n", (self.root / TABLE).read_text())
 
     def test_a_row_needs_a_test_or_a_reason(self) -> None:
         self.assertIn("R1-1: it has neither a test nor a note", self.complaint())
-        self.write("docs/conformance.tsv", "header\nR1-1\t1\tmust\tboth\tIt works.\tunmet\tToo hard.\n")
+        self.write(TABLE, "header\nR1-1\t1\tmust\tboth\tIt works.\tunmet\tToo hard.\n")
         self.assertEqual(self.complaint(), "")
-        self.assertIn("| R1-1 | must | unmet | Too hard. |", (self.root / "docs/conformance.md").read_text())
+        self.assertIn("| R1-1 | must | unmet | Too hard. |", (self.root / PAGE).read_text())
 
     def test_a_comment_must_name_known_rows_directly_above_a_test(self) -> None:
         self.write("tests/a.cpp", TIED.replace("R1-1", "R1-1, R1-2"))

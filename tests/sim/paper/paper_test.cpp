@@ -14,7 +14,7 @@ namespace {
 study::Resources one_job() { return {.budget = sim::machine_budget()}; }
 
 TEST(Paper, TheQuickExperimentsAgreeBarTheKnownDifferences) {
-  // docs/paper.md explains these.
+  // docs/reference/paper.md explains these.
   const std::set<std::string> may_differ{"longest stall", "pinned flow, of that rate"};
   const Selection under_sanitizers{{"latency", "bandwidth", "ecn-move"}};
   const auto selected = select(MRC_SANITIZED ? under_sanitizers : Selection{.quick = true});

@@ -62,7 +62,8 @@ class ReportTest(CommandTest):
 class Command(ReportTest):
     def test_the_documented_commands_run(self) -> None:
         (self.folder / "scenarios").symlink_to(TOP / "scenarios")
-        for command in re.findall(r"^mrc ([^#\n]*)", (TOP / "docs/reports.md").read_text(), re.MULTILINE):
+        page = (TOP / "docs/guides/reports.md").read_text()
+        for command in re.findall(r"^mrc ([^#\n]*)", page, re.MULTILINE):
             self.assert_done(self.mrc(*shlex.split(command)))
         self.assertTrue((self.folder / "both.html").exists())
 

@@ -1,4 +1,4 @@
-"""Inputs past the limits of docs/limits.md, and files as editors and spreadsheets save them."""
+"""Inputs past the limits of docs/reference/limits.md, and files as editors and spreadsheets save them."""
 
 import functools
 import os

@@ -53,7 +53,8 @@ class SimTest(CommandTest):
 class Results(SimTest):
     def test_the_documented_commands_run(self) -> None:
         (self.folder / "scenarios").symlink_to(TOP / "scenarios")
-        commands = re.findall(r"^mrc (sim [^#\n]*)", (TOP / "docs/results.md").read_text(), re.MULTILINE)
+        page = (TOP / "docs/reference/results.md").read_text()
+        commands = re.findall(r"^mrc (sim [^#\n]*)", page, re.MULTILINE)
         self.assertGreater(len(commands), 3)
         for command in commands:
             with self.subTest(command):

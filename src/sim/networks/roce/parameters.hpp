@@ -1,6 +1,6 @@
 #pragma once
 
-// A scenario's RoCE settings with nothing left unset. docs/roce.md has the sources.
+// A scenario's RoCE settings with nothing left unset. docs/design/roce.md has the sources.
 
 #include <array>
 #include <cstdint>
