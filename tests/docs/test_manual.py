@@ -1,4 +1,4 @@
-"""What the manual points to exists: pages, headings, scenarios, commands and their options."""
+"""What the manual points to exists: pages, headings, source files, commands and their options."""
 
 import os
 import re
@@ -9,6 +9,8 @@ from pathlib import Path
 TOP = Path(__file__).resolve().parents[2]
 PAGES = {path: path.read_text() for path in [*TOP.glob("*.md"), *TOP.glob("docs/**/*.md")]}
 CODE_BLOCK = re.compile(r"^```.*?^```", re.MULTILINE | re.DOTALL)
+GROUPS = "|".join(path.name for path in (TOP / "src").iterdir() if path.is_dir())
+FOLDERS = r"src|include|tests|bench|cmake|docs|examples|python|scenarios|scripts|\.ci"
 
 
 def prose_of(text):
@@ -35,15 +37,36 @@ def commands_of(text):
                 yield words.split()
 
 
+def paths_of(text):
+    """The files and folders that it names from the top, or from src/ as libraries are; some have a `*`."""
+    for path in re.findall(rf"(?<![\w/.-])(?:{FOLDERS})/[\w/.*-]*", text):
+        yield path.rstrip("./")
+    for library in re.findall(rf"`((?:{GROUPS})/[\w/.]+)`", text):
+        yield f"src/{library}"
+
+
 class Manual(unittest.TestCase):
     def test_links_lead_somewhere(self):
         dead = [f"{page.name}: {target.name}#{anchor}" for page in PAGES for target, anchor in links_of(page)
                 if not target.exists() or (anchor and anchor not in anchors_of(PAGES[target]))]
         self.assertEqual(dead, [])
 
-    def test_scenarios_exist(self):
-        named = {name for text in PAGES.values() for name in re.findall(r"scenarios/[\w/-]+\.toml", text)}
-        self.assertEqual([name for name in named if not (TOP / name).exists()], [])
+    def test_the_index_leads_to_every_page(self):
+        index = TOP / "docs/README.md"
+        linked = {index} | {target for target, _ in links_of(index)}
+        self.assertEqual(set(TOP.glob("docs/**/*.md")) - linked, set())
+
+    def test_source_paths_exist(self):
+        # The changelog tells of the past, whose files may be gone.
+        named = {(page.name, path) for page, text in PAGES.items() for path in paths_of(text)
+                 if page.name != "CHANGELOG.md"}
+        self.assertIn(("architecture.md", "src/protocol/engine"), named)
+        self.assertIn(("README.md", "scenarios/lab.toml"), named)
+        self.assertEqual([(page, path) for page, path in sorted(named) if not any(TOP.glob(path))], [])
+
+    def test_the_architecture_names_every_library(self):
+        libraries = {str(path.parent.relative_to(TOP)) for path in TOP.glob("src/*/**/CMakeLists.txt")}
+        self.assertEqual(libraries - set(paths_of(PAGES[TOP / "docs/design/architecture.md"])), set())
 
     def test_commands_have_the_options_that_are_shown(self):
         script = subprocess.run([os.environ["MRC"], "completion"], capture_output=True, text=True).stdout

@@ -1,6 +1,6 @@
 #pragma once
 
-// The figures that runs are set side by side on. docs/guides/simulating.md defines them.
+// The figures that runs are set side by side on. docs/reference/results.md defines them.
 
 #include <cstdint>
 #include <optional>

@@ -62,7 +62,7 @@ class ReportTest(CommandTest):
 class Command(ReportTest):
     def test_the_documented_commands_run(self) -> None:
         (self.folder / "scenarios").symlink_to(TOP / "scenarios")
-        page = (TOP / "docs/guides/reports.md").read_text()
+        page = (TOP / "docs/guides/simulating.md").read_text().split("## Drawing")[1].split("\n## ")[0]
         for command in re.findall(r"^mrc ([^#\n]*)", page, re.MULTILINE):
             self.assert_done(self.mrc(*shlex.split(command)))
         self.assertTrue((self.folder / "both.html").exists())

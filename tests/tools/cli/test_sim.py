@@ -53,7 +53,7 @@ class SimTest(CommandTest):
 class Results(SimTest):
     def test_the_documented_commands_run(self) -> None:
         (self.folder / "scenarios").symlink_to(TOP / "scenarios")
-        page = (TOP / "docs/reference/results.md").read_text()
+        page = (TOP / "docs/guides/simulating.md").read_text().split("## Running")[1].split("\n## ")[0]
         commands = re.findall(r"^mrc (sim [^#\n]*)", page, re.MULTILINE)
         self.assertGreater(len(commands), 3)
         for command in commands:
