@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fabric/model/topology.hpp"
-#include "sim/mpi/ranks.hpp"
+#include "sim/mpi/communicator.hpp"
 #include "sim/workload/workload.hpp"
 
 namespace mrc::sim {

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "sim/core/mailboxes.hpp"
-#include "sim/mpi/ranks.hpp"
+#include "sim/mpi/communicator.hpp"
 
 namespace mrc::sim {
 

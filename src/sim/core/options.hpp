@@ -7,7 +7,7 @@
 #include <span>
 
 #include "base/core/time.hpp"
-#include "sim/mpi/ranks.hpp"
+#include "sim/mpi/communicator.hpp"
 
 namespace mrc::sim {
 

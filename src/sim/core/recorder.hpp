@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "sim/mpi/serializer.hpp"
+#include "base/core/serializer.hpp"
 #include "sim/results/results.hpp"
 #include "sim/scenario/scenario.hpp"
 

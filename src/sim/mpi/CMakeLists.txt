@@ -1,5 +1,5 @@
 # Processes that share one simulation, and the module that carries their messages over MPI.
-mrc_library(EXCEPT mpi_carrier.cpp USES base/core
+mrc_library(EXCEPT mpi_backend.cpp USES base/core
   LINKS ${CMAKE_DL_LIBS})
 
 option(MRC_MPI "Let mpirun divide simulations, if Open MPI is found" ON)
@@ -17,7 +17,7 @@ string(REGEX REPLACE "(\\.so\\.[0-9]+)[.0-9]*$" "\\1" library ${library})
 file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(mrc_sim_mpi PRIVATE MRC_MPI_LIBRARY="${library}" MRC_LIBRARIES_FROM_PROGRAMS="${libraries}")
 
-add_library(mrc_mpi MODULE mpi_carrier.cpp)
+add_library(mrc_mpi MODULE mpi_backend.cpp)
 add_dependencies(mrc_sim_mpi mrc_mpi)
 target_include_directories(mrc_mpi PRIVATE ${mrc_include_roots})
 target_include_directories(mrc_mpi SYSTEM PRIVATE ${openmpi_INCLUDE_DIRS})

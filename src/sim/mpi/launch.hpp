@@ -2,7 +2,7 @@
 
 // Finding the other processes that mpirun has started. MPI is loaded only if there are some.
 
-#include "sim/mpi/ranks.hpp"
+#include "sim/mpi/communicator.hpp"
 
 namespace mrc::mpi {
 

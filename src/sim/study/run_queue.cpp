@@ -1,6 +1,6 @@
 #include "sim/study/run_queue.hpp"
 
-#include "sim/study/carried_results.hpp"
+#include "sim/study/serialized_results.hpp"
 
 namespace mrc::study {
 namespace {

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "sim/mpi/serializer.hpp"
+#include "base/core/serializer.hpp"
 #include "sim/results/results.hpp"
 #include "sim/scenario/scenario.hpp"
 

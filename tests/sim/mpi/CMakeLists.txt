@@ -1,4 +1,4 @@
-mrc_test(mpi SOURCES ../simulator/random_scenario.cpp divided_test.cpp ranks_test.cpp USES mrc_sim_study)
+mrc_test(mpi SOURCES ../simulator/random_scenario.cpp communicator_test.cpp divided_test.cpp USES mrc_sim_study)
 target_compile_definitions(mpi_test PRIVATE MRC_SCENARIOS="${PROJECT_SOURCE_DIR}/scenarios")
 
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "sim/mpi/local_ranks.hpp"
+#include "sim/mpi/local_processes.hpp"
 #include "sim/results/json.hpp"
 #include "sim/results/tables.hpp"
 #include "sim/simulator/random_scenario.hpp"

@@ -9,9 +9,10 @@
 #include <vector>
 
 #include "base/core/check.hpp"
-#include "sim/mpi/carrier.hpp"
 
 namespace mrc::mpi {
+
+using Bytes = std::vector<uint8_t>;
 
 // Values on their way to another rank, as they lie in memory: all ranks are the same program.
 //

@@ -9,7 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "sim/mpi/serializer.hpp"
+#include "base/core/serializer.hpp"
+#include "sim/mpi/backend.hpp"
 
 namespace mrc::mpi {
 

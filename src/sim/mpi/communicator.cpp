@@ -1,4 +1,4 @@
-#include "sim/mpi/ranks.hpp"
+#include "sim/mpi/communicator.hpp"
 
 #include <fmt/core.h>
 

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <thread>
 
-#include "sim/mpi/ranks.hpp"
+#include "sim/mpi/communicator.hpp"
 
 namespace mrc::mpi::test {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <list>
 
-#include "sim/mpi/carrier.hpp"
+#include "sim/mpi/backend.hpp"
 
 namespace mrc::mpi {
 namespace {

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "sim/mpi/local_ranks.hpp"
+#include "sim/mpi/local_processes.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc::mpi::test {

@@ -2,7 +2,7 @@
 
 // How results travel between ranks. Each list binds every member, so that a new one cannot be forgotten.
 
-#include "sim/mpi/serializer.hpp"
+#include "base/core/serializer.hpp"
 #include "sim/results/results.hpp"
 
 namespace mrc::results {
