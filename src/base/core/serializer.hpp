@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <cstring>
 #include <optional>
 #include <string>
@@ -10,18 +11,16 @@
 
 #include "base/core/check.hpp"
 
-namespace mrc::mpi {
+namespace mrc {
 
-using Bytes = std::vector<uint8_t>;
-
-// Values on their way to another rank, as they lie in memory: all ranks are the same program.
+// Values on their way to another process, as they lie in memory: both ends are the same program.
 //
-// carry() packs into a new serializer and unpacks from one that has arrived, so one list of fields serves
-// both ends. A type that holds pointers gives its list in a function carry_fields(Serializer&, T&).
+// put_or_take() packs into a new serializer and unpacks from one that has arrived, so one list of fields
+// serves both ends. A type that holds pointers gives its list in a function serialize(Serializer&, T&).
 class Serializer {
  public:
   Serializer() = default;
-  explicit Serializer(Bytes arrived) : bytes_(std::move(arrived)), packing_(false) {}
+  explicit Serializer(std::vector<uint8_t> arrived) : bytes_(std::move(arrived)), packing_(false) {}
 
   template <class... T>
   static Serializer of(const T&... values) {
@@ -35,8 +34,8 @@ class Serializer {
   bool has_more() const { return at_ < bytes_.size(); }
 
   template <class... T>
-  void carry(T&... values) {
-    (carry_one(values), ...);
+  void put_or_take(T&... values) {
+    (visit(values), ...);
   }
 
   template <class T>
@@ -44,19 +43,19 @@ class Serializer {
     if constexpr (std::is_trivially_copyable_v<T>) {
       pack(&value, sizeof(T));
     } else {
-      carry_one(const_cast<T&>(value));  // packing changes nothing
+      visit(const_cast<T&>(value));  // packing changes nothing
     }
     return *this;
   }
   template <class T>
   T take() {
     T value{};
-    carry_one(value);
+    visit(value);
     return value;
   }
 
   // Leaves it empty, to be packed again.
-  Bytes release() {
+  std::vector<uint8_t> release() {
     bytes_.resize(std::exchange(at_, 0));
     return std::exchange(bytes_, {});
   }
@@ -68,7 +67,7 @@ class Serializer {
     at_ += size;
   }
 
-  void carry_bytes(void* data, size_t size) {
+  void visit_bytes(void* data, size_t size) {
     if (size == 0) return;
     if (packing_) return pack(data, size);
     MRC_CHECK(size <= bytes_.size() - at_);
@@ -77,36 +76,36 @@ class Serializer {
   }
 
   template <class T>
-  void carry_one(T& value) {
+  void visit(T& value) {
     if constexpr (std::is_trivially_copyable_v<T>) {
-      carry_bytes(&value, sizeof(T));
+      visit_bytes(&value, sizeof(T));
     } else if constexpr (requires { value.resize(0); }) {
-      carry_list(value);
+      visit_list(value);
     } else if constexpr (requires { value.has_value(); }) {
       bool present = value.has_value();
-      carry_one(present);
+      visit(present);
       if (!packing_) value = present ? T{typename T::value_type{}} : T{};
-      if (present) carry_one(*value);
+      if (present) visit(*value);
     } else {
-      carry_fields(*this, value);
+      serialize(*this, value);
     }
   }
 
   template <class List>
-  void carry_list(List& list) {
+  void visit_list(List& list) {
     size_t count = list.size();
-    carry_one(count);
+    visit(count);
     if (!packing_) list.resize(count);
     if constexpr (std::is_trivially_copyable_v<typename List::value_type>) {
-      carry_bytes(list.data(), count * sizeof(typename List::value_type));
+      visit_bytes(list.data(), count * sizeof(typename List::value_type));
     } else {
-      for (auto& item : list) carry_one(item);
+      for (auto& item : list) visit(item);
     }
   }
 
-  Bytes bytes_;
+  std::vector<uint8_t> bytes_;
   size_t at_ = 0;
   bool packing_ = true;
 };
 
-}  // namespace mrc::mpi
+}  // namespace mrc

@@ -9,31 +9,36 @@ using State = results::Flow::State;
 // One call into a workload.
 class Application::Visit final : public workload::NicContext {
  public:
-  Visit(Application& host, Ticks now, uint32_t traffic, Tally& tally)
-      : host_(host), tally_(tally), now_(now), traffic_(traffic), first_(host.world_.first_flow[traffic]) {
+  Visit(Application& application, Ticks now, uint32_t traffic, Tally& tally)
+      : application_(application),
+        tally_(tally),
+        now_(now),
+        traffic_(traffic),
+        first_(application.world_.first_flow[traffic]) {
     tally.last_activity = std::max(tally.last_activity, now);
   }
 
-  workload::Workload& workload() const { return *host_.world_.workloads[traffic_]; }
+  workload::Workload& workload() const { return *application_.world_.workloads[traffic_]; }
   uint32_t within_workload(uint32_t flow) const { return flow - first_; }
 
-  uint32_t nic() const override { return host_.nic_; }
+  uint32_t nic() const override { return application_.nic_; }
   Ticks now() const override { return now_; }
   void write(uint32_t flow, uint32_t size, bool notify_receiver) override {
-    host_.write(now_, first_ + flow, size, notify_receiver, tally_);
+    application_.write(now_, first_ + flow, size, notify_receiver, tally_);
   }
-  void close(uint32_t flow) override { host_.close(now_, first_ + flow, tally_); }
+  void close(uint32_t flow) override { application_.close(now_, first_ + flow, tally_); }
   void wake(Ticks at, uint64_t token) override {
-    host_.send({.time = std::max(at, now_), .subject = token, .to = nic(), .traffic = traffic_}, tally_);
+    application_.send({.time = std::max(at, now_), .subject = token, .to = nic(), .traffic = traffic_},
+                      tally_);
   }
   void tell(uint32_t to, uint64_t token) override { tell_traffic(traffic_, to, token); }
   void tell_traffic(uint32_t traffic, uint32_t to, uint64_t token) override {
-    const Ticks trip = to == nic() ? Ticks{} : host_.world_.links.far_trip();
-    host_.send({.time = now_ + trip, .subject = token, .to = to, .traffic = traffic}, tally_);
+    const Ticks trip = to == nic() ? Ticks{} : application_.world_.links.far_trip();
+    application_.send({.time = now_ + trip, .subject = token, .to = to, .traffic = traffic}, tally_);
   }
 
  private:
-  Application& host_;
+  Application& application_;
   Tally& tally_;
   Ticks now_;
   uint32_t traffic_;

@@ -19,7 +19,7 @@ class Arrival {
   static constexpr Arrival at(Ticks time, uint32_t port) {
     return Arrival{static_cast<uint64_t>(time.count()) << kPortBits | port};
   }
-  // Senders that run in step would lose every tie to the lowest port, so each instant ranks ports anew.
+  // Senders that run in step would lose every tie to the lowest port, so each instant orders ports anew.
   static constexpr Arrival shuffled(Ticks time, uint32_t port) { return at(time, port ^ shuffle(time)); }
 
   constexpr Ticks time() const { return Ticks{static_cast<int64_t>(key_ >> kPortBits)}; }

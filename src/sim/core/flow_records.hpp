@@ -7,7 +7,7 @@
 
 namespace mrc::sim {
 
-// The records of the flows that have an end on this rank. A flow's receiver writes its `bytes`, and its
+// The records of the flows that have an end on this process. A flow's receiver writes its `bytes`, and its
 // sender the rest.
 class FlowRecords {
  public:

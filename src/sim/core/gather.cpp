@@ -2,14 +2,13 @@
 
 namespace mrc::sim {
 
-void carry_fields(mpi::Serializer& serializer, Failure& failure) {
-  serializer.carry(failure.time, failure.flow, failure.cause);
+void serialize(Serializer& serializer, Failure& failure) {
+  serializer.put_or_take(failure.time, failure.flow, failure.cause);
 }
 
 namespace {
 
-using mpi::Serializer;
-using Outbox = mpi::Ranks::Outbox;
+using Outbox = mpi::Communicator::Outbox;
 
 void add_packets(results::Packets& sum, const results::Packets& part) {
   using P = results::Packets;
@@ -38,13 +37,13 @@ void add_tally(Tally& sum, Tally& part) {
   sum.path_events.insert(sum.path_events.end(), part.path_events.begin(), part.path_events.end());
 }
 
-void carry_tally(Serializer& serializer, Tally& tally) {
-  serializer.carry(tally.packets, tally.digest, tally.qps, tally.qps_failed, tally.series, tally.failures,
-                   tally.path_events);
+void serialize_tally(Serializer& serializer, Tally& tally) {
+  serializer.put_or_take(tally.packets, tally.digest, tally.qps, tally.qps_failed, tally.series,
+                         tally.failures, tally.path_events);
 }
 
-void to_leader(World& world, const std::function<void(Outbox&)>& write, const mpi::Ranks::Read& read) {
-  world.ranks.exchange(
+void to_leader(World& world, const std::function<void(Outbox&)>& write, const mpi::Communicator::Read& read) {
+  world.processes.exchange(
       [&](uint32_t to, Outbox& outbox) {
         if (to == 0) write(outbox);
       },
@@ -55,21 +54,22 @@ void gather_counts(World& world, results::Results& results) {
   Tally& sum = world.tallies.front();
   for (Tally& tally : std::span{world.tallies}.subspan(1)) add_tally(sum, tally);
   add_packets(sum.packets, results.packets);
-  const auto carry_workloads = [&](Serializer& serializer, uint32_t rank) {
-    for (const auto& workload : world.workloads) workload->carry(serializer, world.division.nics_of(rank));
+  const auto serialize_workloads = [&](Serializer& serializer, uint32_t process) {
+    for (workload::DivisibleWorkload* workload : world.divisible_workloads())
+      workload->serialize_state(serializer, world.division.nics_of(process));
   };
   to_leader(
       world,
       [&](Outbox& outbox) {
-        carry_tally(outbox.put(results.paths), sum);
-        carry_workloads(outbox, world.ranks.rank());
+        serialize_tally(outbox.put(results.paths), sum);
+        serialize_workloads(outbox, world.processes.self());
       },
       [&](uint32_t from, Serializer& serializer) {
         add_paths(results.paths, serializer.take<results::Paths>());
         Tally part{.series{world.scenario, world.options.details}};
-        carry_tally(serializer, part);
+        serialize_tally(serializer, part);
         add_tally(sum, part);
-        carry_workloads(serializer, from);
+        serialize_workloads(serializer, from);
       });
   results.packets = sum.packets;
   results.digest = sum.digest;
@@ -78,7 +78,7 @@ void gather_counts(World& world, results::Results& results) {
 }
 
 void gather_flows(World& world, std::vector<results::Flow>& flows) {
-  if (world.ranks.leads()) flows = std::move(world.flows).spread_out(world.first_flow.back());
+  if (world.processes.leads()) flows = std::move(world.flows).spread_out(world.first_flow.back());
   to_leader(
       world,
       [&](Outbox& outbox) {
@@ -101,8 +101,8 @@ void gather_flows(World& world, std::vector<results::Flow>& flows) {
 
 void gather_links(World& world, std::vector<results::Link>& links) {
   size_t total = 0;
-  for (const size_t count : world.ranks.all(links.size())) total += count;
-  if (world.ranks.leads()) links.reserve(total);
+  for (const size_t count : world.processes.all(links.size())) total += count;
+  if (world.processes.leads()) links.reserve(total);
   to_leader(
       world,
       [&](Outbox& outbox) {

@@ -5,8 +5,8 @@
 
 namespace mrc::sim {
 
-// At the end of a run, brings together what the threads and the ranks have counted. The leader is left with
-// everything, in the results, its first tally and its workloads.
+// At the end of a run, brings together what the threads and the processes have counted. The leader is left
+// with everything, in the results, its first tally and its workloads.
 void gather(World& world, results::Results& results);
 
 }  // namespace mrc::sim

@@ -46,12 +46,12 @@ class Mailboxes {
     std::vector<uint32_t> buckets;
   };
 
-  Mailboxes(uint32_t stations, unsigned threads) : threads_mail_(threads) {
-    for (ThreadMail& each : threads_mail_) each.boxes.resize(stations);
+  Mailboxes(uint32_t stations, unsigned threads) : by_thread_(threads) {
+    for (ThreadMail& each : by_thread_) each.boxes.resize(stations);
   }
 
-  uint32_t stations() const { return static_cast<uint32_t>(threads_mail_.front().boxes.size()); }
-  ThreadMail& own(unsigned thread) { return threads_mail_[thread]; }
+  uint32_t stations() const { return static_cast<uint32_t>(by_thread_.front().boxes.size()); }
+  ThreadMail& own(unsigned thread) { return by_thread_[thread]; }
 
   void post(ThreadMail& own, uint32_t station, const Packet& packet) {
     slot(own, station, packet.arrival.time()) = packet;
@@ -68,22 +68,22 @@ class Mailboxes {
 
   Ticks earliest(uint32_t station) const {
     Ticks time = kNoTicks;
-    for (const ThreadMail& each : threads_mail_) time = std::min(time, each.boxes[station].earliest);
+    for (const ThreadMail& each : by_thread_) time = std::min(time, each.boxes[station].earliest);
     return time;
   }
 
   size_t count(uint32_t station) const {
     size_t total = 0;
-    for (const ThreadMail& each : threads_mail_) total += each.boxes[station].size();
+    for (const ThreadMail& each : by_thread_) total += each.boxes[station].size();
     return total;
   }
 
   void clear(ThreadMail& own, uint32_t station) {
-    for (ThreadMail& each : threads_mail_) clear(own, each.boxes[station]);
+    for (ThreadMail& each : by_thread_) clear(own, each.boxes[station]);
   }
 
-  // Takes what arrives before `until`, in order of lane and then of arrival. Valid until the own's next
-  // call.
+  // Takes what arrives before `until`, in order of lane and then of arrival. Valid until the next call with
+  // `own`.
   std::span<const Packet> collect(ThreadMail& own, uint32_t station, Lanes lanes, Ticks until) {
     const Ticks from = earliest(station);
     if (from >= until) return {};
@@ -102,7 +102,7 @@ class Mailboxes {
 
   template <bool kCold = true, class Visit>
   void for_each(uint32_t station, Visit visit) const {
-    for (const ThreadMail& each : threads_mail_) {
+    for (const ThreadMail& each : by_thread_) {
       const Box& box = each.boxes[station];
       uint32_t count = kChunk - box.room;
       for (const Chunk* chunk = box.newest; chunk != nullptr; chunk = chunk->older, count = kChunk) {
@@ -225,7 +225,7 @@ class Mailboxes {
   }
 
   Pool<Chunk> chunks_;
-  std::vector<ThreadMail> threads_mail_;
+  std::vector<ThreadMail> by_thread_;
 };
 
 }  // namespace mrc::sim

@@ -6,8 +6,9 @@
 
 namespace mrc::sim {
 
-// One rank's NICs and switches of one transport, which run a window of time at each call. Where the windows
-// fall must change no result. All ranks advance and finish together, and pass packets to each other then.
+// One process's NICs and switches of one transport, which run a window of time at each call. Where the
+// windows fall must change no result. All processes advance and finish together, and pass packets to each
+// other then.
 class Network {
  public:
   virtual ~Network() = default;
@@ -18,7 +19,7 @@ class Network {
   // How far from the start of a window any node may get.
   virtual Ticks reach() const = 0;
 
-  // These come between windows, before any node has passed their time. Notes are for this rank's NICs.
+  // These come between windows, before any node has passed their time. Notes are for this process's NICs.
   // Changes come in order, and are those of the whole fabric.
   virtual void deliver(const Note& note) = 0;
   virtual void change(const LinkChange& change) = 0;

@@ -37,7 +37,7 @@ struct Options {
   std::function<void(const Progress&)> on_progress;  // a few times a second, on the caller's thread
   // If given, each of them runs its share of the fabric, with the same scenario and the same `details`,
   // `real_bytes` and NIC to tap. Any can interrupt. Only the leader gets the frames and the results.
-  mpi::Ranks* ranks = nullptr;
+  mpi::Communicator* processes = nullptr;
 };
 
 }  // namespace mrc::sim

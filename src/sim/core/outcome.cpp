@@ -18,10 +18,10 @@ void add_details(Tally& tally, results::Results& results) {
            std::tie(b.port.node.plane, b.port.node.tier, b.port.node.index, b.port.number);
   });
   // One flow's events of one instant can be on two threads' lists, so every field has a say.
-  const auto rank = [](const results::PathEvent& event) {
+  const auto key = [](const results::PathEvent& event) {
     return std::tuple{event.time, event.flow, event.plane, event.ev.value_or(UINT16_MAX), !event.good};
   };
-  std::sort(events.begin(), events.end(), [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
+  std::sort(events.begin(), events.end(), [&](const auto& a, const auto& b) { return key(a) < key(b); });
   events.resize(std::min(events.size(), results::Results::kMaxPathEvents));
 }
 

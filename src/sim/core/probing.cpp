@@ -24,16 +24,16 @@ ProbeTiming::ProbeTiming(const scenario::Scenario& scenario)
   if (settings.survey) pace.survey = *settings.survey / round;
 }
 
-Probing::Probing(const scenario::Scenario& scenario, const Links& links, mpi::Ranks& ranks)
+Probing::Probing(const scenario::Scenario& scenario, const Links& links, mpi::Communicator& processes)
     : scenario_(scenario),
       topology_(scenario.fabric.topology),
       links_(links),
-      ranks_(ranks),
-      division_(topology_, ranks),
+      processes_(processes),
+      division_(topology_, processes),
       timing_(scenario),
       rounds_((timing_.timeout + timing_.lead) / timing_.round + 2),
       denylists_{mapper::Denylist{topology_, {}}} {
-  if (!ranks.leads()) return;
+  if (!processes.leads()) return;
   mapper_.emplace(topology_, timing_.pace);
   probes_carried_.resize(topology_.link_count());
 }
@@ -49,19 +49,19 @@ void Probing::advance(Ticks now, const Deliver& deliver) {
 }
 
 void Probing::share_out(mapper::Round& round) {
-  if (!ranks_.leads()) return ranks_.receive(0).carry(round.agents);
-  for (uint32_t rank = 1; rank < ranks_.size(); ++rank) {
-    const workload::Nics nics = round.agents.empty() ? workload::Nics{} : division_.nics_of(rank);
+  if (!processes_.leads()) return processes_.receive(0).put_or_take(round.agents);
+  for (uint32_t process = 1; process < processes_.size(); ++process) {
+    const workload::Nics nics = round.agents.empty() ? workload::Nics{} : division_.nics_of(process);
     const std::vector part(round.agents.begin() + nics.first, round.agents.begin() + nics.end);
-    ranks_.send(rank, mpi::Serializer::of(part));
+    processes_.send(process, Serializer::of(part));
   }
 }
 
 void Probing::call_in(mapper::Round& round) {
-  if (!ranks_.leads()) return ranks_.send(0, mpi::Serializer::of(round.agents));
-  for (uint32_t rank = 1; rank < ranks_.size(); ++rank) {
-    const auto part = ranks_.receive(rank).take<std::vector<mapper::Round::Agent>>();
-    if (!part.empty()) std::copy(part.begin(), part.end(), &round.agents[division_.nics_of(rank).first]);
+  if (!processes_.leads()) return processes_.send(0, Serializer::of(round.agents));
+  for (uint32_t process = 1; process < processes_.size(); ++process) {
+    const auto part = processes_.receive(process).take<std::vector<mapper::Round::Agent>>();
+    if (!part.empty()) std::copy(part.begin(), part.end(), &round.agents[division_.nics_of(process).first]);
   }
 }
 
@@ -80,14 +80,15 @@ void Probing::plan(const Deliver& deliver) {
 // The suspects that are worth denying, unless they are denied already.
 std::optional<std::vector<mapper::Suspect>> Probing::news_to_deny() {
   using News = std::optional<std::vector<mapper::Suspect>>;
-  if (!mapper_) return ranks_.receive(0).take<News>();
+  if (!mapper_) return processes_.receive(0).take<News>();
   News news = mapper::worth_denying(mapper_->suspects());
   std::vector<fabric::Element> denied;
   denied.reserve(news->size());
   for (const mapper::Suspect& suspect : *news) denied.push_back(suspect.where);
   if (std::is_permutation(denied.begin(), denied.end(), denied_.begin(), denied_.end())) news.reset();
   denied_ = std::move(denied);
-  for (uint32_t rank = 1; rank < ranks_.size(); ++rank) ranks_.send(rank, mpi::Serializer::of(news));
+  for (uint32_t process = 1; process < processes_.size(); ++process)
+    processes_.send(process, Serializer::of(news));
   return news;
 }
 

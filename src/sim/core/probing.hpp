@@ -2,7 +2,7 @@
 
 // The mapper's driver. It runs between windows, and tells the NICs' agents by notes when to probe and what to
 // deny. Each note takes a trip across the fabric, so where the windows fall changes nothing. The mapper
-// itself is the leader's, and each other rank holds only its own agents' part of the rounds.
+// itself is the leader's, and each other process holds only its own agents' part of the rounds.
 
 #include <deque>
 #include <functional>
@@ -30,11 +30,11 @@ class Probing {
  public:
   using Deliver = std::function<void(const Note&)>;
 
-  Probing(const scenario::Scenario& scenario, const Links& links, mpi::Ranks& ranks);
+  Probing(const scenario::Scenario& scenario, const Links& links, mpi::Communicator& processes);
 
   Ticks next() const { return std::min(next_plan(), next_verdict()); }
-  // Does all that is due up to and including `now`, which every NIC must have reached. All ranks call these
-  // two alike.
+  // Does all that is due up to and including `now`, which every NIC must have reached. All processes call
+  // these two alike.
   void advance(Ticks now, const Deliver& deliver);
   results::Mapping finish(Ticks now);
 
@@ -62,7 +62,7 @@ class Probing {
   const scenario::Scenario& scenario_;
   const fabric::Topology& topology_;
   const Links& links_;
-  mpi::Ranks& ranks_;
+  mpi::Communicator& processes_;
   Division division_;
   ProbeTiming timing_;
   std::optional<mapper::Mapper> mapper_;

@@ -46,8 +46,8 @@ class Recorder {
   }
 
   void merge(Recorder& other);
-  friend void carry_fields(mpi::Serializer& serializer, Recorder& recorder) {
-    serializer.carry(recorder.interval_, recorder.rows_, recorder.cells_);
+  friend void serialize(Serializer& serializer, Recorder& recorder) {
+    serializer.put_or_take(recorder.interval_, recorder.rows_, recorder.cells_);
   }
   // What came after `end` joins the last sample, so the sums are those of the whole run.
   results::Series finish(Ticks end);

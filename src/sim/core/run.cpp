@@ -9,7 +9,7 @@
 namespace mrc::sim {
 namespace {
 
-// How a run stands between two windows, on one rank or on all together.
+// How a run stands between two windows, on one process or on all together.
 struct Standing {
   Ticks next_start = kNoTicks;
   Ticks last_activity{};
@@ -62,7 +62,7 @@ void begin_workloads(World& world, Network& network) {
   constexpr uint32_t kNoNic = ~0U;
   const workload::Nics own = world.division.own_nics();
   uint32_t notes = 0;
-  if (world.ranks.is_alone()) world.flows.reserve(world.first_flow.back());
+  if (world.processes.is_alone()) world.flows.reserve(world.first_flow.back());
   for (uint32_t traffic = 0; traffic < world.workloads.size(); ++traffic) {
     workload::Workload& workload = *world.workloads[traffic];
     workload.begin([&](uint32_t nic, Ticks at, uint64_t token) {
@@ -81,63 +81,63 @@ void begin_workloads(World& world, Network& network) {
   }
 }
 
-// What happens between two windows, where all ranks meet.
+// What happens between two windows, where all processes meet.
 class WindowBarrier {
  public:
   WindowBarrier(World& world, Network& network)
-      : world_(world), network_(network), notes_(world.ranks.size()) {}
+      : world_(world), network_(network), notes_(world.processes.size()) {}
 
   Standing pass() {
     Standing standing;
     for (Tally& tally : world_.tallies) {
-      const Ticks first_abroad = std::min(deliver(tally.near_notes), deliver(tally.far_notes));
+      const Ticks first_remote = std::min(deliver(tally.near_notes), deliver(tally.far_notes));
       standing.add(
-          {first_abroad, tally.last_activity, tally.unfinished, tally.payload, tally.path_events.size()});
+          {first_remote, tally.last_activity, tally.unfinished, tally.payload, tally.path_events.size()});
     }
     const std::atomic<bool>* interrupt = world_.options.interrupt;
     standing.add(
         {.next_start = network_.next_start(), .interrupted = interrupt != nullptr && interrupt->load()});
-    if (!world_.ranks.is_alone()) confer(standing);
+    if (!world_.processes.is_alone()) exchange_with_others(standing);
     if (standing.path_events >= results::Results::kMaxPathEvents) world_.wants_path_events = false;
     return standing;
   }
 
  private:
-  // Returns the time of the first that is for another rank.
+  // Returns the time of the first that is for another process.
   Ticks deliver(std::vector<Note>& notes) {
-    Ticks first_abroad = kNoTicks;
+    Ticks first_remote = kNoTicks;
     for (const Note& note : notes) {
       if (world_.division.own_nics().contains(note.to)) {
         network_.deliver(note);
       } else {
-        notes_[world_.division.rank_of_nic(note.to)].push_back(note);
-        first_abroad = std::min(first_abroad, note.time);
+        notes_[world_.division.process_of_nic(note.to)].push_back(note);
+        first_remote = std::min(first_remote, note.time);
       }
     }
     notes.clear();
-    return first_abroad;
+    return first_remote;
   }
 
-  void confer(Standing& standing) {
+  void exchange_with_others(Standing& standing) {
     const Standing own = standing;
-    const auto write = [&](uint32_t to, mpi::Serializer& serializer) {
+    const auto write = [&](uint32_t to, Serializer& serializer) {
       serializer.put(own).put(std::exchange(notes_[to], {}));
       if (to == 0) serializer.put(world_.captured);
     };
-    const auto read = [&](uint32_t /*from*/, mpi::Serializer& serializer) {
+    const auto read = [&](uint32_t /*from*/, Serializer& serializer) {
       standing.add(serializer.take<Standing>());
       for (const Note& note : serializer.take<std::vector<Note>>()) network_.deliver(note);
-      if (!world_.ranks.leads()) return;
+      if (!world_.processes.leads()) return;
       for (const CapturedFrame& frame : serializer.take<std::vector<CapturedFrame>>())
         world_.capture(frame.time, frame.bytes);
     };
-    world_.ranks.exchange(write, read);
+    world_.processes.exchange(write, read);
     world_.captured.clear();
   }
 
   World& world_;
   Network& network_;
-  std::vector<std::vector<Note>> notes_;  // for each other rank
+  std::vector<std::vector<Note>> notes_;  // for each other process
 };
 
 }  // namespace
@@ -148,7 +148,7 @@ results::Results run(World& world, Network& network) {
   FaultSchedule faults{world.scenario};
   ProgressReporter reporter{world};
   if (world.scenario.mapper)
-    world.probing = std::make_unique<Probing>(world.scenario, world.links, world.ranks);
+    world.probing = std::make_unique<Probing>(world.scenario, world.links, world.processes);
   Probing* const probing = world.probing.get();
   begin_workloads(world, network);
   WindowBarrier barrier{world, network};
@@ -184,7 +184,7 @@ results::Results run(World& world, Network& network) {
   if (traffic_is_done) network.settle();
   network.finish(results.finish, results);
   gather(world, results);
-  if (world.ranks.leads()) add_outcome(world, results);
+  if (world.processes.leads()) add_outcome(world, results);
   return results;
 }
 

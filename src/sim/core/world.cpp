@@ -9,8 +9,8 @@ World::World(const scenario::Scenario& to_run, const Options& run_options)
       options(run_options),
       topology(scenario.fabric.topology),
       links(scenario.fabric, scenario.seed),
-      ranks(options.ranks != nullptr ? *options.ranks : alone),
-      division(topology, ranks),
+      processes(options.processes != nullptr ? *options.processes : alone),
+      division(topology, processes),
       mtu(scenario.fabric.mtu.value_or(fabric::FabricDefaults{}.mtu)),
       stripes(scenario.transport.qps),
       tallies(std::max(options.threads, 1U), Tally{.series{scenario, options.details}}),
@@ -26,6 +26,7 @@ World::World(const scenario::Scenario& to_run, const Options& run_options)
                     stripes, stripes == 1 ? "" : "s", scenario::kMaxQps));
   }
   first_flow.push_back(static_cast<uint32_t>(count));
+  if (!processes.is_alone()) divisible_workloads();
   if (options.tap && options.tap->nic >= topology.nics())
     throw BadInput(fmt::format("there is no nic{} to capture; the last is nic{}", options.tap->nic,
                                topology.nics() - 1));
@@ -33,8 +34,15 @@ World::World(const scenario::Scenario& to_run, const Options& run_options)
     throw BadInput("only MRC's packets can be captured or carried as bytes");
 }
 
+std::vector<workload::DivisibleWorkload*> World::divisible_workloads() const {
+  std::vector<workload::DivisibleWorkload*> all(workloads.size());
+  for (size_t index = 0; index < all.size(); ++index)
+    all[index] = &as_divisible(*workloads[index], scenario.traffic[index]);
+  return all;
+}
+
 void World::capture(Ticks now, std::span<const uint8_t> frame) {
-  if (ranks.leads()) return options.tap->on_frame(to_time(now), frame);
+  if (processes.leads()) return options.tap->on_frame(to_time(now), frame);
   captured.push_back({now, {frame.begin(), frame.end()}});
 }
 

@@ -19,12 +19,12 @@ struct CapturedFrame {
   Ticks time{};
   std::vector<uint8_t> bytes;
 
-  friend void carry_fields(mpi::Serializer& serializer, CapturedFrame& frame) {
-    serializer.carry(frame.time, frame.bytes);
+  friend void serialize(Serializer& serializer, CapturedFrame& frame) {
+    serializer.put_or_take(frame.time, frame.bytes);
   }
 };
 
-// What one rank's nodes share in a run. Flows are numbered through all its workloads, and both ends of a
+// What one process's nodes share in a run. Flows are numbered through all its workloads, and both ends of a
 // connection give its QP the same number.
 struct World {
   static constexpr uint32_t kFirstQpn = 16;
@@ -42,6 +42,9 @@ struct World {
                                  first_flow.begin() - 1);
   }
 
+  // Throws BadInput unless all of them are.
+  std::vector<workload::DivisibleWorkload*> divisible_workloads() const;
+
   // For a frame that the tapped NIC sends or receives.
   void capture(Ticks now, std::span<const uint8_t> frame);
 
@@ -49,8 +52,8 @@ struct World {
   const Options& options;
   const fabric::Topology& topology;
   const Links links;
-  mpi::Ranks alone;
-  mpi::Ranks& ranks;
+  mpi::Communicator alone;
+  mpi::Communicator& processes;
   const Division division;
   const uint32_t mtu;
   const uint32_t stripes;  // QPs of a flow

@@ -9,15 +9,15 @@ namespace mrc::mpi {
 
 using Bytes = std::vector<uint8_t>;
 
-// What takes messages from one rank to another: MPI, or queues in a test. Those between two ranks stay in
-// order. No call waits for the other side to make one, and any thread may call, but only one at a time.
-class Carrier {
+// What takes messages from one process to another: MPI, or queues in a test. Those between two processes stay
+// in order. No call waits for the other side to make one, and any thread may call, but only one at a time.
+class Backend {
  public:
-  virtual ~Carrier() = default;
+  virtual ~Backend() = default;
 
-  virtual uint32_t rank() const = 0;
+  virtual uint32_t self() const = 0;
   virtual uint32_t size() const = 0;
-  virtual uint32_t ranks_on_machine() const = 0;
+  virtual uint32_t processes_on_machine() const = 0;
 
   virtual void send(uint32_t to, Bytes message) = 0;
   virtual std::optional<Bytes> poll(uint32_t from) = 0;
@@ -27,5 +27,5 @@ class Carrier {
 
 }  // namespace mrc::mpi
 
-// The MPI module's one entry. It starts MPI, which ends with the carrier.
-extern "C" [[gnu::visibility("default")]] mrc::mpi::Carrier* softmrc_new_mpi_carrier();
+// The MPI module's one entry. It starts MPI, which ends with the backend.
+extern "C" [[gnu::visibility("default")]] mrc::mpi::Backend* softmrc_new_mpi_backend();

@@ -12,10 +12,10 @@ namespace {
 
 constexpr size_t kPiecesUnderWay = 8;
 
-// Not a std::exception, so that nobody takes it for a failure of this rank.
+// Not a std::exception, so that nobody takes it for a failure of this process.
 struct AnotherHasLeft {};
 
-// Most waits are over in microseconds. A long one must leave the core to a rank that has work.
+// Most waits are over in microseconds. A long one must leave the core to a process that has work.
 class Backoff {
  public:
   void wait() {
@@ -39,47 +39,47 @@ class Backoff {
 
 }  // namespace
 
-Ranks::Ranks(std::unique_ptr<Carrier> carrier, size_t piece_bytes)
-    : carrier_(std::move(carrier)),
-      rank_(carrier_->rank()),
-      size_(carrier_->size()),
+Communicator::Communicator(std::unique_ptr<Backend> backend, size_t piece_bytes)
+    : backend_(std::move(backend)),
+      self_(backend_->self()),
+      size_(backend_->size()),
       piece_bytes_(piece_bytes),
-      farewells_(size_) {}
+      outcomes_(size_) {}
 
-void Ranks::post(uint32_t to, Serializer& serializer, Kind kind) {
+void Communicator::post(uint32_t to, Serializer& serializer, Kind kind) {
   bytes_sent_ += serializer.put(kind).packed_bytes();
-  carrier_->send(to, serializer.release());
+  backend_->send(to, serializer.release());
 }
 
-std::optional<Ranks::Message> Ranks::fetch(uint32_t from) {
-  std::optional<Bytes> bytes = carrier_->poll(from);
+std::optional<Communicator::Message> Communicator::fetch(uint32_t from) {
+  std::optional<Bytes> bytes = backend_->poll(from);
   if (!bytes) return std::nullopt;
   const auto kind = static_cast<Kind>(bytes->back());
   bytes->pop_back();
   Message message{kind, Serializer{std::move(*bytes)}};
-  if (kind == Kind::farewell) message.serializer.carry(farewells_[from].ending, farewells_[from].cause);
+  if (kind == Kind::outcome) message.serializer.put_or_take(outcomes_[from].status, outcomes_[from].cause);
   return message;
 }
 
-std::optional<Ranks::Message> Ranks::expect(uint32_t from) {
+std::optional<Communicator::Message> Communicator::expect(uint32_t from) {
   std::optional<Message> message = fetch(from);
-  if (farewells_[from].ending != Ending::none_yet) throw AnotherHasLeft{};
+  if (outcomes_[from].status != Status::running) throw AnotherHasLeft{};
   return message;
 }
 
-std::optional<Serializer> Ranks::poll(uint32_t from) {
+std::optional<Serializer> Communicator::poll(uint32_t from) {
   std::optional<Message> message = expect(from);
   return message ? std::optional{std::move(message->serializer)} : std::nullopt;
 }
 
-Serializer Ranks::receive(uint32_t from) {
+Serializer Communicator::receive(uint32_t from) {
   for (Backoff backoff;; backoff.wait()) {
     if (std::optional<Serializer> serializer = poll(from)) return std::move(*serializer);
   }
 }
 
 // Returns whether there were any.
-bool Ranks::read_pieces() {
+bool Communicator::read_pieces() {
   bool any = false;
   for (size_t at = awaited_.size(); at-- > 0;) {
     std::optional<Message> message = expect(awaited_[at]);
@@ -93,39 +93,39 @@ bool Ranks::read_pieces() {
   return any;
 }
 
-// A rank that waits for room reads from all the others meanwhile, so no circle of them can wait for ever.
-void Ranks::send_piece(Outbox& outbox) {
+// A process that waits for room reads from all the others meanwhile, so no circle of them can wait for ever.
+void Communicator::send_piece(Outbox& outbox) {
   post(outbox.to_, outbox, Kind::piece);
-  for (Backoff backoff; carrier_->backlog() > kPiecesUnderWay * piece_bytes_;)
+  for (Backoff backoff; backend_->backlog() > kPiecesUnderWay * piece_bytes_;)
     backoff.wait_unless(read_pieces());
 }
 
-void Ranks::exchange(const Write& write, const Read& read) {
+void Communicator::exchange(const Write& write, const Read& read) {
   if (is_alone()) return;
   read_ = &read;
-  for (uint32_t step = 1; step < size_; ++step) awaited_.push_back((rank_ + step) % size_);
+  for (uint32_t step = 1; step < size_; ++step) awaited_.push_back((self_ + step) % size_);
   Outbox outbox{*this};
   for (uint32_t step = 1; step < size_; ++step) {
-    outbox.to_ = (rank_ + step) % size_;
+    outbox.to_ = (self_ + step) % size_;
     write(outbox.to_, outbox);
     post(outbox.to_, outbox, Kind::whole);
   }
-  for (Backoff backoff; !awaited_.empty() || carrier_->backlog() > 0;) backoff.wait_unless(read_pieces());
+  for (Backoff backoff; !awaited_.empty() || backend_->backlog() > 0;) backoff.wait_unless(read_pieces());
 }
 
-// Each rank's last message to every other says how it ended. Whatever is unread before that is dropped.
-void Ranks::take_leave(Farewell own) {
+// Each process's last message to every other says how it ended. Whatever is unread before that is dropped.
+void Communicator::exchange_outcomes(Outcome own) {
   for (uint32_t step = 1; step < size_; ++step) {
-    Serializer serializer = Serializer::of(own.ending, own.cause);
-    post((rank_ + step) % size_, serializer, Kind::farewell);
+    Serializer serializer = Serializer::of(own.status, own.cause);
+    post((self_ + step) % size_, serializer, Kind::outcome);
   }
-  farewells_[rank_] = std::move(own);
+  outcomes_[self_] = std::move(own);
   Backoff backoff;
   for (bool waiting = true; waiting;) {
-    waiting = carrier_->backlog() > 0;
+    waiting = backend_->backlog() > 0;
     bool progressed = false;
     for (uint32_t from = 0; from < size_; ++from) {
-      if (farewells_[from].ending != Ending::none_yet) continue;
+      if (outcomes_[from].status != Status::running) continue;
       waiting = true;
       progressed |= fetch(from).has_value();
     }
@@ -133,37 +133,37 @@ void Ranks::take_leave(Farewell own) {
   }
 }
 
-void Ranks::require_same(uint64_t digest, std::string_view what) {
+void Communicator::require_same(uint64_t digest, std::string_view what) {
   const std::vector<uint64_t> digests = all(digest);
-  for (uint32_t rank = 1; rank < size_; ++rank) {
-    if (digests[rank] != digests[0])
+  for (uint32_t process = 1; process < size_; ++process) {
+    if (digests[process] != digests[0])
       throw BadInput(fmt::format("ranks 0 and {} differ in {}; all must be given the same command and files",
-                                 rank, what));
+                                 process, what));
   }
 }
 
-void Ranks::together(const std::function<void()>& work) {
+void Communicator::together(const std::function<void()>& work) {
   if (is_alone()) return work();
-  Farewell own{Ending::well};
+  Outcome own{Status::done};
   bool cut_short = false;
   try {
     work();
   } catch (const AnotherHasLeft&) {
     cut_short = true;
   } catch (const BadInput& error) {
-    own = {Ending::bad_input, error.what()};
+    own = {Status::bad_input, error.what()};
   } catch (const std::bad_alloc&) {
-    own = {Ending::failed, "ran out of memory"};
+    own = {Status::failed, "ran out of memory"};
   } catch (const std::exception& error) {
-    own = {Ending::failed, error.what()};
+    own = {Status::failed, error.what()};
   }
-  take_leave(std::move(own));
+  exchange_outcomes(std::move(own));
   if (!leads()) return;
-  for (uint32_t rank = 0; rank < size_; ++rank) {
-    const auto& [ending, cause] = farewells_[rank];
-    if (ending == Ending::well) continue;
-    const std::string message = rank == 0 ? cause : fmt::format("rank {}: {}", rank, cause);
-    if (ending == Ending::bad_input) throw BadInput(message);
+  for (uint32_t process = 0; process < size_; ++process) {
+    const auto& [status, cause] = outcomes_[process];
+    if (status == Status::done) continue;
+    const std::string message = process == 0 ? cause : fmt::format("rank {}: {}", process, cause);
+    if (status == Status::bad_input) throw BadInput(message);
     throw Error(message);
   }
   if (cut_short) throw Error("a rank ended before the others; all must be given the same command");

@@ -15,7 +15,7 @@ namespace mrc::mpi {
 namespace {
 
 struct Launch {
-  uint32_t rank = 0;
+  uint32_t process = 0;
   uint32_t size = 1;
 };
 
@@ -39,10 +39,10 @@ Launch launch() {
       {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},
   }};
   if (variable("MRC_MPI") == "off") return {};
-  for (const auto& [rank_name, size_name] : kNames) {
-    const std::optional<uint32_t> rank = number_in(rank_name);
+  for (const auto& [number_name, size_name] : kNames) {
+    const std::optional<uint32_t> process = number_in(number_name);
     const std::optional<uint32_t> size = number_in(size_name);
-    if (rank && size) return {*rank, *size};
+    if (process && size) return {*process, *size};
   }
   return {};
 }
@@ -63,31 +63,31 @@ std::filesystem::path module_path() {
 }
 
 // Neither is ever unloaded. The module finds MPI's symbols among the global ones, and so do MPI's plug-ins.
-std::unique_ptr<Carrier> load_carrier() {
+std::unique_ptr<Backend> load_backend() {
   const std::filesystem::path library = MRC_MPI_LIBRARY;
   if (dlopen(library.c_str(), RTLD_NOW | RTLD_GLOBAL) == nullptr &&
       dlopen(library.filename().c_str(), RTLD_NOW | RTLD_GLOBAL) == nullptr)
     refuse(fmt::format("Open MPI cannot be loaded ({}); install openmpi-bin", dlerror()));
   void* const module = dlopen(module_path().c_str(), RTLD_NOW);
-  void* const entry = module != nullptr ? dlsym(module, "softmrc_new_mpi_carrier") : nullptr;
+  void* const entry = module != nullptr ? dlsym(module, "softmrc_new_mpi_backend") : nullptr;
   if (entry == nullptr) refuse(dlerror());
-  return std::unique_ptr<Carrier>{reinterpret_cast<decltype(&softmrc_new_mpi_carrier)>(entry)()};
+  return std::unique_ptr<Backend>{reinterpret_cast<decltype(&softmrc_new_mpi_backend)>(entry)()};
 }
 #else
-std::unique_ptr<Carrier> load_carrier() {
+std::unique_ptr<Backend> load_backend() {
   refuse("this mrc was built without MPI; install libopenmpi-dev and build it again");
 }
 #endif
 
 }  // namespace
 
-bool launched_as_follower() { return launch().rank > 0; }
+bool launched_as_follower() { return launch().process > 0; }
 
-Ranks join_launched() {
+Communicator join_launched() {
   if (launch().size <= 1) return {};
-  Ranks ranks{load_carrier()};
-  if (ranks.size() != launch().size) refuse("Open MPI does not know this launcher; use its own mpirun");
-  return ranks;
+  Communicator processes{load_backend()};
+  if (processes.size() != launch().size) refuse("Open MPI does not know this launcher; use its own mpirun");
+  return processes;
 }
 
 }  // namespace mrc::mpi

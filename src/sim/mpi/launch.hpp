@@ -10,6 +10,6 @@ namespace mrc::mpi {
 bool launched_as_follower();
 
 // Once in a process. Throws BadInput if it is one of several and cannot reach the others.
-Ranks join_launched();
+Communicator join_launched();
 
 }  // namespace mrc::mpi

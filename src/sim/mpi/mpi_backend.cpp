@@ -10,25 +10,25 @@
 namespace mrc::mpi {
 namespace {
 
-class MpiCarrier final : public Carrier {
+class MpiBackend final : public Backend {
  public:
-  MpiCarrier() {
+  MpiBackend() {
     int granted = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &granted);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
+    MPI_Comm_rank(MPI_COMM_WORLD, &self_);
     MPI_Comm_size(MPI_COMM_WORLD, &size_);
     MPI_Comm machine = MPI_COMM_NULL;
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
     MPI_Comm_size(machine, &on_machine_);
     MPI_Comm_free(&machine);
   }
-  MpiCarrier(const MpiCarrier&) = delete;
-  MpiCarrier& operator=(const MpiCarrier&) = delete;
-  ~MpiCarrier() override { MPI_Finalize(); }
+  MpiBackend(const MpiBackend&) = delete;
+  MpiBackend& operator=(const MpiBackend&) = delete;
+  ~MpiBackend() override { MPI_Finalize(); }
 
-  uint32_t rank() const override { return rank_; }
+  uint32_t self() const override { return self_; }
   uint32_t size() const override { return size_; }
-  uint32_t ranks_on_machine() const override { return on_machine_; }
+  uint32_t processes_on_machine() const override { return on_machine_; }
 
   void send(uint32_t to, Bytes message) override {
     backlog();
@@ -76,7 +76,7 @@ class MpiCarrier final : public Carrier {
     std::vector<MPI_Request> parts;
   };
 
-  int rank_ = 0;
+  int self_ = 0;
   int size_ = 1;
   int on_machine_ = 1;
   std::list<Sending> sending_;
@@ -85,4 +85,4 @@ class MpiCarrier final : public Carrier {
 }  // namespace
 }  // namespace mrc::mpi
 
-mrc::mpi::Carrier* softmrc_new_mpi_carrier() { return new mrc::mpi::MpiCarrier; }
+mrc::mpi::Backend* softmrc_new_mpi_backend() { return new mrc::mpi::MpiBackend; }

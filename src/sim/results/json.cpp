@@ -156,10 +156,10 @@ Json to_json(const scenario::Scenario& scenario, const Results& results) {
                           {"cpu_s", results.run.cpu_s},
                           {"peak_mib", results.run.peak_mib},
                           {"threads", results.run.threads},
-                          {"ranks", results.run.ranks},
+                          {"ranks", results.run.processes},
                           {"exchanged_bytes", results.run.exchanged_bytes},
-                          {"peak_mib_by_rank", std::vector<Json>(results.run.peak_mib_by_rank.begin(),
-                                                                 results.run.peak_mib_by_rank.end())}})}}))
+                          {"peak_mib_by_rank", std::vector<Json>(results.run.peak_mib_by_process.begin(),
+                                                                 results.run.peak_mib_by_process.end())}})}}))
       .with(mapper_json(results.mapping));
 }
 

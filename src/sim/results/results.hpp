@@ -126,12 +126,12 @@ struct Mapping {
 
 struct Run {
   double wall_s = 0;
-  double cpu_s = 0;      // of all ranks together
+  double cpu_s = 0;      // of all processes together
   double peak_mib = 0;   // of the largest
   unsigned threads = 1;  // of each
-  unsigned ranks = 1;
+  unsigned processes = 1;
   uint64_t exchanged_bytes = 0;
-  std::vector<double> peak_mib_by_rank;
+  std::vector<double> peak_mib_by_process;
 };
 
 struct Results {

@@ -118,8 +118,8 @@ std::string details_table(const scenario::Scenario& scenario, const Results& res
   rows.push_back({"run", fmt::format("seed {}; {} on {}, {:.0f} MiB", scenario.seed,
                                      format_microseconds(results.run.wall_s * 1e6),
                                      counted(results.run.threads, "thread"), results.run.peak_mib)});
-  if (results.run.ranks > 1) {
-    rows.back().back() += fmt::format(" on each of {} ranks, which exchanged {}", results.run.ranks,
+  if (results.run.processes > 1) {
+    rows.back().back() += fmt::format(" on each of {} ranks, which exchanged {}", results.run.processes,
                                       format_size(results.run.exchanged_bytes));
   }
   return '\n' + format_table(rows, 2);

@@ -79,19 +79,20 @@ std::string format_large_count(double count) {
 
 }  // namespace
 
-Budget machine_budget(const std::filesystem::path& root, uint32_t ranks_here) {
+Budget machine_budget(const std::filesystem::path& root, uint32_t processes_here) {
   Budget budget{.memory_bytes = std::numeric_limits<double>::infinity()};
   const auto limit_to = [&budget](double bytes, const std::string& source) {
     if (bytes >= budget.memory_bytes) return;
     budget.memory_bytes = bytes;
     budget.memory_source = source;
   };
-  const std::string to_each = ranks_here > 1 ? fmt::format(" to each of its {} ranks", ranks_here) : "";
+  const std::string to_each =
+      processes_here > 1 ? fmt::format(" to each of its {} ranks", processes_here) : "";
   if (const auto kib = number_in(root / "proc/meminfo", "MemAvailable:"))
-    limit_to(*kib * 1024 / ranks_here, "available on this machine" + to_each);
+    limit_to(*kib * 1024 / processes_here, "available on this machine" + to_each);
   for (const std::filesystem::path& group : control_groups(root, "memory")) {
     if (const auto room = room_in(group))
-      limit_to(*room / ranks_here, "left in this control group" + to_each);
+      limit_to(*room / processes_here, "left in this control group" + to_each);
   }
   if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
     const double used = number_in(root / "proc/self/status", "VmSize:").value_or(0) * 1024;
@@ -116,20 +117,20 @@ void check_budget(const Estimate& estimate, const Budget& budget) {
                                to_string(estimate), format_memory(budget.memory_bytes),
                                budget.memory_source));
   }
-  if (estimate.cpu_seconds > budget.cpu_seconds * estimate.ranks) {
+  if (estimate.cpu_seconds > budget.cpu_seconds * estimate.processes) {
     throw BadInput(fmt::format(
         "this run needs {}, and the limit is {}; use a shorter duration, smaller sizes or fewer NICs",
-        to_string(estimate), format_long_time(budget.cpu_seconds * estimate.ranks)));
+        to_string(estimate), format_long_time(budget.cpu_seconds * estimate.processes)));
   }
 }
 
 std::string to_string(const Estimate& estimate) {
-  const std::string on_ranks = estimate.ranks == 1
-                                   ? ""
-                                   : fmt::format(" on each of {} ranks, {} more on the first,",
-                                                 estimate.ranks, format_memory(estimate.gathered_bytes));
+  const std::string on_processes =
+      estimate.processes == 1 ? ""
+                              : fmt::format(" on each of {} ranks, {} more on the first,", estimate.processes,
+                                            format_memory(estimate.gathered_bytes));
   return fmt::format("about {} data packets, {} of memory{} and {} of CPU time",
-                     format_large_count(estimate.packets), format_memory(estimate.memory_bytes), on_ranks,
+                     format_large_count(estimate.packets), format_memory(estimate.memory_bytes), on_processes,
                      format_long_time(estimate.cpu_seconds));
 }
 

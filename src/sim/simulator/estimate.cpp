@@ -67,8 +67,8 @@ double fault_seconds(const scenario::Scenario& scenario, double seconds) {
 }
 
 // If the traffic is spread evenly over the leaves.
-double largest_share(const fabric::Topology& topology, uint32_t ranks) {
-  return std::ceil(1.0 * topology.leaves() / ranks) / topology.leaves();
+double largest_share(const fabric::Topology& topology, uint32_t processes) {
+  return std::ceil(1.0 * topology.leaves() / processes) / topology.leaves();
 }
 
 // If nothing needs following up.
@@ -82,8 +82,9 @@ double probes_sent(const scenario::Scenario& scenario, double seconds) {
 
 }  // namespace
 
-Estimate estimate(const scenario::Scenario& scenario, const Options& options, uint32_t ranks) {
+Estimate estimate(const scenario::Scenario& scenario, const Options& options, uint32_t processes) {
   const World world{scenario, options};
+  if (processes > 1) world.divisible_workloads();
   const fabric::Topology& topology = world.topology;
   const Costs& costs = scenario.transport.kind == scenario::TransportKind::mrc ? kMrcCosts : kRoceCosts;
   const double bytes_a_second = world.links.nic_rate() / 8;
@@ -129,7 +130,7 @@ Estimate estimate(const scenario::Scenario& scenario, const Options& options, ui
       2.0 * static_cast<double>(topology.link_count()) - nics * topology.planes() - leaf_ports;
   const double ports = hosts * topology.planes() + leaf_share * leaf_ports + std::max(upper_ports, 0.0);
 
-  Estimate result{.packets = bytes / world.mtu + short_packets + flows, .ranks = ranks};
+  Estimate result{.packets = bytes / world.mtu + short_packets + flows, .processes = processes};
   const double working = hosts * kHostBytes + ports * kPortBytes +
                          std::min(ports, in_flight) * kBusyPortBytes +
                          open_flows * world.stripes * costs.connection_bytes +
@@ -137,10 +138,10 @@ Estimate estimate(const scenario::Scenario& scenario, const Options& options, ui
   const double flow_records = flows * sizeof(results::Flow);
   const double link_records = options.details ? ports * sizeof(results::Link) : 0;
   const double divided = working + own_memory - common_memory + flow_records + 2 * link_records;
-  result.memory_bytes = kProgramBytes + common_memory + divided * largest_share(topology, ranks);
-  if (ranks > 1) {
+  result.memory_bytes = kProgramBytes + common_memory + divided * largest_share(topology, processes);
+  if (processes > 1) {
     // A flow has a record at each end.
-    result.memory_bytes += kMpiBytes + flow_records * largest_share(topology, ranks);
+    result.memory_bytes += kMpiBytes + flow_records * largest_share(topology, processes);
     result.gathered_bytes = flow_records + link_records;
   }
   const double slowdown = (1 + std::log2(1 + working / kCacheBytes) / 7) * (options.real_bytes ? 8 : 1);
@@ -154,7 +155,7 @@ Estimate estimate(const scenario::Scenario& scenario, const Options& options, ui
   for (const scenario::Traffic& traffic : scenario.traffic)
     seconds = std::max(seconds, to_seconds(traffic.start));
   if (scenario.duration) seconds = longest;
-  result.cpu_seconds += fault_seconds(scenario, seconds) * ranks;  // each rank follows them all
+  result.cpu_seconds += fault_seconds(scenario, seconds) * processes;  // each process follows them all
   if (scenario.mapper) result.cpu_seconds += slowdown * probes_sent(scenario, seconds) * kSecondsPerProbe;
   if (scenario.flaps) result.memory_bytes += 3 * scenario.flaps->per_second * seconds * sizeof(fabric::Fault);
   return result;

@@ -25,21 +25,22 @@ Usage usage_since(const Usage& before, const Options& options) {
   const auto seconds = [](timeval time) {
     return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
   };
-  return {.wall_s = to_seconds(std::chrono::steady_clock::now().time_since_epoch()) - before.wall_s,
-          .cpu_s = seconds(usage.ru_utime) + seconds(usage.ru_stime) - before.cpu_s,
-          .peak_mib = static_cast<double>(usage.ru_maxrss) / 1024,
-          .bytes_sent = (options.ranks != nullptr ? options.ranks->bytes_sent() : 0) - before.bytes_sent};
+  return {
+      .wall_s = to_seconds(std::chrono::steady_clock::now().time_since_epoch()) - before.wall_s,
+      .cpu_s = seconds(usage.ru_utime) + seconds(usage.ru_stime) - before.cpu_s,
+      .peak_mib = static_cast<double>(usage.ru_maxrss) / 1024,
+      .bytes_sent = (options.processes != nullptr ? options.processes->bytes_sent() : 0) - before.bytes_sent};
 }
 
 results::Run cost_of(World& world, const Usage& own) {
   results::Run run{.wall_s = own.wall_s,
                    .threads = static_cast<unsigned>(world.tallies.size()),
-                   .ranks = world.ranks.size()};
-  for (const Usage& usage : world.ranks.all(own)) {
+                   .processes = world.processes.size()};
+  for (const Usage& usage : world.processes.all(own)) {
     run.cpu_s += usage.cpu_s;
     run.peak_mib = std::max(run.peak_mib, usage.peak_mib);
     run.exchanged_bytes += usage.bytes_sent;
-    run.peak_mib_by_rank.push_back(usage.peak_mib);
+    run.peak_mib_by_process.push_back(usage.peak_mib);
   }
   return run;
 }

@@ -12,14 +12,14 @@ namespace mrc::sim {
 
 struct Estimate {
   double packets = 0;       // of data
-  double memory_bytes = 0;  // of each rank
+  double memory_bytes = 0;  // of each process
   double cpu_seconds = 0;   // of all together
-  uint32_t ranks = 1;
+  uint32_t processes = 1;
   double gathered_bytes = 0;  // that the leader needs beyond that, for the others' results
 };
 
 // Both throw BadInput for a scenario that is beyond the simulator's limits. An estimate is quick.
-Estimate estimate(const scenario::Scenario& scenario, const Options& options, uint32_t ranks = 1);
+Estimate estimate(const scenario::Scenario& scenario, const Options& options, uint32_t processes = 1);
 results::Results simulate(const scenario::Scenario& scenario, const Options& options);
 
 }  // namespace mrc::sim

@@ -58,8 +58,8 @@ void Batch::add(scenario::Scenario scenario) {
   if (held_bytes_ > budget.memory_bytes / 2)
     throw BadInput(fmt::format("the flows of the first {} already fill half the memory; use fewer runs",
                                counted(size() + 1, "run")));
-  const uint32_t ranks = resources_.ranks != nullptr ? resources_.ranks->size() : 1;
-  if (cpu_seconds_ > budget.cpu_seconds * resources_.jobs * ranks) {
+  const uint32_t processes = resources_.processes != nullptr ? resources_.processes->size() : 1;
+  if (cpu_seconds_ > budget.cpu_seconds * resources_.jobs * processes) {
     throw BadInput(fmt::format(
         "the first {} already need {} of CPU time, and the limit is {} a job; use fewer or shorter runs",
         counted(size() + 1, "run"), format_long_time(cpu_seconds_), format_long_time(budget.cpu_seconds)));
@@ -72,10 +72,10 @@ void Batch::add(scenario::Scenario scenario) {
   runs_.push_back({std::move(scenario), estimate});
 }
 
-// The jobs of one rank.
-class Batch::Crew {
+// The jobs of one process.
+class Batch::JobPool {
  public:
-  Crew(const Batch& batch, RunQueue& queue)
+  JobPool(const Batch& batch, RunQueue& queue)
       : batch_(batch), resources_(batch.resources_), run_queue_(queue), shares_(batch.size()) {}
 
   void run() {
@@ -92,7 +92,7 @@ class Batch::Crew {
     for (bool idle = false; !idle && !failure_;) {
       const bool was_working = working_ > 0;
       changed_.wait_for(lock, run_queue_.interval(), [&] { return was_working && working_ == 0; });
-      attempt([&] { idle = confer(); });
+      attempt([&] { idle = report_progress(); });
     }
     if (failure_) std::rethrow_exception(failure_);
   }
@@ -117,11 +117,11 @@ class Batch::Crew {
   // Waits until the next run fits in memory.
   std::optional<size_t> next_run(std::unique_lock<std::mutex>& lock) {
     for (;; changed_.wait(lock)) {
-      if (!dealt_ && !is_stopping()) attempt([&] { dealt_ = run_queue_.deal(); });
-      if (!dealt_ || is_stopping()) return std::nullopt;
-      const double needed = batch_.held_bytes_ + memory_in_use_ + batch_.runs_[*dealt_].estimate.memory_bytes;
+      if (!taken_ && !is_stopping()) attempt([&] { taken_ = run_queue_.next(); });
+      if (!taken_ || is_stopping()) return std::nullopt;
+      const double needed = batch_.held_bytes_ + memory_in_use_ + batch_.runs_[*taken_].estimate.memory_bytes;
       if (running_.empty() || needed <= resources_.budget.memory_bytes)
-        return std::exchange(dealt_, std::nullopt);
+        return std::exchange(taken_, std::nullopt);
     }
   }
 
@@ -152,11 +152,11 @@ class Batch::Crew {
   }
 
   // Returns whether all is over.
-  bool confer() {
+  bool report_progress() {
     double seconds_done = seconds_ended_;
     for (const size_t index : running_)
       seconds_done += shares_[index] * batch_.runs_[index].estimate.cpu_seconds;
-    const RunQueue::Report all = run_queue_.confer({seconds_done, is_stopping(), working_ == 0});
+    const RunQueue::Report all = run_queue_.exchange_reports({seconds_done, is_stopping(), working_ == 0});
     stop_ = all.stopping;
     if (resources_.on_progress && Clock::now() >= next_progress_) {
       next_progress_ = Clock::now() + kProgressInterval;
@@ -174,7 +174,7 @@ class Batch::Crew {
   std::mutex mutex_;  // for the queue and all that follows
   std::condition_variable changed_;
   size_t working_ = 0;
-  std::optional<size_t> dealt_;  // and not yet begun
+  std::optional<size_t> taken_;  // and not yet begun
   std::vector<size_t> running_;
   double memory_in_use_ = 0;
   double seconds_ended_ = 0;
@@ -194,8 +194,8 @@ uint64_t Batch::digest() const {
 }
 
 void Batch::run(const Collector& collect) const {
-  if (resources_.ranks != nullptr) resources_.ranks->require_same(digest(), "their runs");
-  Crew{*this, *make_run_queue(resources_.ranks, size(), collect)}.run();
+  if (resources_.processes != nullptr) resources_.processes->require_same(digest(), "their runs");
+  JobPool{*this, *make_run_queue(resources_.processes, size(), collect)}.run();
 }
 
 }  // namespace mrc::study

@@ -20,16 +20,16 @@ struct Resources {
   // A few times a second, on the caller's thread. The share is of the estimated work.
   std::function<void(double share, size_t runs_done, size_t runs)> on_progress;
   // If given, they share the runs, each with `jobs` of its own. All must add the same, and any can interrupt.
-  mpi::Ranks* ranks = nullptr;
+  mpi::Communicator* processes = nullptr;
 };
 
-// Throws BadInput for a pipe, which could not be read again for the next run or rank.
+// Throws BadInput for a pipe, which could not be read again for the next run or process.
 void require_rereadable(const scenario::Source& source, std::string_view reader = "run");
 
 class Batch {
  public:
-  // On the leading rank, sees each run that was not interrupted, one at a time and in any order. A run that
-  // broke down has empty results with the cause as their problem.
+  // On the leading process, sees each run that was not interrupted, one at a time and in any order. A run
+  // that broke down has empty results with the cause as their problem.
   using Collector = std::function<void(size_t index, results::Results results)>;
 
   Batch(Resources resources, bool details) : resources_(std::move(resources)), details_(details) {}
@@ -51,7 +51,7 @@ class Batch {
     sim::Estimate estimate;
   };
 
-  class Crew;
+  class JobPool;
 
   uint64_t digest() const;
 

@@ -90,7 +90,7 @@ Batch Comparison::load_runs(const Resources& resources) {
 
 // Without the headline figure, what was delivered tells who came closer. Ties go to the earlier try.
 bool Comparison::is_better(const Side& a, const Side& b) const {
-  const auto rank = [this](const Side& side) {
+  const auto merit = [this](const Side& side) {
     const auto score = [&](size_t metric) {
       const double value = side.outcome.values[metric];
       if (std::isnan(value)) return -HUGE_VAL;
@@ -99,7 +99,7 @@ bool Comparison::is_better(const Side& a, const Side& b) const {
     return std::tuple{side.outcome.complete, score(metrics_.headline()),
                       score(metrics_.position_of("delivered_bytes")), ~side.run};
   };
-  return rank(a) > rank(b);
+  return merit(a) > merit(b);
 }
 
 void Comparison::run() {

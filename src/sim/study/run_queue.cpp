@@ -5,20 +5,21 @@
 namespace mrc::study {
 namespace {
 
-using mpi::Serializer;
-
 constexpr Duration kLeisurelyInterval = 50ms;
 
 // From a follower to the leader, which answers all but the second.
-enum class Call : uint8_t { deal, collect, confer };
+enum class Call : uint8_t { next, collect, report };
 
 class Leader final : public RunQueue {
  public:
-  Leader(mpi::Ranks* ranks, size_t runs, const Batch::Collector& collect)
-      : ranks_(ranks), runs_(runs), collect_(collect), reports_(ranks != nullptr ? ranks->size() : 1) {}
+  Leader(mpi::Communicator* processes, size_t runs, const Batch::Collector& collect)
+      : processes_(processes),
+        runs_(runs),
+        collect_(collect),
+        reports_(processes != nullptr ? processes->size() : 1) {}
 
-  std::optional<size_t> deal() override {
-    return dealt_ < runs_ && !stopping_ ? std::optional{dealt_++} : std::nullopt;
+  std::optional<size_t> next() override {
+    return taken_ < runs_ && !stopping_ ? std::optional{taken_++} : std::nullopt;
   }
 
   void collect(size_t index, results::Results results) override {
@@ -26,13 +27,13 @@ class Leader final : public RunQueue {
     collect_(index, std::move(results));
   }
 
-  Report confer(const Report& own) override {
+  Report exchange_reports(const Report& own) override {
     note(0, own);
     Report all{.idle = true};
-    for (uint32_t rank = 0; rank < reports_.size(); ++rank) {
-      if (rank > 0) serve(rank);
-      all.work_done += reports_[rank].work_done;
-      all.idle &= reports_[rank].idle;
+    for (uint32_t process = 0; process < reports_.size(); ++process) {
+      if (process > 0) serve(process);
+      all.work_done += reports_[process].work_done;
+      all.idle &= reports_[process].idle;
     }
     all.stopping = stopping_;
     return all;
@@ -42,69 +43,70 @@ class Leader final : public RunQueue {
   size_t collected() const override { return collected_; }
 
  private:
-  void note(uint32_t rank, const Report& report) {
-    reports_[rank] = report;
+  void note(uint32_t process, const Report& report) {
+    reports_[process] = report;
     stopping_ |= report.stopping;
   }
 
-  void serve(uint32_t rank) {
-    while (!reports_[rank].idle) {
-      std::optional<Serializer> call = ranks_->poll(rank);
+  void serve(uint32_t process) {
+    while (!reports_[process].idle) {
+      std::optional<Serializer> call = processes_->poll(process);
       if (!call) return;
       switch (call->take<Call>()) {
-        case Call::deal: ranks_->send(rank, Serializer::of(deal())); break;
+        case Call::next: processes_->send(process, Serializer::of(next())); break;
         case Call::collect: {
           const auto index = call->take<size_t>();
           collect(index, call->take<results::Results>());
           break;
         }
-        case Call::confer:
-          note(rank, call->take<Report>());
-          ranks_->send(rank, Serializer::of(stopping_));
+        case Call::report:
+          note(process, call->take<Report>());
+          processes_->send(process, Serializer::of(stopping_));
           break;
       }
     }
   }
 
-  mpi::Ranks* ranks_;
+  mpi::Communicator* processes_;
   size_t runs_;
   const Batch::Collector& collect_;
-  std::vector<Report> reports_;  // by rank
-  size_t dealt_ = 0;
+  std::vector<Report> reports_;  // by process
+  size_t taken_ = 0;
   size_t collected_ = 0;
   bool stopping_ = false;
 };
 
 class Follower final : public RunQueue {
  public:
-  explicit Follower(mpi::Ranks& ranks) : ranks_(ranks) {}
+  explicit Follower(mpi::Communicator& processes) : processes_(processes) {}
 
-  std::optional<size_t> deal() override {
-    ranks_.send(0, Serializer::of(Call::deal));
-    return ranks_.receive(0).take<std::optional<size_t>>();
+  std::optional<size_t> next() override {
+    processes_.send(0, Serializer::of(Call::next));
+    return processes_.receive(0).take<std::optional<size_t>>();
   }
 
   void collect(size_t index, results::Results results) override {
-    ranks_.send(0, Serializer::of(Call::collect, index, results));
+    processes_.send(0, Serializer::of(Call::collect, index, results));
   }
 
-  Report confer(const Report& own) override {
-    ranks_.send(0, Serializer::of(Call::confer, own));
-    return {own.work_done, ranks_.receive(0).take<bool>(), own.idle};
+  Report exchange_reports(const Report& own) override {
+    processes_.send(0, Serializer::of(Call::report, own));
+    return {own.work_done, processes_.receive(0).take<bool>(), own.idle};
   }
 
   Duration interval() const override { return kLeisurelyInterval; }
   size_t collected() const override { return 0; }
 
  private:
-  mpi::Ranks& ranks_;
+  mpi::Communicator& processes_;
 };
 
 }  // namespace
 
-std::unique_ptr<RunQueue> make_run_queue(mpi::Ranks* ranks, size_t runs, const Batch::Collector& collect) {
-  if (ranks != nullptr && !ranks->leads()) return std::make_unique<Follower>(*ranks);
-  return std::make_unique<Leader>(ranks, runs, collect);
+std::unique_ptr<RunQueue> make_run_queue(mpi::Communicator* processes, size_t runs,
+                                         const Batch::Collector& collect) {
+  if (processes != nullptr && !processes->leads()) return std::make_unique<Follower>(*processes);
+  return std::make_unique<Leader>(processes, runs, collect);
 }
 
 }  // namespace mrc::study

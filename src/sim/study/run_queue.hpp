@@ -7,11 +7,11 @@
 
 namespace mrc::study {
 
-// Where a rank's jobs get their runs and leave their results. The leader deals them in order to whichever
-// job is free, on any rank. Calls come one at a time.
+// Where a process's jobs get their runs and leave their results. The leader gives them in order to whichever
+// job is free, on any process. Calls come one at a time.
 class RunQueue {
  public:
-  // What a rank has to say of its own jobs.
+  // What a process has to say of its own jobs.
   struct Report {
     double work_done = 0;  // in estimated CPU seconds
     bool stopping = false;
@@ -20,16 +20,18 @@ class RunQueue {
 
   virtual ~RunQueue() = default;
 
-  // Nothing once all are dealt.
-  virtual std::optional<size_t> deal() = 0;
+  // Nothing once all are taken.
+  virtual std::optional<size_t> next() = 0;
   virtual void collect(size_t index, results::Results results) = 0;
-  // Is called at every interval until the answer is idle, and answers for all ranks that it must wait for.
-  virtual Report confer(const Report& own) = 0;
+  // Is called at every interval until the answer is idle, and answers for all processes that it must wait
+  // for.
+  virtual Report exchange_reports(const Report& own) = 0;
   virtual Duration interval() const = 0;
   virtual size_t collected() const = 0;
 };
 
-// `ranks` may be null. Only the leader's `collect` is called.
-std::unique_ptr<RunQueue> make_run_queue(mpi::Ranks* ranks, size_t runs, const Batch::Collector& collect);
+// `processes` may be null. Only the leader's `collect` is called.
+std::unique_ptr<RunQueue> make_run_queue(mpi::Communicator* processes, size_t runs,
+                                         const Batch::Collector& collect);
 
 }  // namespace mrc::study

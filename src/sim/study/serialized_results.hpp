@@ -1,59 +1,60 @@
 #pragma once
 
-// How results travel between ranks. Each list binds every member, so that a new one cannot be forgotten.
+// How results travel between processes. Each list binds every member, so that a new one cannot be forgotten.
 
 #include "base/core/serializer.hpp"
 #include "sim/results/results.hpp"
 
 namespace mrc::results {
 
-inline void carry_fields(mpi::Serializer& serializer, Collective& job) {
+inline void serialize(Serializer& serializer, Collective& job) {
   auto& [algorithm, members, groups, size, times, stalled, bandwidth, bus_bandwidth, by_group] = job;
-  serializer.carry(algorithm, members, groups, size, times, stalled, bandwidth, bus_bandwidth, by_group);
+  serializer.put_or_take(algorithm, members, groups, size, times, stalled, bandwidth, bus_bandwidth,
+                         by_group);
 }
 
-inline void carry_fields(mpi::Serializer& serializer, Training::Death& death) {
+inline void serialize(Serializer& serializer, Training::Death& death) {
   auto& [time, nic, cause] = death;
-  serializer.carry(time, nic, cause);
+  serializer.put_or_take(time, nic, cause);
 }
 
-inline void carry_fields(mpi::Serializer& serializer, Training& job) {
+inline void serialize(Serializer& serializer, Training& job) {
   auto& [members, data, experts, stages, steps, stalled, idle_share, shares, death, cost] = job;
-  serializer.carry(members, data, experts, stages, steps, stalled, idle_share, shares, death, cost);
+  serializer.put_or_take(members, data, experts, stages, steps, stalled, idle_share, shares, death, cost);
 }
 
-inline void carry_fields(mpi::Serializer& serializer, Traffic& traffic) {
+inline void serialize(Serializer& serializer, Traffic& traffic) {
   auto& [name, pattern, first_flow, flows, endless, collective, training] = traffic;
-  serializer.carry(name, pattern, first_flow, flows, endless, collective, training);
+  serializer.put_or_take(name, pattern, first_flow, flows, endless, collective, training);
 }
 
-inline void carry_fields(mpi::Serializer& serializer, Sample& sample) {
+inline void serialize(Serializer& serializer, Sample& sample) {
   auto& [bytes, by_plane, by_traffic, retransmitted, trimmed, marked, dropped, pauses, peak_queue,
          evs_retired, evs_restored, planes_suspected, planes_restored] = sample;
-  serializer.carry(bytes, by_plane, by_traffic, retransmitted, trimmed, marked, dropped, pauses, peak_queue,
-                   evs_retired, evs_restored, planes_suspected, planes_restored);
+  serializer.put_or_take(bytes, by_plane, by_traffic, retransmitted, trimmed, marked, dropped, pauses,
+                         peak_queue, evs_retired, evs_restored, planes_suspected, planes_restored);
 }
 
-inline void carry_fields(mpi::Serializer& serializer, Series& series) {
+inline void serialize(Serializer& serializer, Series& series) {
   auto& [interval, samples] = series;
-  serializer.carry(interval, samples);
+  serializer.put_or_take(interval, samples);
 }
 
-inline void carry_fields(mpi::Serializer& serializer, Mapping& mapping) {
+inline void serialize(Serializer& serializer, Mapping& mapping) {
   auto& [suspects, lifted, totals, round_time, busiest_share] = mapping;
-  serializer.carry(suspects, lifted, totals, round_time, busiest_share);
+  serializer.put_or_take(suspects, lifted, totals, round_time, busiest_share);
 }
 
-inline void carry_fields(mpi::Serializer& serializer, Run& run) {
-  auto& [wall_s, cpu_s, peak_mib, threads, processes, exchanged_bytes, peak_mib_by_rank] = run;
-  serializer.carry(wall_s, cpu_s, peak_mib, threads, processes, exchanged_bytes, peak_mib_by_rank);
+inline void serialize(Serializer& serializer, Run& run) {
+  auto& [wall_s, cpu_s, peak_mib, threads, processes, exchanged_bytes, peak_mib_by_process] = run;
+  serializer.put_or_take(wall_s, cpu_s, peak_mib, threads, processes, exchanged_bytes, peak_mib_by_process);
 }
 
-inline void carry_fields(mpi::Serializer& serializer, Results& results) {
+inline void serialize(Serializer& serializer, Results& results) {
   auto& [complete, interrupted, problems, finish, qps, qps_failed, packets, paths, digest, traffic, flows,
          faults, mapping, series, links, path_events, run] = results;
-  serializer.carry(complete, interrupted, problems, finish, qps, qps_failed, packets, paths, digest, traffic,
-                   flows, faults, mapping, series, links, path_events, run);
+  serializer.put_or_take(complete, interrupted, problems, finish, qps, qps_failed, packets, paths, digest,
+                         traffic, flows, faults, mapping, series, links, path_events, run);
 }
 
 }  // namespace mrc::results

@@ -3,13 +3,14 @@
 #include <fmt/core.h>
 
 #include "base/core/units.hpp"
+#include "sim/workload/divisible.hpp"
 #include "sim/workload/jobs.hpp"
 #include "sim/workload/teams.hpp"
 
 namespace mrc::workload {
 namespace {
 
-class CollectiveWorkload final : public Workload {
+class CollectiveWorkload final : public DivisibleWorkload {
  public:
   CollectiveWorkload(const scenario::Scenario& scenario, const scenario::Traffic& traffic)
       : scenario_(scenario),
@@ -60,11 +61,11 @@ class CollectiveWorkload final : public Workload {
     check(receiver, teams_.on_received(receiver, flow).to);
   }
 
-  void carry(mpi::Serializer& serializer, Nics nics) override {
+  void serialize_state(Serializer& serializer, Nics nics) override {
     for (uint32_t rank = 0; rank < ranks_; ++rank) {
       if (!nics.contains(job_.nics[rank])) continue;
-      serializer.carry(progress_[rank].ends, progress_[rank].running);
-      teams_.carry(serializer, rank);
+      serializer.put_or_take(progress_[rank].ends, progress_[rank].running);
+      teams_.serialize_state(serializer, rank);
     }
   }
 

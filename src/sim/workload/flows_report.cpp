@@ -65,12 +65,12 @@ std::string FlowsWorkload::why_waiting(uint32_t flow, std::span<const results::F
   return cause;
 }
 
-void FlowsWorkload::carry(mpi::Serializer& serializer, Nics nics) {
-  if (!traffic_.after.empty() && nics.contains(home_of(index_))) serializer.carry(earlier_done_);
+void FlowsWorkload::serialize_state(Serializer& serializer, Nics nics) {
+  if (!traffic_.after.empty() && nics.contains(home_of(index_))) serializer.put_or_take(earlier_done_);
   for (uint32_t trigger = 0; trigger < signals_.size(); ++trigger) {
     const std::span<const uint32_t> waiters = waiters_of(trigger);
     if (!waiters.empty() && nics.contains(work_.flows[waiters.front()].from))
-      serializer.carry(signals_[trigger]);
+      serializer.put_or_take(signals_[trigger]);
   }
 }
 

@@ -3,13 +3,13 @@
 #include <cstdint>
 #include <vector>
 
-#include "sim/workload/workload.hpp"
+#include "sim/workload/divisible.hpp"
 
 namespace mrc::workload {
 
 // Runs a list of flows. Each count lives on one NIC, and all that others know of it they are told:
 // a trigger's on its first waiter's sender, and those for `after` on a waiting table's first sender.
-class FlowsWorkload final : public Workload {
+class FlowsWorkload final : public DivisibleWorkload {
  public:
   FlowsWorkload(const scenario::Scenario& scenario, size_t index);
 
@@ -23,7 +23,7 @@ class FlowsWorkload final : public Workload {
   void on_written(NicContext& sender, uint32_t flow) override;
   void on_received(NicContext& receiver, uint32_t flow) override;
 
-  void carry(mpi::Serializer& serializer, Nics nics) override;
+  void serialize_state(Serializer& serializer, Nics nics) override;
   std::vector<std::string> report(Ticks end, std::span<const results::Flow> flows,
                                   results::Traffic& traffic) const override;
 

@@ -108,7 +108,7 @@ void Teams::advance(NicContext& context, uint32_t rank) {
 }
 
 Teams::Standing Teams::standing_of(uint32_t rank) const {
-  if (!members_[rank]) return carried_.empty() ? Standing{} : carried_[rank];
+  if (!members_[rank]) return remote_.empty() ? Standing{} : remote_[rank];
   const collective::Runner& runner = members_[rank]->runner;
   return {runner.awaited_step(), runner.awaited() ? std::optional{runner.awaited()->from} : std::nullopt};
 }
@@ -120,13 +120,13 @@ std::string Teams::awaited(uint32_t rank, std::span<const uint32_t> nics) const 
                      standing.step + 1, schedule_.steps());
 }
 
-void Teams::carry(mpi::Serializer& serializer, uint32_t rank) {
+void Teams::serialize_state(Serializer& serializer, uint32_t rank) {
   if (members_.empty()) return;
   if (serializer.is_packing()) {
     serializer.put(standing_of(rank));
   } else {
-    carried_.resize(members_.size());
-    serializer.carry(carried_[rank]);
+    remote_.resize(members_.size());
+    serializer.put_or_take(remote_[rank]);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/core/serializer.hpp"
 #include "protocol/collective/runner.hpp"
 #include "sim/workload/lost_time.hpp"
 #include "sim/workload/workload.hpp"
@@ -53,8 +54,8 @@ class Teams {
   // For a rank that is not done. The second completes "waited for".
   uint32_t step_reached(uint32_t rank) const { return standing_of(rank).step; }
   std::string awaited(uint32_t rank, std::span<const uint32_t> nics) const;
-  // As Workload::carry, for those two.
-  void carry(mpi::Serializer& serializer, uint32_t rank);
+  // As DivisibleWorkload::serialize_state, for those two.
+  void serialize_state(Serializer& serializer, uint32_t rank);
 
  private:
   struct Member {
@@ -86,7 +87,7 @@ class Teams {
   uint32_t window_;  // writes that a rank may have outstanding
   uint64_t lead_;    // bytes that keep a NIC busy until it hears from a partner that is on time
   std::vector<std::unique_ptr<Member>> members_;  // each made on first use
-  std::vector<Standing> carried_;                 // by rank, if any ran in another process
+  std::vector<Standing> remote_;                  // by rank, if any ran in another process
 };
 
 }  // namespace mrc::workload

@@ -5,6 +5,7 @@
 
 #include "base/core/random.hpp"
 #include "base/core/units.hpp"
+#include "sim/workload/divisible.hpp"
 #include "sim/workload/jobs.hpp"
 #include "sim/workload/teams.hpp"
 #include "sim/workload/training_log.hpp"
@@ -12,7 +13,7 @@
 namespace mrc::workload {
 namespace {
 
-class TrainingWorkload final : public Workload {
+class TrainingWorkload final : public DivisibleWorkload {
  public:
   TrainingWorkload(const scenario::Scenario& scenario, size_t index)
       : scenario_(scenario),
@@ -98,14 +99,14 @@ class TrainingWorkload final : public Workload {
     advance(receiver, ranks.to);
   }
 
-  void carry(mpi::Serializer& serializer, Nics nics) override {
-    if (nics.contains(job_.nics[0])) serializer.carry(log_.step_ends);
+  void serialize_state(Serializer& serializer, Nics nics) override {
+    if (nics.contains(job_.nics[0])) serializer.put_or_take(log_.step_ends);
     for (uint32_t rank = 0; rank < size_; ++rank) {
       if (!nics.contains(job_.nics[rank])) continue;
       auto& [phase, since, spent, overdue, steps] = log_.ranks[rank];
-      serializer.carry(phase, since, spent, overdue, steps, ranks_[rank].wait, ranks_[rank].passes);
-      gradients_.carry(serializer, rank);
-      experts_.carry(serializer, rank);
+      serializer.put_or_take(phase, since, spent, overdue, steps, ranks_[rank].wait, ranks_[rank].passes);
+      gradients_.serialize_state(serializer, rank);
+      experts_.serialize_state(serializer, rank);
     }
   }
 

@@ -10,7 +10,6 @@
 #include <string>
 #include <vector>
 
-#include "base/core/serializer.hpp"
 #include "sim/results/results.hpp"
 #include "sim/scenario/scenario.hpp"
 
@@ -47,13 +46,6 @@ struct Ends {
   uint32_t to = 0;  // never the same
 };
 
-struct Nics {
-  uint32_t first = 0;
-  uint32_t end = 0;
-
-  bool contains(uint32_t nic) const { return nic >= first && nic < end; }
-};
-
 // For estimates of time and memory, and for progress.
 struct Demand {
   std::optional<double> bytes;  // of payload in all; none if the traffic never ends
@@ -67,7 +59,8 @@ struct Demand {
 };
 
 // Calls for different NICs come from different threads and processes at once, and not in order of time. So
-// state belongs to one NIC, and anything else is read only in report().
+// state belongs to one NIC, and anything else is read only in report(). See divisible.hpp to let mpirun
+// divide one.
 class Workload {
  public:
   using Wake = std::function<void(uint32_t nic, Ticks at, uint64_t token)>;
@@ -87,9 +80,6 @@ class Workload {
   virtual void on_wake(NicContext& context, uint64_t token) = 0;
   virtual void on_written(NicContext& sender, uint32_t flow) = 0;
   virtual void on_received(NicContext& receiver, uint32_t flow) = 0;
-
-  // Takes what report() needs of these NICs' state from the process that ran them to the one that reports.
-  virtual void carry(mpi::Serializer& serializer, Nics nics) = 0;
 
   // After the run, which ended at `end`. Adds its own figures to `traffic`, and returns what was left
   // undone, in a few sentences that say what waited for what. Failed flows have been reported already.

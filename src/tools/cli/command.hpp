@@ -28,7 +28,7 @@ class Command {
   // True if standard output carries the user's data, so that results must go to standard error.
   virtual bool stdout_is_data() const { return false; }
 
-  // True on all ranks but the first of a command that mpirun divides. The first speaks for them.
+  // True on all processes but the first of a command that mpirun divides. The first speaks for them.
   virtual bool is_follower() const { return false; }
 };
 

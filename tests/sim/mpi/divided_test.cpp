@@ -1,4 +1,4 @@
-// Ranks change no result.
+// Dividing a run among processes changes no result.
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
@@ -41,16 +41,16 @@ void expect_same_lines(const std::string& expected, const std::string& found) {
 
 Results divided(const Scenario& scenario, uint32_t count, const sim::Options& options) {
   Results whole;
-  on_ranks(count, [&](Ranks& ranks) {
+  on_processes(count, [&](Communicator& processes) {
     sim::Options own = options;
-    own.ranks = &ranks;
+    own.processes = &processes;
     Results results = sim::simulate(scenario, own);
-    if (ranks.leads()) whole = std::move(results);
+    if (processes.leads()) whole = std::move(results);
   });
   return whole;
 }
 
-Results expect_same_on_ranks(const Scenario& scenario, uint32_t count, sim::Options options = {}) {
+Results expect_same_on_processes(const Scenario& scenario, uint32_t count, sim::Options options = {}) {
   options.details = true;
   Results results = divided(scenario, count, options);
   expect_same_lines(saved(scenario, sim::simulate(scenario, {.details = true})), saved(scenario, results));
@@ -69,10 +69,10 @@ void check_random_scenarios(uint64_t first, uint64_t count, const Words& overrid
       return list != nullptr && is_endless(*list);
     });
     if (ends && scenario.fabric.faults.empty() && !scenario.flaps) scenario.duration.reset();
-    expect_same_on_ranks(scenario, 2 + seed % 4,
-                         {.threads = seed % 5 == 0 ? 2U : 1U,
-                          .real_bytes = seed % 7 == 0 && overrides.empty(),
-                          .share_small_windows = true});
+    expect_same_on_processes(scenario, 2 + seed % 4,
+                             {.threads = seed % 5 == 0 ? 2U : 1U,
+                              .real_bytes = seed % 7 == 0 && overrides.empty(),
+                              .share_small_windows = true});
   }
 }
 
@@ -89,7 +89,7 @@ TEST(Divided, DrawnScenariosUnderRoce) {
                           "transport.roce.retransmit_timeout=25us", "transport.roce.reconvergence=1234ns"});
 }
 
-// What is left undone is explained from the state of NICs on any rank.
+// What is left undone is explained from the state of NICs on any process.
 TEST(Divided, JobsAndDependenciesThatEndOrAreCutShort) {
   const std::string text = R"(
     fabric = {nics = 16, planes = 2, nics_per_leaf = 2}
@@ -127,9 +127,9 @@ TEST(Divided, JobsAndDependenciesThatEndOrAreCutShort) {
     size = 1
     after = ["short", "long"]
   )";
-  EXPECT_TRUE(expect_same_on_ranks(scenario::parse(text), 3).complete);
+  EXPECT_TRUE(expect_same_on_processes(scenario::parse(text), 3).complete);
   for (const char* end : {"duration=1us", "duration=25us", "duration=70us", "duration=130us"})
-    EXPECT_FALSE(expect_same_on_ranks(scenario::parse(text, {end}), 3).complete);
+    EXPECT_FALSE(expect_same_on_processes(scenario::parse(text, {end}), 3).complete);
 }
 
 TEST(Divided, FlowsThatFail) {
@@ -139,7 +139,7 @@ TEST(Divided, FlowsThatFail) {
     traffic = [{pattern = "permutation", size = "10kB"}]
     fault = [{where = "p0.leaf2", kind = "silent"}]
   )");
-  EXPECT_GT(expect_same_on_ranks(scenario, 4).qps_failed, 5U);
+  EXPECT_GT(expect_same_on_processes(scenario, 4).qps_failed, 5U);
 }
 
 TEST(Divided, TheLeaderCapturesAnyNic) {
@@ -155,21 +155,22 @@ TEST(Divided, TheLeaderCapturesAnyNic) {
   EXPECT_TRUE(frames.size() > 100 && frames == expected);
 }
 
-TEST(Divided, AnyRankCanInterrupt) {
+TEST(Divided, AnyProcessCanInterrupt) {
   const Scenario scenario = example("one-flow", {"duration=1h"});
   std::atomic<bool> interrupt{false};
   const sim::Tap tap{0, [&](Time time, auto /*frame*/) { interrupt = time > 10us; }};
-  on_ranks(3, [&](Ranks& ranks) {
+  on_processes(3, [&](Communicator& processes) {
     const Results results = sim::simulate(
-        scenario, {.tap = tap, .interrupt = ranks.rank() == 2 ? &interrupt : nullptr, .ranks = &ranks});
-    if (!ranks.leads()) return;
+        scenario,
+        {.tap = tap, .interrupt = processes.self() == 2 ? &interrupt : nullptr, .processes = &processes});
+    if (!processes.leads()) return;
     const results::Packets& packets = results.packets;
     EXPECT_TRUE(results.interrupted && packets.in_flight > 0);
     EXPECT_EQ(packets.sent, packets.delivered + packets.in_flight);
   });
 }
 
-TEST(Divided, EachRankIsExpectedToNeedItsShare) {
+TEST(Divided, EachProcessIsExpectedToNeedItsShare) {
   const Scenario scenario = example("full-scale", {});
   const double whole = sim::estimate(scenario, {}).memory_bytes;
   EXPECT_NEAR(sim::estimate(scenario, {}, 8).memory_bytes / whole, 0.13, 0.01);
@@ -183,13 +184,14 @@ TEST(DividedBatch, FollowersBringWholeResultsAndStopWithTheLeader) {
   const Scenario job = example("training", {"duration=30us", "mapper.enabled=true"});
   const std::string expected = saved(job, sim::simulate(job, {.details = true}));
   size_t collected = 0;
-  on_ranks(3, [&](Ranks& ranks) {
+  on_processes(3, [&](Communicator& processes) {
     std::atomic<bool> interrupt{false};
-    study::Batch batch{{.budget = {.memory_bytes = 1e12}, .interrupt = &interrupt, .ranks = &ranks}, true};
+    study::Batch batch{{.budget = {.memory_bytes = 1e12}, .interrupt = &interrupt, .processes = &processes},
+                       true};
     for (const Scenario* scenario : {&endless, &endless, &job, &job, &endless, &endless})
       batch.add(*scenario);
     batch.run([&](size_t index, Results results) {
-      EXPECT_TRUE(ranks.leads() && index / 2 == 1);
+      EXPECT_TRUE(processes.leads() && index / 2 == 1);
       expect_same_lines(expected, saved(job, std::move(results)));
       interrupt = ++collected == 2;
     });
@@ -197,14 +199,14 @@ TEST(DividedBatch, FollowersBringWholeResultsAndStopWithTheLeader) {
   EXPECT_EQ(collected, 2U);
 }
 
-TEST(DividedBatch, AFailureToCollectEndsAllRanks) {
-  const auto work = [](Ranks& ranks) {
-    study::Batch batch{{.jobs = 2, .budget = {.memory_bytes = 1e12}, .ranks = &ranks}, false};
+TEST(DividedBatch, AFailureToCollectEndsAllProcesses) {
+  const auto work = [](Communicator& processes) {
+    study::Batch batch{{.jobs = 2, .budget = {.memory_bytes = 1e12}, .processes = &processes}, false};
     for (const char* end : {"duration=1s", "duration=1s", "duration=1s", "duration=1us", "duration=1s"})
       batch.add(example("one-flow", {end}));
     batch.run([](size_t /*index*/, const Results& /*results*/) { throw Error("full"); });
   };
-  EXPECT_THROW(on_ranks(2, work), Error);
+  EXPECT_THROW(on_processes(2, work), Error);
 }
 
 }  // namespace

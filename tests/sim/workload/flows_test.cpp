@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "sim/scenario/reader.hpp"
+#include "sim/workload/divisible.hpp"
 #include "sim/workload/fake_hosts.hpp"
 
 namespace mrc::workload::test {
@@ -198,6 +199,33 @@ TEST(FlowDemand, CountsSmallWritesAndDeepQueuesOnEveryQp) {
   EXPECT_NEAR(demand("message = 1").writes, 3.6e12, 1e10);  // an hour of headers at 800 Gb/s
   EXPECT_GT(demand("depth = 65536").own_memory, 16'000'000U);
   EXPECT_LT(demand("depth = 65536, size = 1").own_memory, 1000U);
+}
+
+// All that the author of a workload has to write.
+class Idle final : public Workload {
+  uint64_t flow_count() const override { return 0; }
+  Demand demand() const override { return {}; }
+  void begin(const Wake& /*wake*/) override {}
+  Ends ends(uint32_t /*flow*/) const override { return {}; }
+  bool notifies(uint32_t /*flow*/) const override { return false; }
+  void on_wake(NicContext& /*context*/, uint64_t /*token*/) override {}
+  void on_written(NicContext& /*sender*/, uint32_t /*flow*/) override {}
+  void on_received(NicContext& /*receiver*/, uint32_t /*flow*/) override {}
+  std::vector<std::string> report(Ticks /*end*/, std::span<const results::Flow> /*flows*/,
+                                  results::Traffic& /*traffic*/) const override {
+    return {};
+  }
+};
+
+TEST(Workloads, OneThatCannotBeDividedIsRefusedByName) {
+  Idle idle;
+  try {
+    as_divisible(idle, {.name = "mine"});
+    FAIL();
+  } catch (const BadInput& error) {
+    EXPECT_TRUE(std::string_view{error.what()}.starts_with("the traffic 'mine' cannot be divided"))
+        << error.what();
+  }
 }
 
 }  // namespace

@@ -85,19 +85,19 @@ class Medium {
     }
   }
 
-  // For a packet that moves to another rank: the first discards it here, and the second gives it a slot
+  // For a packet that moves to another process: the first discards it here, and the second gives it a slot
   // there.
-  void pack(const Packet& packet, mpi::Serializer& serializer, ThreadState& local) {
-    carry(packet, serializer);
+  void pack(const Packet& packet, Serializer& serializer, ThreadState& local) {
+    serialize_contents(packet, serializer);
     discard(packet, local);
   }
-  void unpack(Packet& packet, mpi::Serializer& serializer, ThreadState& local) {
+  void unpack(Packet& packet, Serializer& serializer, ThreadState& local) {
     if (packet.has(Packet::kRealBytes)) {
       packet.slot = frames_.take(local.frames);
     } else if (!packet.has(Packet::kLoop)) {
       packet.slot = headers_.take(local.headers);
     }
-    carry(packet, serializer);
+    serialize_contents(packet, serializer);
   }
 
   bool trim(Packet& packet, wire::Trim where, ThreadState& local);
@@ -118,11 +118,11 @@ class Medium {
     };
   };
 
-  void carry(const Packet& packet, mpi::Serializer& serializer) {
+  void serialize_contents(const Packet& packet, Serializer& serializer) {
     if (packet.has(Packet::kRealBytes)) {
-      serializer.carry(frames_[packet.slot]);
+      serializer.put_or_take(frames_[packet.slot]);
     } else if (!packet.has(Packet::kLoop)) {
-      serializer.carry(headers_[packet.slot].packet);
+      serializer.put_or_take(headers_[packet.slot].packet);
     }
   }
 

@@ -3,7 +3,7 @@
 // Without PFC nothing travels backwards, so the tiers form a pipeline: each may run further than the one
 // before it, by the delay of the link between them. One sweep from the NICs over the spines and back
 // therefore advances a whole trip across the fabric, and a node's state is fetched once for all of it.
-// Ranks pass packets to each other after each tier.
+// Processes pass packets to each other after each tier.
 
 #include "sim/networks/mrc/mrc_network.hpp"
 
@@ -26,8 +26,8 @@ class MrcNetwork final : public Network {
         plan_(world),
         switches_(plan_),
         groups_(topology_.leaves()),
-        first_leaf_(world.division.first_leaf(world.ranks.rank())),
-        end_leaf_(world.division.first_leaf(world.ranks.rank() + 1)),
+        first_leaf_(world.division.first_leaf(world.processes.self())),
+        end_leaf_(world.division.first_leaf(world.processes.self() + 1)),
         switches_in_plane_(topology_.switch_count() / topology_.planes()),
         downlink_lag_(world.links.lookahead(Tier::leaf, false)),
         uplink_lead_(world.links.lookahead(Tier::nic, true)),
@@ -45,13 +45,13 @@ class MrcNetwork final : public Network {
   Ticks reach() const override { return window() + spine_lead_; }
 
   void deliver(const Note& note) override {
-    reach_host(note.to, [&](NicDriver& host) { host.deliver(note); });
+    reach_driver(note.to, [&](NicDriver& driver) { driver.deliver(note); });
   }
 
   void change(const LinkChange& change) override {
     if (!world_.division.owns(change.port.node)) return;
     if (change.port.node.tier != Tier::nic) return switches_.change(change);
-    reach_host(change.port.node.index, [&](NicDriver& host) { host.change(change); });
+    reach_driver(change.port.node.index, [&](NicDriver& driver) { driver.change(change); });
   }
 
   Ticks next_start() const override {
@@ -76,7 +76,7 @@ class MrcNetwork final : public Network {
     workers_.run(static_cast<uint32_t>(tasks_.size()), shared, [&](uint32_t task, unsigned thread) {
       run_group(tasks_[task], start, end, *threads_[thread]);
     });
-    switches_.pass_to_other_ranks(*threads_.front());
+    switches_.pass_to_other_processes(*threads_.front());
 
     const Ticks until = std::min(start + reach(), end);
     for (const std::vector<uint32_t>& stage : stages_) {
@@ -87,14 +87,14 @@ class MrcNetwork final : public Network {
       workers_.run(static_cast<uint32_t>(tasks_.size()), shared, [&](uint32_t task, unsigned thread) {
         switches_.run(tasks_[task], until, *threads_[thread]);
       });
-      switches_.pass_to_other_ranks(*threads_.front());
+      switches_.pass_to_other_processes(*threads_.front());
     }
   }
 
   void finish(Ticks now, results::Results& results) override {
     for (const Group& group : groups_) {
-      for (const std::unique_ptr<NicDriver>& host : group.hosts) {
-        if (host) host->finish(now, results);
+      for (const std::unique_ptr<NicDriver>& driver : group.drivers) {
+        if (driver) driver->finish(now, results);
       }
     }
     switches_.finish(results);
@@ -103,8 +103,8 @@ class MrcNetwork final : public Network {
  private:
   // The NICs under one leaf of each plane. They run together with those leaves, on one thread.
   struct alignas(64) Group {
-    std::vector<std::unique_ptr<NicDriver>> hosts;  // each made on first use
-    std::vector<Ticks> events;                      // the next of each host
+    std::vector<std::unique_ptr<NicDriver>> drivers;  // each made on first use
+    std::vector<Ticks> events;                        // the next of each driver
     Ticks next_event = kNoTicks;
     bool has_local_flows = false;
   };
@@ -142,26 +142,26 @@ class MrcNetwork final : public Network {
     return sum;
   }
 
-  NicDriver& host_of(uint32_t leaf, uint32_t place) {
+  NicDriver& driver_of(uint32_t leaf, uint32_t place) {
     Group& group = groups_[leaf];
-    if (group.hosts.empty()) {
-      group.hosts.resize(topology_.nics_per_leaf());
-      group.events.resize(group.hosts.size(), kNoTicks);
+    if (group.drivers.empty()) {
+      group.drivers.resize(topology_.nics_per_leaf());
+      group.events.resize(group.drivers.size(), kNoTicks);
     }
-    if (!group.hosts[place])
-      group.hosts[place] = std::make_unique<NicDriver>(plan_, leaf * topology_.nics_per_leaf() + place);
-    return *group.hosts[place];
+    if (!group.drivers[place])
+      group.drivers[place] = std::make_unique<NicDriver>(plan_, leaf * topology_.nics_per_leaf() + place);
+    return *group.drivers[place];
   }
 
   template <class Action>
-  void reach_host(uint32_t nic, Action action) {
+  void reach_driver(uint32_t nic, Action action) {
     const uint32_t leaf = topology_.leaf_of(nic);
     const uint32_t place = topology_.downlink_of(nic);
-    NicDriver& host = host_of(leaf, place);
-    action(host);
+    NicDriver& driver = driver_of(leaf, place);
+    action(driver);
     Group& group = groups_[leaf];
-    group.events[place] = host.next_event();
-    group.next_event = std::min(group.next_event, host.next_event());
+    group.events[place] = driver.next_event();
+    group.next_event = std::min(group.next_event, driver.next_event());
   }
 
   // Of the NICs and the ports that lead to them.
@@ -198,7 +198,7 @@ class MrcNetwork final : public Network {
     const auto packets =
         switches_.mail().collect(thread.own, switches_.nic_station(leaf), {0, places}, until);
     if (packets.empty() && group.next_event >= until) return;
-    if (!packets.empty()) host_of(leaf, packets.front().lane());
+    if (!packets.empty()) driver_of(leaf, packets.front().lane());
 
     Ticks next_event = kNoTicks;
     auto next = packets.begin();
@@ -208,10 +208,10 @@ class MrcNetwork final : public Network {
       if (first != next || group.events[place] < until) {
         for (auto ahead = next; ahead != packets.end() && ahead - next < NicDriver::kHeadersAhead; ++ahead)
           plan_.medium.prefetch(*ahead);
-        NicDriver& host = host_of(leaf, place);
+        NicDriver& driver = driver_of(leaf, place);
         if (packets.size() >= places && is_large_) prefetch_hosts_after(group, place);
-        host.run({first, next}, until, thread.local, thread.sent);
-        group.events[place] = host.next_event();
+        driver.run({first, next}, until, thread.local, thread.sent);
+        group.events[place] = driver.next_event();
         post_to_leaves(leaf, place, thread);
       }
       next_event = std::min(next_event, group.events[place]);
@@ -224,7 +224,7 @@ class MrcNetwork final : public Network {
   static void prefetch_hosts_after(const Group& group, uint32_t place) {
     for (unsigned depth = 0; depth < NicDriver::kPrefetchDepths; ++depth) {
       const uint32_t ahead = place + NicDriver::kPrefetchDepths - depth;
-      if (ahead < group.hosts.size() && group.hosts[ahead]) group.hosts[ahead]->prefetch(depth);
+      if (ahead < group.drivers.size() && group.drivers[ahead]) group.drivers[ahead]->prefetch(depth);
     }
   }
 
@@ -246,8 +246,8 @@ class MrcNetwork final : public Network {
   Switches switches_;
   std::vector<Group> groups_;  // by leaf
   std::vector<std::vector<uint32_t>>
-      stages_;  // this rank's stations above the leaves, in the order of a path
-  // Those of this rank.
+      stages_;  // this process's stations above the leaves, in the order of a path
+  // Those of this process.
   uint32_t first_leaf_;
   uint32_t end_leaf_;
   uint32_t switches_in_plane_;

@@ -11,7 +11,7 @@
 
 namespace mrc::sim {
 
-// What all the hosts of a run have in common.
+// What all the NIC drivers of a run have in common.
 struct HostPlan {
   explicit HostPlan(World& shared_world);
 

@@ -10,21 +10,19 @@ Switches::Switches(HostPlan& plan)
       stations_(2 * topology_.switch_count()),
       own_events_(stations_.size(), kNoTicks),
       mail_(nic_station(topology_.leaves()), static_cast<unsigned>(plan.world.tallies.size())),
-      forwarder_(plan.world.ranks, mail_, [this](uint32_t station) { return rank_of(station); }) {}
+      forwarder_(plan.world.processes, mail_, [this](uint32_t station) { return process_of(station); }) {}
 
-uint32_t Switches::rank_of(uint32_t station) const {
+uint32_t Switches::process_of(uint32_t station) const {
   const Division& division = plan_.world.division;
-  return station < nic_station(0) ? division.rank_of(topology_.switch_at(station / 2))
-                                  : division.rank_of_leaf(station - nic_station(0));
+  return station < nic_station(0) ? division.process_of(topology_.switch_at(station / 2))
+                                  : division.process_of_leaf(station - nic_station(0));
 }
 
-void Switches::pass_to_other_ranks(Operator& thread) {
+void Switches::pass_to_other_processes(Operator& thread) {
   Medium& medium = plan_.medium;
   forwarder_.deliver(
-      [&](const Packet& packet, mpi::Serializer& serializer) {
-        medium.pack(packet, serializer, thread.local);
-      },
-      [&](Packet& packet, mpi::Serializer& serializer) { medium.unpack(packet, serializer, thread.local); });
+      [&](const Packet& packet, Serializer& serializer) { medium.pack(packet, serializer, thread.local); },
+      [&](Packet& packet, Serializer& serializer) { medium.unpack(packet, serializer, thread.local); });
 }
 
 Switches::Station& Switches::equip(uint32_t number) {

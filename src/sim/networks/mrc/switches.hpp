@@ -34,8 +34,8 @@ class Switches {
   // All that arrives before `until` must have been posted.
   void run(uint32_t station, Ticks until, Operator& thread);
 
-  // All ranks call it alike, while no station runs.
-  void pass_to_other_ranks(Operator& thread);
+  // All processes call it alike, while no station runs.
+  void pass_to_other_processes(Operator& thread);
 
   // Adds the packets in flight, and the links.
   void finish(results::Results& results) const;
@@ -59,7 +59,7 @@ class Switches {
     bool to_nics;
   };
 
-  uint32_t rank_of(uint32_t station) const;
+  uint32_t process_of(uint32_t station) const;
   Station& equip(uint32_t number);
   template <bool kToNics>
   auto egress(const Lane& lane, Operator& thread);

@@ -45,7 +45,7 @@ class RoceNetwork final : public Network {
   struct alignas(64) Load {
     uint64_t packets = 0;
   };
-  // This rank's stations that can run at once.
+  // This process's stations that can run at once.
   struct Phase {
     std::vector<uint32_t> stations;
     uint64_t packets = 0;  // the last time
@@ -94,8 +94,8 @@ RoceNetwork::RoceNetwork(World& world, Ticks longest_window)
       routes_(topology_, world.scenario.transport.roce.reconvergence),
       directory_(world.qpn(world.first_flow.back(), 0)),
       mailboxes_(station_count(topology_), static_cast<unsigned>(world.tallies.size())),
-      forwarder_(world.ranks, mailboxes_,
-                 [this](uint32_t station) { return world_.division.rank_of(node_at(station)); }),
+      forwarder_(world.processes, mailboxes_,
+                 [this](uint32_t station) { return world_.division.process_of(node_at(station)); }),
       nics_(topology_.nics()),
       switches_(topology_.switch_count()),
       nic_wakes_(topology_.nics(), kNoTicks),
@@ -239,7 +239,7 @@ results::Packets RoceNetwork::in_flight() const {
 // the last window ended.
 void RoceNetwork::settle() {
   while (true) {
-    const std::vector<Ticks> starts = world_.ranks.all(next_start());
+    const std::vector<Ticks> starts = world_.processes.all(next_start());
     const Ticks start = *std::min_element(starts.begin(), starts.end());
     if (start >= scenario::kLatestTime) return;
     advance(std::max(start, reached_), kNoTicks);

@@ -20,9 +20,9 @@ class CompareCommand : public StudyCommand<study::Comparison, study::ComparisonP
         "  mrc compare scenario.toml --out both");
   }
 
-  Exit run_on(mpi::Ranks& ranks, const Output& output) override {
+  Exit run_on(mpi::Communicator& processes, const Output& output) override {
     plan().details = saves();
-    return StudyCommand::run_on(ranks, output);
+    return StudyCommand::run_on(processes, output);
   }
 };
 

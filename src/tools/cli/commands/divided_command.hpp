@@ -11,7 +11,7 @@
 namespace mrc::cli {
 
 // A command whose work mpirun may divide. The leader alone speaks, and its status is the job's: mpirun ends
-// all ranks as soon as one exits with a failure.
+// all processes as soon as one exits with a failure.
 class DividedCommand : public Command {
  public:
   bool is_follower() const final { return mpi::launched_as_follower(); }
@@ -19,24 +19,24 @@ class DividedCommand : public Command {
   Exit run(const Output& output) final {
     if (is_follower()) defer_interruption("");
     try {
-      ranks_ = mpi::join_launched();
+      processes_ = mpi::join_launched();
     } catch (const BadInput&) {
       if (is_follower()) return Exit::done;
       throw;
     }
     interrupt_on_user_signal();
     Exit exit = Exit::done;
-    ranks_.together([&] { exit = run_on(ranks_, output); });
+    processes_.together([&] { exit = run_on(processes_, output); });
     return exit;
   }
 
  protected:
-  // Runs on every rank. A follower prints nothing, and returns Exit::done or throws.
-  virtual Exit run_on(mpi::Ranks& ranks, const Output& output) = 0;
+  // Runs on every process. A follower prints nothing, and returns Exit::done or throws.
+  virtual Exit run_on(mpi::Communicator& processes, const Output& output) = 0;
 
-  // mpirun starts a rank on each core unless it is told otherwise.
-  static unsigned cores_or(unsigned asked, const mpi::Ranks& ranks) {
-    return asked > 0 ? asked : ranks.is_alone() ? sim::usable_cores() : 1;
+  // mpirun starts a process on each core unless it is told otherwise.
+  static unsigned cores_or(unsigned asked, const mpi::Communicator& processes) {
+    return asked > 0 ? asked : processes.is_alone() ? sim::usable_cores() : 1;
   }
 
   // From now on a signal only raises this flag.
@@ -46,7 +46,7 @@ class DividedCommand : public Command {
   }
 
  private:
-  // mpirun passes SIGUSR1 on and waits, where after Ctrl-C it leaves the ranks only a second.
+  // mpirun passes SIGUSR1 on and waits, where after Ctrl-C it leaves the processes only a second.
   static void interrupt_on_user_signal() {
     struct sigaction action {};
     sigaction(SIGTERM, nullptr, &action);
@@ -54,7 +54,7 @@ class DividedCommand : public Command {
   }
 
   std::optional<DeferredInterruption> interruption_;
-  mpi::Ranks ranks_;
+  mpi::Communicator processes_;
 };
 
 }  // namespace mrc::cli

@@ -23,9 +23,9 @@ class PaperCommand : public BatchCommand {
         "  mrc paper all-reduce incast-victim --out paper");
   }
 
-  Exit run_on(mpi::Ranks& ranks, const Output& output) override {
-    if (!list_) return run_study<paper::Reproduction>(paper::select(selection_), ranks, output);
-    if (!ranks.leads()) return Exit::done;
+  Exit run_on(mpi::Communicator& processes, const Output& output) override {
+    if (!list_) return run_study<paper::Reproduction>(paper::select(selection_), processes, output);
+    if (!processes.leads()) return Exit::done;
     if (saves()) throw BadInput("--list runs nothing, so there is nothing for --out to save");
     if (selection_.names.empty() && !selection_.quick) selection_.with_long = true;
     const auto listed = paper::select(selection_);

@@ -28,8 +28,8 @@ class SimCommand : public DividedCommand {
                    threads_, 1, 1024);
     options.flag("--bytes", "Encode, forward and decode every frame: slower, with the same result", bytes_);
     options.flag("--estimate", "Only say how much time and memory the run would take", estimate_only_);
-    options.number("--ranks", "With --estimate: as if mpirun divided it among so many", ranks_to_estimate_, 1,
-                   1 << 20);
+    options.number("--ranks", "With --estimate: as if mpirun divided it among so many",
+                   processes_to_estimate_, 1, 1 << 20);
     options.flag("--force", "Run even if that is more memory than there is, or over a day", force_);
 
     options.section("Files");
@@ -46,31 +46,31 @@ class SimCommand : public DividedCommand {
         "  mpirun -n 8 mrc sim scenario.toml");
   }
 
-  Exit run_on(mpi::Ranks& ranks, const Output& output) override {
+  Exit run_on(mpi::Communicator& processes, const Output& output) override {
     check_arguments();
     if (seed_) source_.overrides.push_back(fmt::format("seed={}", *seed_));
-    if (!ranks.is_alone()) study::require_rereadable(source_, "rank");
+    if (!processes.is_alone()) study::require_rereadable(source_, "rank");
     scenario::Loaded loaded = scenario::load(source_);
     const scenario::Scenario& scenario = loaded.scenario;
-    if (!ranks.leads()) loaded.scenario.warnings.clear();
+    if (!processes.leads()) loaded.scenario.warnings.clear();
     for (const std::string& warning : scenario.warnings) output.note("warning: " + warning);
 
-    sim::Options options = run_options(scenario, ranks);
-    const sim::Estimate estimate =
-        sim::estimate(scenario, options, ranks_to_estimate_ > 0 ? ranks_to_estimate_ : ranks.size());
-    if (estimate_only_) return ranks.leads() ? print_estimate(estimate, ranks, output) : Exit::done;
-    if (const auto reason = refusal(estimate, ranks); reason && !force_)
+    sim::Options options = run_options(scenario, processes);
+    const sim::Estimate estimate = sim::estimate(
+        scenario, options, processes_to_estimate_ > 0 ? processes_to_estimate_ : processes.size());
+    if (estimate_only_) return processes.leads() ? print_estimate(estimate, processes, output) : Exit::done;
+    if (const auto reason = refusal(estimate, processes); reason && !force_)
       throw BadInput(*reason + ", or try it anyway with --force");
-    if (!ranks.is_alone())
-      ranks.require_same(digest_of(loaded.resolved, options), "their scenarios or flags");
-    if (ranks.leads()) open_files(std::move(loaded.resolved));
+    if (!processes.is_alone())
+      processes.require_same(digest_of(loaded.resolved, options), "their scenarios or flags");
+    if (processes.leads()) open_files(std::move(loaded.resolved));
     loaded.resolved.clear();
 
     options.interrupt =
         &defer_interruption("\nStopping at the next step; a second signal drops the results.\n");
     try {
       const results::Results results = simulate(scenario, options, output);
-      return ranks.leads() ? finish(scenario, results, output) : Exit::done;
+      return processes.leads() ? finish(scenario, results, output) : Exit::done;
     } catch (const std::bad_alloc&) {
       throw Error(fmt::format("ran out of memory, having expected {}; use fewer NICs, flows or QPs",
                               to_string(estimate)));
@@ -87,9 +87,9 @@ class SimCommand : public DividedCommand {
       throw BadInput("name a scenario, or give --topo and --traffic (see 'mrc sim --help')");
     if (capture_path_.empty() && (!capture_nic_.empty() || capture_limit_))
       throw BadInput("--pcap-nic and --pcap-limit need --pcap FILE");
-    if (ranks_to_estimate_ > 0 && !estimate_only_)
+    if (processes_to_estimate_ > 0 && !estimate_only_)
       throw BadInput(fmt::format("--ranks is for --estimate; to run on so many, use 'mpirun -n {} mrc sim'",
-                                 ranks_to_estimate_));
+                                 processes_to_estimate_));
   }
 
   static uint64_t digest_of(const std::vector<scenario::File>& files, const sim::Options& options) {
@@ -99,12 +99,12 @@ class SimCommand : public DividedCommand {
     return digest;
   }
 
-  sim::Options run_options(const scenario::Scenario& scenario, mpi::Ranks& ranks) {
-    sim::Options options{.threads = cores_or(threads_, ranks),
+  sim::Options run_options(const scenario::Scenario& scenario, mpi::Communicator& processes) {
+    sim::Options options{.threads = cores_or(threads_, processes),
                          .details = !folder_path_.empty(),
                          .real_bytes = bytes_,
                          .last_in_process = true,
-                         .ranks = &ranks};
+                         .processes = &processes};
     if (scenario.transport.kind != scenario::TransportKind::mrc && (bytes_ || !capture_path_.empty()))
       throw BadInput("--pcap and --bytes need the MRC transport, because RoCE's frames are never encoded");
     if (capture_path_.empty()) return options;
@@ -118,9 +118,10 @@ class SimCommand : public DividedCommand {
     return options;
   }
 
-  static std::optional<std::string> refusal(const sim::Estimate& estimate, const mpi::Ranks& ranks) {
-    sim::Budget budget = sim::machine_budget("/", ranks.on_machine());
-    if (ranks.leads()) budget.memory_bytes -= estimate.gathered_bytes / ranks.on_machine();
+  static std::optional<std::string> refusal(const sim::Estimate& estimate,
+                                            const mpi::Communicator& processes) {
+    sim::Budget budget = sim::machine_budget("/", processes.on_machine());
+    if (processes.leads()) budget.memory_bytes -= estimate.gathered_bytes / processes.on_machine();
     try {
       sim::check_budget(estimate, budget);
       return std::nullopt;
@@ -129,14 +130,15 @@ class SimCommand : public DividedCommand {
     }
   }
 
-  static Exit print_estimate(const sim::Estimate& estimate, const mpi::Ranks& ranks, const Output& output) {
-    const std::optional<std::string> reason = refusal(estimate, ranks);
+  static Exit print_estimate(const sim::Estimate& estimate, const mpi::Communicator& processes,
+                             const Output& output) {
+    const std::optional<std::string> reason = refusal(estimate, processes);
     output.result(fmt::format("This run needs {}.\n", to_string(estimate)),
                   Json::object({{"packets", estimate.packets},
                                 {"memory_mib", estimate.memory_bytes / (1 << 20)},
                                 {"cpu_s", estimate.cpu_seconds},
                                 {"fits", !reason},
-                                {"ranks", estimate.ranks},
+                                {"ranks", estimate.processes},
                                 {"gathered_mib", estimate.gathered_bytes / (1 << 20)}}));
     if (reason) output.note("it would be refused: " + *reason);
     return Exit::done;
@@ -152,7 +154,7 @@ class SimCommand : public DividedCommand {
 
   static results::Results simulate(const scenario::Scenario& scenario, sim::Options options,
                                    const Output& output) {
-    if (!options.ranks->leads()) return sim::simulate(scenario, options);
+    if (!options.processes->leads()) return sim::simulate(scenario, options);
     TimedProgress display{output};
     options.on_progress = [&display](const sim::Progress& progress) {
       display.show(progress.share,
@@ -193,7 +195,7 @@ class SimCommand : public DividedCommand {
   scenario::Source source_;
   std::optional<uint64_t> seed_;
   unsigned threads_ = 0;
-  unsigned ranks_to_estimate_ = 0;
+  unsigned processes_to_estimate_ = 0;
   bool bytes_ = false;
   bool estimate_only_ = false;
   bool force_ = false;

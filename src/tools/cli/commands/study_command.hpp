@@ -18,17 +18,17 @@ namespace mrc::cli {
 class BatchCommand : public DividedCommand {
  protected:
   template <class Study, class Plan>
-  Exit run_study(const Plan& plan, mpi::Ranks& ranks, const Output& output) {
+  Exit run_study(const Plan& plan, mpi::Communicator& processes, const Output& output) {
     const std::atomic<bool>& interrupt =
         defer_interruption("\nStopping, and keeping the runs that have ended.\n");
     std::optional<TimedProgress> progress;
     const auto show = [&progress](double share, size_t done, size_t runs) {
       if (progress) progress->show(share, fmt::format("{} of {} runs done", done, runs));
     };
-    Study study{
-        plan,
-        {cores_or(jobs_, ranks), sim::machine_budget("/", ranks.on_machine()), &interrupt, show, &ranks}};
-    if (!ranks.leads()) {
+    Study study{plan,
+                {cores_or(jobs_, processes), sim::machine_budget("/", processes.on_machine()), &interrupt,
+                 show, &processes}};
+    if (!processes.leads()) {
       study.run();
       return Exit::done;
     }
@@ -79,9 +79,9 @@ class BatchCommand : public DividedCommand {
 template <class Study, class Plan>
 class StudyCommand : public BatchCommand {
  public:
-  Exit run_on(mpi::Ranks& ranks, const Output& output) override {
+  Exit run_on(mpi::Communicator& processes, const Output& output) override {
     if (is_empty(plan_.source)) throw BadInput("name a scenario, or give --topo and --traffic");
-    return run_study<Study>(plan_, ranks, output);
+    return run_study<Study>(plan_, processes, output);
   }
 
  protected:
