@@ -59,13 +59,31 @@ bool is_endless(const scenario::Traffic& traffic) {
   return work != nullptr && work->flows.front().size == scenario::kEndless;
 }
 
+class ShorterWindows final : public Network {
+ public:
+  explicit ShorterWindows(World& world) : inner_(make_roce_network(world)) {}
+
+  Ticks window() const override { return inner_->window() * 3 / 11; }
+  Ticks reach() const override { return window(); }
+  void advance(Ticks start, Ticks end) override { inner_->advance(start, std::min(start + window(), end)); }
+
+  void deliver(const Note& note) override { inner_->deliver(note); }
+  void change(const LinkChange& change) override { inner_->change(change); }
+  Ticks next_start() const override { return inner_->next_start(); }
+  void finish(Ticks now, Results& results) override { inner_->finish(now, results); }
+  void settle() override { inner_->settle(); }
+
+ private:
+  std::unique_ptr<Network> inner_;
+};
+
 void expect_same_in_shorter_windows(const scenario::Scenario& scenario) {
   const Options options{.details = true};
   const Results expected = simulate(scenario, options);
   expect_conservation(expected);
   World world{scenario, options};
-  const Ticks window = make_roce_network(world)->window() * 3 / 11;
-  EXPECT_EQ(every_figure(run(world, *make_roce_network(world, window))), every_figure(expected));
+  ShorterWindows network{world};
+  EXPECT_EQ(every_figure(run(world, network)), every_figure(expected));
 }
 
 TEST(RoceTrust, ShorterWindowsChangeNothing) { for_random_scenarios(0, 60, expect_same_in_shorter_windows); }

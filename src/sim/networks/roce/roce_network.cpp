@@ -27,7 +27,7 @@ Ticks shortest_lookahead(const World& world) {
 
 class RoceNetwork final : public Network {
  public:
-  RoceNetwork(World& world, Ticks longest_window);
+  explicit RoceNetwork(World& world);
 
   Ticks window() const override { return window_; }
   Ticks reach() const override { return window_; }
@@ -86,11 +86,11 @@ class RoceNetwork final : public Network {
   Workers workers_;
 };
 
-RoceNetwork::RoceNetwork(World& world, Ticks longest_window)
+RoceNetwork::RoceNetwork(World& world)
     : world_(world),
       topology_(world.topology),
       parameters_(world),
-      window_(std::min(longest_window, shortest_lookahead(world))),
+      window_(shortest_lookahead(world)),
       routes_(topology_, world.scenario.transport.roce.reconvergence),
       directory_(world.qpn(world.first_flow.back(), 0)),
       mailboxes_(station_count(topology_), static_cast<unsigned>(world.tallies.size())),
@@ -263,8 +263,8 @@ void RoceNetwork::finish(Ticks now, results::Results& results) {
 }  // namespace
 }  // namespace roce
 
-std::unique_ptr<Network> make_roce_network(World& world, Ticks longest_window) {
-  return std::make_unique<roce::RoceNetwork>(world, longest_window);
+std::unique_ptr<Network> make_roce_network(World& world) {
+  return std::make_unique<roce::RoceNetwork>(world);
 }
 
 }  // namespace mrc::sim
