@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/text/setting.hpp"
+#include "base/text/text_file.hpp"
 
 namespace mrc::fuzz {
 

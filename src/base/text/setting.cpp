@@ -103,7 +103,6 @@ std::string Setting::Place::quantity() const {
 Setting Setting::read_file(const std::string& path) { return parse(read_text_file(path), path); }
 
 Setting Setting::parse(std::string_view text, const std::string& file_name) {
-  require_plain_text(text, file_name);
   check_toml_limits(text, file_name);
   try {
     const auto document = std::make_shared<Place::Document>(Place::Document{file_name, toml::parse(text)});

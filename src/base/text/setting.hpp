@@ -21,9 +21,6 @@
 
 namespace mrc {
 
-// The whole of a file that a person wrote.
-std::string read_text_file(const std::string& path, size_t largest = 64 << 20);
-
 // A table, a list or a value. It keeps its document alive.
 class Setting {
  public:

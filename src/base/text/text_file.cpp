@@ -1,66 +1,49 @@
 #include "base/text/text_file.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include <array>
+#include <filesystem>
+#include <fstream>
 
 #include "base/core/units.hpp"
 #include "base/os/file_descriptor.hpp"
-#include "base/text/setting.hpp"
+#include "softmrc/error.hpp"
 
 namespace mrc {
-namespace {
 
-constexpr size_t kTellingBytes = 4096;
-
-[[noreturn]] void cannot_read(const std::string& path) {
-  throw BadInput(system_failure("cannot read " + path).what());
-}
-
-void require_within(size_t size, size_t largest, const std::string& path) {
-  if (size > largest)
-    throw BadInput(fmt::format("{}: is larger than the limit of {}", path, format_size(largest)));
-}
-
-}  // namespace
-
-// It may be a pipe. What is too large or not text is refused as soon as that shows.
+// In blocks, because it may be a pipe that never ends.
 std::string read_text_file(const std::string& path, size_t largest) {
-  const FileDescriptor file{open(path.c_str(), O_RDONLY | O_CLOEXEC)};
-  struct stat status {};
-  if (!file || fstat(file.get(), &status) != 0) cannot_read(path);
-  const size_t stated = S_ISREG(status.st_mode) ? status.st_size : 0;
-  require_within(stated, largest, path);
+  const auto require_within_limit = [&](size_t size) {
+    if (size > largest)
+      throw BadInput(fmt::format("{}: is larger than the limit of {}", path, format_size(largest)));
+  };
+  std::error_code not_regular;
+  const size_t stated = std::filesystem::file_size(path, not_regular);
+  if (!not_regular) require_within_limit(stated);
 
+  std::ifstream file{path, std::ios::binary};
   std::string text;
-  std::array<char, 16384> block{};
-  while (const ssize_t count = read(file.get(), block.data(), block.size())) {
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) cannot_read(path);
-    const size_t before = text.size();
-    require_within(before + count, largest, path);
-    try {
-      if (before > 0 && stated > text.capacity()) text.reserve(stated);
-      text.append(block.data(), count);
-    } catch (const std::bad_alloc&) {
-      throw BadInput(fmt::format("{}: is too large for the memory that is left; the limit is otherwise {}",
-                                 path, format_size(largest)));
+  std::array<char, 16384> buffer{};
+  try {
+    while (file.read(buffer.data(), buffer.size()).gcount() > 0) {
+      const std::string_view block{buffer.data(), static_cast<size_t>(file.gcount())};
+      require_within_limit(text.size() + block.size());
+      require_plain_text(block, path);
+      if (text.empty() && !not_regular) text.reserve(stated);
+      text += block;
     }
-    if (before < kTellingBytes) require_plain_text(text, path);
+  } catch (const std::bad_alloc&) {
+    throw BadInput(fmt::format("{}: is too large for the memory that is left; the limit is otherwise {}",
+                               path, format_size(largest)));
   }
+  if (!file.eof()) throw BadInput(system_failure("cannot read " + path).what());
   return text;
 }
 
 void require_plain_text(std::string_view text, std::string_view file_name) {
-  const auto refuse = [&](std::string_view cause) {
-    throw BadInput(fmt::format("{}: {}", file_name, cause));
-  };
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) refuse("is in UTF-16; save it as UTF-8");
-  if (text.starts_with("{\\rtf")) refuse("is in rich text; save it as plain text");
-  if (text.substr(0, kTellingBytes).find('\0') != std::string_view::npos)
-    refuse("is not plain text; unpack it, or save it as UTF-8");
+  if (text.find('\0') != std::string_view::npos)
+    throw BadInput(fmt::format("{}: is not plain text; unpack it, or save it as UTF-8", file_name));
 }
 
 std::string_view without_byte_order_mark(std::string_view text) {

@@ -3,11 +3,15 @@
 // What all readers of text files have in common. Refusals are BadInput, with the file and the cause.
 
 #include <new>
+#include <string>
 #include <string_view>
 
 namespace mrc {
 
-// Refuses UTF-16, archives and other binary files by their first few kilobytes.
+// The whole of a file that a person wrote.
+std::string read_text_file(const std::string& path, size_t largest = 64 << 20);
+
+// Text has no zero bytes. All else is for its parser to judge.
 void require_plain_text(std::string_view text, std::string_view file_name);
 std::string_view without_byte_order_mark(std::string_view text);
 

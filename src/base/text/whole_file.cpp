@@ -10,6 +10,7 @@
 
 #include "base/os/named_descriptor.hpp"
 #include "base/text/setting.hpp"
+#include "base/text/text_file.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc {

@@ -71,9 +71,7 @@ std::optional<size_t> position_of(std::string_view word, std::span<const std::st
 }
 
 Text::Text(std::string_view text, std::string_view file_name, std::vector<std::string>& warnings)
-    : rest_(without_byte_order_mark(text)), file_name_(file_name), warnings_(warnings) {
-  require_plain_text(text, file_name);
-}
+    : rest_(without_byte_order_mark(text)), file_name_(file_name), warnings_(warnings) {}
 
 bool Text::next_line() {
   words_.clear();

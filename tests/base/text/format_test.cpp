@@ -78,7 +78,7 @@ TEST(CsvReader, NamesTheLineOfDamage) {
   EXPECT_TRUE(refuses(reading("a,b\n1,2\n3\n"), "t.csv:3: the header has 2 cells and this row 1"));
   EXPECT_TRUE(refuses(reading("a,b\n1,2x\n"), "t.csv:2: b is '2x', which is not a number"));
   EXPECT_TRUE(refuses(reading("a;b\n1;4.234\n1;0,5\n"), "t.csv:3: b is '0,5', and the numbers have both"));
-  EXPECT_TRUE(refuses(reading("\xff\xfe" + std::string{'b', 0}), "t.csv: is in UTF-16"));
+  EXPECT_TRUE(refuses(reading("\xff\xfe" + std::string{'b', 0}), "t.csv: is not plain text"));
   EXPECT_TRUE(refuses(reading("a,b\n1,nan\n"), "not a number"));
   EXPECT_TRUE(refuses(reading("a,b\n\"1,2\n3,4\n"), "a quote is never closed"));
   EXPECT_TRUE(refuses(reading("a,b\n" + std::string(2 << 20, '1')), "too long"));

@@ -151,7 +151,7 @@ TEST(Scenario, AcceptsFilesFromAnyEditor) {
   EXPECT_EQ(
       read("\xef\xbb\xbf# lab\r\n[fabric]\r\n\tnics\t=\t1_024 # all\r\nlink_rate = ' 1 Gb/s '").link_rate,
       1e9);
-  EXPECT_EQ(refusal([] { read("\xff\xfe["); }), "f.toml: is in UTF-16; save it as UTF-8");
+  EXPECT_NE(refusal([] { read("\xff\xfe["); }).find("save the file as UTF-8"), std::string::npos);
 }
 
 TEST(Scenario, GivesThePlaceTheCauseAndASuggestion) {

@@ -204,7 +204,6 @@ TEST(HtsimMatrix, RefusesWhatHtsimMisreads) {
   const auto changed = [](std::string_view from, std::string_view to) { return with(kChain, from, to); };
   const Refusals cases{
       {"", ": there are no flows"},
-      {"\xff\xfeN", ": is in UTF-16"},
       {changed("size 7", "size 2MB"), ":7: size '2MB' is not a plain whole number; write the bytes, 2000000"},
       {changed("size 7", "size 2e6"), ":7: size '2e6' is not a plain whole number; write 2000000"},
       {changed("size 7", "size -7"), ":7: size '-7' is out of range"},

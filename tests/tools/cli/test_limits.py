@@ -126,8 +126,10 @@ class Editors(InputTest):
 
     def test_a_message_that_names_the_cause(self):
         for option, text in (((), SCENARIO), (("--topo",), TOPO), (("--traffic",), MATRIX)):
-            self.assert_refused("is in UTF-16", "sim", *option, self.write("f", text.encode("utf-16")))
-            self.assert_refused("is in rich text", "sim", *option, self.write("f", "{\\rtf1\\ansi\n" + text))
+            self.assert_refused("f: is not plain text", "sim", *option,
+                                self.write("f", text.encode("utf-16")))
+            rich = "{\\rtf1\\ansi\n" + text.replace("\n", "\\\n") + "}"
+            self.assert_refused("mrc sim: f:", "sim", *option, self.write("f", rich))
         for cause, content in (
                 ("s.toml:2: ", f"\n# Gr\u00f6\u00dfe\n{SCENARIO}".encode("cp1252")),
                 ("save the file as UTF-8", f"# 5 \u00b5s\n{SCENARIO}".encode("cp1252")),

@@ -5,6 +5,7 @@
 
 #include "base/core/suggest.hpp"
 #include "base/core/units.hpp"
+#include "base/text/text_file.hpp"
 #include "fabric/plan/export.hpp"
 #include "fabric/plan/path_lookup.hpp"
 #include "fabric/plan/proposal.hpp"
