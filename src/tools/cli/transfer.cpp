@@ -9,7 +9,7 @@
 #include "base/core/units.hpp"
 #include "tools/cli/interruption.hpp"
 #include "tools/cli/progress_display.hpp"
-#include "tools/cli/transfer_report.hpp"
+#include "tools/transfer/report.hpp"
 
 namespace mrc::cli {
 namespace {

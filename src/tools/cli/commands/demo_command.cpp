@@ -4,8 +4,8 @@
 #include "base/core/units.hpp"
 #include "base/os/named_descriptor.hpp"
 #include "tools/cli/commands/commands.hpp"
-#include "tools/cli/demo_report.hpp"
-#include "tools/cli/demo_view.hpp"
+#include "tools/demo/report.hpp"
+#include "tools/demo/display.hpp"
 #include "tools/cli/interruption.hpp"
 
 namespace mrc::cli {

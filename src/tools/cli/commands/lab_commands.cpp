@@ -4,7 +4,7 @@
 
 #include "base/core/units.hpp"
 #include "tools/cli/commands/commands.hpp"
-#include "tools/cli/commands/lab_report.hpp"
+#include "tools/lab/report.hpp"
 #include "tools/cli/interruption.hpp"
 #include "tools/lab/lab_client.hpp"
 #include "tools/lab/lab_process.hpp"

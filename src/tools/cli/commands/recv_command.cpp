@@ -1,7 +1,7 @@
 #include <utility>
 
 #include "tools/cli/commands/commands.hpp"
-#include "tools/cli/listening.hpp"
+#include "tools/common/listening.hpp"
 #include "tools/cli/transfer.hpp"
 #include "tools/transfer/files.hpp"
 

@@ -9,7 +9,7 @@
 #include "device/encryption/choice.hpp"
 #include "device/planes/peer_addresses.hpp"
 #include "tools/cli/commands/commands.hpp"
-#include "tools/cli/commands/own_verbs_library.hpp"
+#include "tools/run/own_verbs_library.hpp"
 
 namespace mrc::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/cli/commands/own_verbs_library.hpp"
+#include "tools/run/own_verbs_library.hpp"
 
 #include <dlfcn.h>
 #include <fcntl.h>

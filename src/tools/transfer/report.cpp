@@ -1,4 +1,4 @@
-#include "tools/cli/transfer_report.hpp"
+#include "tools/transfer/report.hpp"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "base/core/units.hpp"
-#include "tools/cli/plane_report.hpp"
+#include "tools/common/plane_report.hpp"
 
 namespace mrc::cli {
 namespace {

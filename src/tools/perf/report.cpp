@@ -1,4 +1,4 @@
-#include "tools/cli/commands/perf_report.hpp"
+#include "tools/perf/report.hpp"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 
 #include "base/core/units.hpp"
 #include "base/text/table.hpp"
-#include "tools/cli/plane_report.hpp"
+#include "tools/common/plane_report.hpp"
 
 namespace mrc::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/cli/fabric_perf.hpp"
+#include "tools/perf/fabric_run.hpp"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "tools/cli/plane_report.hpp"
+#include "tools/common/plane_report.hpp"
 
 #include <fmt/core.h>
 

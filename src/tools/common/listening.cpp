@@ -1,4 +1,4 @@
-#include "tools/cli/listening.hpp"
+#include "tools/common/listening.hpp"
 
 #include <fmt/core.h>
 

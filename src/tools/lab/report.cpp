@@ -1,4 +1,4 @@
-#include "tools/cli/commands/lab_report.hpp"
+#include "tools/lab/report.hpp"
 
 #include <fmt/core.h>
 

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "tools/cli/plane_report.hpp"
+#include "tools/common/plane_report.hpp"
 
 namespace mrc::cli {
 namespace {

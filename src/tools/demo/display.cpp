@@ -1,4 +1,4 @@
-#include "tools/cli/demo_view.hpp"
+#include "tools/demo/display.hpp"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "tools/cli/demo_report.hpp"
+#include "tools/demo/report.hpp"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 
 #include "base/core/units.hpp"
 #include "base/text/table.hpp"
-#include "tools/cli/transfer_report.hpp"
+#include "tools/transfer/report.hpp"
 
 namespace mrc::cli {
 namespace {
