@@ -8,7 +8,8 @@ foreach(library
     api/cpp api/collectives api/verbs api/ocp api/libmrc api/ibverbs
     sim/scenario sim/results sim/mpi sim/workload sim/core sim/networks/mrc sim/networks/roce sim/simulator
     sim/report sim/study sim/paper
-    tools/transfer tools/perf tools/ctl tools/watch tools/map tools/lab tools/demo tools/doctor tools/cli)
+    tools/common tools/transfer tools/ctl tools/watch tools/map tools/lab tools/perf tools/demo tools/run
+    tools/doctor tools/cli)
   add_subdirectory(${library})
 endforeach()
 

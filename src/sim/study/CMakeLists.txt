@@ -1,2 +1,3 @@
-# Sweeps and comparisons.
-mrc_library(USES base/core base/text sim/scenario sim/results sim/mpi sim/simulator sim/report)
+# Single runs, sweeps and comparisons, with their files.
+mrc_library(USES base/core base/text fabric/model fabric/capture sim/scenario sim/results sim/mpi sim/simulator
+  sim/report)

@@ -6,9 +6,9 @@
 
 #include "base/core/suggest.hpp"
 #include "base/core/units.hpp"
-#include "base/text/table.hpp"
 #include "tools/cli/interruption.hpp"
 #include "tools/cli/progress_display.hpp"
+#include "tools/perf/collective_report.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -21,109 +21,6 @@ size_t index_of_name(std::string text, std::span<const std::string_view> names) 
     throw BadInput(fmt::format("{} is unknown; {}", in_quotes(text), suggest(text, names)));
   return found - names.begin();
 }
-
-class CollectiveReport {
- public:
-  CollectiveReport(std::string_view name, const perf::CollectivePlan& plan,
-                   const perf::CollectiveResult& result)
-      : name_(name),
-        type_(group::kTypeNames[static_cast<size_t>(plan.type)]),
-        reduction_(plan.reduces() ? group::kReductionNames[static_cast<size_t>(plan.reduction)] : "none"),
-        root_(plan.has_root() ? static_cast<int>(plan.root) : -1),
-        plan_(plan),
-        result_(result) {
-    unsigned timings = 0;
-    for (const perf::CollectiveRow& row : result.rows) {
-      for (const std::optional<perf::Timing>& timing : {row.out_of_place, row.in_place}) {
-        if (!timing) continue;
-        wrong_ += timing->wrong;
-        mean_bus_rate_ += (timing->bus_bytes_per_second - mean_bus_rate_) / ++timings;
-      }
-    }
-  }
-
-  std::string fault() const {
-    return wrong_ != 0 ? fmt::format("{} elements of the results are wrong", wrong_) : result_.failure;
-  }
-
-  // Every line but the figures begins with '#', as readers of nccl-tests' output expect.
-  std::string text() const {
-    std::vector<std::vector<std::string>> rows{
-        {"#", "", "", "", "", "", "out-of-place", "", "", "", "in-place", "", "", ""},
-        {"#", "size", "count", "type", "redop", "root", "time", "algbw", "busbw", "#wrong", "time", "algbw",
-         "busbw", "#wrong"},
-        {"#", "(B)", "(elements)", "", "", "", "(us)", "(GB/s)", "(GB/s)", "", "(us)", "(GB/s)", "(GB/s)",
-         ""}};
-    for (const perf::CollectiveRow& row : result_.rows) {
-      rows.push_back({"", std::to_string(row.size), std::to_string(row.count), type_, reduction_,
-                      std::to_string(root_)});
-      for (const std::optional<perf::Timing>& timing : {row.out_of_place, row.in_place})
-        for (const std::string& cell : cells_of(timing)) rows.back().push_back(cell);
-    }
-    const size_t planes = result_.device.planes.size();
-    return fmt::format(
-        "# {} on {} rank{} and {} plane{}; {} iterations after {} to warm up\n#\n{}"
-        "# Out of bounds values : {} {}\n# Avg bus bandwidth    : {:.4g}\n",
-        name_, result_.ranks, result_.ranks == 1 ? "" : "s", planes, planes == 1 ? "" : "s", plan_.iterations,
-        plan_.warm_up, format_table(rows, 1), wrong_, wrong_ == 0 ? "OK" : "FAILED", mean_bus_rate_ / 1e9);
-  }
-
-  Json json() const {
-    std::vector<Json> rows;
-    rows.reserve(result_.rows.size());
-    for (const perf::CollectiveRow& row : result_.rows) {
-      rows.push_back(Json::object({{"size", row.size},
-                                   {"count", row.count},
-                                   {"out_of_place", json_of(row.out_of_place)},
-                                   {"in_place", json_of(row.in_place)}}));
-    }
-    std::vector<Json> planes;
-    planes.reserve(result_.device.planes.size());
-    for (const PlaneStatistics& plane : result_.device.planes) {
-      planes.push_back(Json::object({{"address", plane.address},
-                                     {"sent_bytes", plane.sent_bytes},
-                                     {"received_bytes", plane.received_bytes},
-                                     {"lost", plane.lost}}));
-    }
-    const Json object = Json::object({{"collective", name_},
-                                      {"ranks", result_.ranks},
-                                      {"type", type_},
-                                      {"redop", reduction_},
-                                      {"root", root_},
-                                      {"iterations", plan_.iterations},
-                                      {"intact", wrong_ == 0},
-                                      {"encrypted", result_.device.decrypted != 0},
-                                      {"mean_busbw_gbytes_per_s", mean_bus_rate_ / 1e9},
-                                      {"sizes", rows},
-                                      {"planes", planes}});
-    return fault().empty() ? object : Json::object({{"ok", false}, {"error", fault()}}).with(object);
-  }
-
- private:
-  static std::array<std::string, 4> cells_of(const std::optional<perf::Timing>& timing) {
-    if (!timing) return {"N/A", "N/A", "N/A", "N/A"};
-    return {fmt::format("{:.1f}", to_seconds(timing->time) * 1e6),
-            fmt::format("{:.3f}", timing->algorithm_bytes_per_second / 1e9),
-            fmt::format("{:.3f}", timing->bus_bytes_per_second / 1e9), std::to_string(timing->wrong)};
-  }
-
-  static Json json_of(const std::optional<perf::Timing>& timing) {
-    if (!timing) return {};
-    return Json::object({{"time_us", static_cast<double>(timing->time.count()) / 1e3},
-                         {"algbw_gbytes_per_s", timing->algorithm_bytes_per_second / 1e9},
-                         {"busbw_gbytes_per_s", timing->bus_bytes_per_second / 1e9},
-                         {"wrong", timing->wrong}});
-  }
-
-  std::string_view name_;
-  std::string type_;
-  std::string reduction_;
-  int root_;
-  const perf::CollectivePlan& plan_;
-  const perf::CollectiveResult& result_;
-  uint64_t wrong_ = 0;
-  double mean_bus_rate_ = 0;
-};
 
 }  // namespace
 
@@ -146,7 +43,7 @@ void CollectivePerf::declare(Options& options) {
     });
   };
   const auto number = [](const std::string& text, uint32_t least, uint32_t most) {
-    return static_cast<uint32_t>(Options::parse_number(text, least, most));
+    return static_cast<uint32_t>(parse_whole_number(text, least, most));
   };
   add("--type", "TYPE", "float16, bfloat16, float32 (default), float64, or int8 to int64 and uint8 to uint64",
       [this](const std::string& text) {
@@ -189,7 +86,7 @@ Exit CollectivePerf::run(const Shared& shared, const DeviceFlags& flags, const O
   if (!launched && !options.group.device->routes.empty())
     throw BadInput(
         "a route file is for one rank: start each with a launcher, or set RANK, WORLD_SIZE and MRC_MEET");
-  try_device(*options.group.device);
+  tools::try_device(*options.group.device);
 
   // Until the ranks have met there is nothing to lose, so a signal still ends the command at once.
   std::optional<DeferredInterruption> interruption;
@@ -202,11 +99,11 @@ Exit CollectivePerf::run(const Shared& shared, const DeviceFlags& flags, const O
   const perf::CollectiveResult result =
       launched ? perf::run_collectives(plan_, options) : perf::run_collectives_locally(plan_, options);
   display.clear();
-  const CollectiveReport report(name_, plan_, result);
-  if (result.rank == 0) output.result(report.text(), report.json());
-  if (report.fault().empty()) return Exit::done;
-  output.note(report.fault());
-  return Exit::failed;
+  const perf::CollectiveReport report(name_, plan_, result);
+  const std::string fault = report.fault();
+  if (!fault.empty()) output.note(fault);
+  if (result.rank == 0) return conclude(output, report.text(), report.json(), fault);
+  return fault.empty() ? Exit::done : Exit::failed;
 }
 
 }  // namespace mrc::cli

@@ -14,6 +14,12 @@ enum class Exit : uint8_t { done = 0, failed = 1, bad_input = 2 };
 
 constexpr const char* kJsonHelp = "Print the result as JSON, for a failed run too";
 
+// Prints a result that stands even if there is an `error`, which its JSON then names.
+inline Exit conclude(const Output& output, std::string_view text, const Json& json, std::string_view error) {
+  output.result(text, error.empty() ? json : Json::object({{"ok", false}, {"error", error}}).with(json));
+  return error.empty() ? Exit::done : Exit::failed;
+}
+
 // One subcommand of `mrc`. It turns arguments into a call on a layer below, and prints the result.
 class Command {
  public:

@@ -17,15 +17,6 @@ uint32_t parse_mtu(const std::string& text) {
       text));
 }
 
-std::string complaint_about(const DeviceOptions& options) {
-  try {
-    const Device trial(options);
-    return "";
-  } catch (const Error& error) {
-    return error.what();
-  }
-}
-
 }  // namespace
 
 void DeviceFlags::declare(Options& options) {
@@ -54,31 +45,6 @@ void DeviceFlags::declare(Options& options) {
   options.number("--data-dscp", "DSCP of data packets (default: 0)", device.data_dscp, 0, UINT8_MAX);
   options.number("--control-dscp", "DSCP of acknowledgements (default: 48)", device.control_dscp, 0,
                  UINT8_MAX);
-}
-
-std::optional<DeviceOptions> DeviceFlags::named_device() const {
-  if (!device.planes.empty() && !device.routes.empty())
-    throw BadInput("give --planes or --routes, not both: a route file names its own ports");
-  DeviceOptions options = device;
-  if (!options.planes.empty() || !options.routes.empty()) return options;
-  const std::optional<DeviceOptions> inherited = DeviceOptions::from_environment();
-  if (!inherited) return std::nullopt;
-  options.routes = inherited->routes;
-  if (options.routes.empty()) options.planes = inherited->planes;
-  return options;
-}
-
-void try_device(DeviceOptions options) {
-  options.encryption = device::encryption_of(options);
-  if (!options.planes.empty() || !options.routes.empty()) {
-    const Device trial(options);
-    return;
-  }
-  const DeviceOptions plain;
-  options.planes = plain.planes;
-  // Loopback may be down, and the options are not to blame for that.
-  const std::string complaint = complaint_about(options);
-  if (!complaint.empty() && complaint != complaint_about(plain)) throw BadInput(complaint);
 }
 
 }  // namespace mrc::cli

@@ -4,21 +4,17 @@
 
 #include "softmrc/device.hpp"
 #include "tools/cli/options.hpp"
+#include "tools/common/devices.hpp"
 
 namespace mrc::cli {
 
 // The flags of every command that opens a device.
 struct DeviceFlags {
   void declare(Options& options);
-  // The device, if --planes, --routes, MRC_PLANES or MRC_ROUTES says where it is.
-  std::optional<DeviceOptions> named_device() const;
+  std::optional<DeviceOptions> named_device() const { return tools::named_device(device); }
 
   DeviceOptions device{.planes = {}};  // no planes unless --planes names them
   ConnectionOptions connection;
 };
-
-// Opens and closes a device, so that bad options are refused before anybody waits. Loopback stands in
-// for a plane that is not known yet.
-void try_device(DeviceOptions options);
 
 }  // namespace mrc::cli

@@ -1,9 +1,5 @@
 #include "tools/cli/options.hpp"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-#include <charconv>
 #include <utility>
 
 #include "base/core/units.hpp"
@@ -41,7 +37,7 @@ Options::Declaration& Options::path(std::string name, std::string value, std::st
 
 void Options::list(std::string name, std::string value, std::string help, std::vector<std::string>& target) {
   add(std::move(name), std::move(value), std::move(help),
-      [&target](const std::string& text) { target = split(text, ','); });
+      [&target](const std::string& text) { target = split_list(text, ','); });
 }
 
 void Options::size(std::string name, std::string help, uint64_t& target) {
@@ -52,28 +48,6 @@ void Options::size(std::string name, std::string help, uint64_t& target) {
 void Options::duration(std::string name, std::string help, Duration& target) {
   add(std::move(name), "TIME", std::move(help),
       [&target](const std::string& text) { target = parse_duration(text); });
-}
-
-std::vector<std::string> Options::split(const std::string& text, char separator) {
-  std::vector<std::string> items;
-  for (size_t start = 0; start <= text.size();) {
-    const size_t end = std::min(text.find(separator, start), text.size());
-    const size_t first = text.find_first_not_of(' ', start);
-    if (first >= end) throw BadInput(fmt::format("'{}' has an empty entry", text));
-    items.push_back(text.substr(first, text.find_last_not_of(' ', end - 1) + 1 - first));
-    start = end + 1;
-  }
-  return items;
-}
-
-uint64_t Options::parse_number(std::string_view text, uint64_t least, uint64_t most) {
-  uint64_t value = 0;
-  const char* const last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, value);
-  if (error != std::errc{} || end != last || value < least || value > most) {
-    throw BadInput(fmt::format("'{}' is not a whole number from {} to {}", text, least, most));
-  }
-  return value;
 }
 
 }  // namespace mrc::cli

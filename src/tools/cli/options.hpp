@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/core/time.hpp"
+#include "base/text/arguments.hpp"
 
 namespace mrc::cli {
 
@@ -44,7 +45,7 @@ class Options {
   template <std::unsigned_integral T>
   void number(const std::string& name, const std::string& help, T& target, uint64_t least, uint64_t most) {
     add(name, "N", help, [&target, least, most](const std::string& text) {
-      target = static_cast<T>(parse_number(text, least, most));
+      target = static_cast<T>(parse_whole_number(text, least, most));
     });
   }
 
@@ -59,10 +60,6 @@ class Options {
   const std::vector<Declaration>& declarations() const { return declarations_; }
   const std::string& footer() const { return footer_; }
   std::vector<std::string>* program() const { return program_; }
-
-  // Spaces around an item are dropped, and an empty item is refused.
-  static std::vector<std::string> split(const std::string& text, char separator);
-  static uint64_t parse_number(std::string_view text, uint64_t least, uint64_t most);
 
  private:
   std::vector<Declaration> declarations_;

@@ -22,6 +22,11 @@ class Output {
   // One line on standard error.
   void note(std::string_view message) const;
 
+  // The same, for a library to call.
+  auto notes() const {
+    return [this](const std::string& message) { note(message); };
+  }
+
   // The message, and under --json also {"ok": false, "error": message} as the result.
   void failure(std::string_view message) const;
 

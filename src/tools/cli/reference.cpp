@@ -43,7 +43,7 @@ std::string page_name(const CommandEntry& entry) {
 
 // An option may have several, as in "-q,--quiet".
 std::string spellings(const Options::Declaration& declared, std::string_view separator) {
-  return fmt::to_string(fmt::join(Options::split(declared.name, ','), separator));
+  return fmt::to_string(fmt::join(split_list(declared.name, ','), separator));
 }
 
 std::string roff(std::string_view text) {

@@ -24,7 +24,4 @@ class TimedProgress {
   std::chrono::steady_clock::time_point last_line_ = start_;
 };
 
-// "42%, DETAIL, about 12 s left"
-std::string progress_line(double share, double elapsed_seconds, const std::string& detail);
-
 }  // namespace mrc::cli

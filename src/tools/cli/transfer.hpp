@@ -24,8 +24,6 @@ class Transfer {
   void run(std::string_view verb, const Meet& meet, const Move& move, const Output& output) const;
 
  private:
-  Device device_towards(Rendezvous& rendezvous) const;
-
   DeviceFlags flags_;
   Duration timeout_ = transfer::Options{}.timeout;
   bool quiet_ = false;

@@ -1,14 +1,16 @@
 #pragma once
 
+#include <functional>
+#include <string>
 #include <string_view>
 
 #include "softmrc/rendezvous.hpp"
-#include "tools/cli/output.hpp"
 
-namespace mrc::cli {
+namespace mrc::tools {
 
 // Listens, says where, and waits for one peer. If the address needs a token and there is none, it
 // makes one up and prints it.
-Rendezvous wait_for_peer(std::string_view address, RendezvousOptions options, const Output& output);
+Rendezvous wait_for_peer(std::string_view address, RendezvousOptions options,
+                         const std::function<void(const std::string&)>& say);
 
-}  // namespace mrc::cli
+}  // namespace mrc::tools

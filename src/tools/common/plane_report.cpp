@@ -7,7 +7,7 @@
 #include "base/core/units.hpp"
 #include "base/text/table.hpp"
 
-namespace mrc::cli {
+namespace mrc::tools {
 namespace {
 
 PathStatistics paths_on(size_t plane, const ConnectionStatistics& connection) {
@@ -130,4 +130,4 @@ Json plane_json(const DeviceStatistics& device, const ConnectionStatistics& conn
                        {"planes", planes}});
 }
 
-}  // namespace mrc::cli
+}  // namespace mrc::tools

@@ -5,7 +5,7 @@
 #include "base/text/json.hpp"
 #include "softmrc/statistics.hpp"
 
-namespace mrc::cli {
+namespace mrc::tools {
 
 // The closing table, one row per plane, and a line on how the device ran.
 std::string plane_table(const DeviceStatistics& device, const ConnectionStatistics& connection);
@@ -13,4 +13,4 @@ std::string plane_table(const DeviceStatistics& device, const ConnectionStatisti
 // The same as an object, to be merged into a result: mtu, burst, round_trip_us, packets, planes.
 Json plane_json(const DeviceStatistics& device, const ConnectionStatistics& connection);
 
-}  // namespace mrc::cli
+}  // namespace mrc::tools

@@ -1,2 +1,2 @@
 # What `mrc demo` does.
-mrc_library(USES base/core base/os protocol/wire fabric/model device/rendezvous tools/transfer tools/lab)
+mrc_library(USES base/core base/os base/text protocol/wire fabric/model device/rendezvous tools/transfer tools/lab)

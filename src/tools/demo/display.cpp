@@ -8,12 +8,9 @@
 #include <cstdlib>
 
 #include "base/core/units.hpp"
-#include "tools/cli/output.hpp"
 
-namespace mrc::cli {
+namespace mrc::demo {
 namespace {
-
-using namespace demo;
 
 constexpr size_t kBarWidth = 16;
 constexpr size_t kPathsWidth = 16;
@@ -53,7 +50,7 @@ size_t steps_of(double share, size_t steps) {
 
 }  // namespace
 
-struct DemoView::Glyphs {
+struct Display::Glyphs {
   std::array<std::string_view, kEighths + 1> widths;
   std::array<std::string_view, kEighths + 1> heights;
   std::string_view good, skipped, bad, done, running;
@@ -77,31 +74,23 @@ struct DemoView::Glyphs {
   }
 };
 
-DemoView::DemoView(Duration expected_length)
+Display::Display(Duration expected_length)
     : expected_length_(expected_length),
       glyphs_(Glyphs::for_locale()),
       in_colour_(environment("NO_COLOR").empty()) {}
 
-void DemoView::show(const View& view) {
-  if (display_.on_terminal()) {
-    draw(view);
-  } else {
-    log(view);
-  }
-}
-
-std::string DemoView::paint(std::string_view colour, std::string_view text) const {
+std::string Display::paint(std::string_view colour, std::string_view text) const {
   return in_colour_ ? fmt::format("\x1b[{}m{}\x1b[m", colour, text) : std::string(text);
 }
 
-std::string DemoView::history_line() const {
+std::string Display::history_line() const {
   const double highest = std::max(*std::max_element(history_.begin(), history_.end()), 1.0);
   std::string line;
   for (const double rate : history_) line += glyphs_.heights[steps_of(rate / highest, kEighths)];
   return "    " + paint(kCyan, line);
 }
 
-std::string DemoView::plane_line(size_t number, const PlaneView& plane) const {
+std::string Display::plane_line(size_t number, const PlaneView& plane) const {
   const size_t eighths = steps_of(plane.bits_per_second / kLinkRate, kBarWidth * kEighths);
   std::string bar;
   for (size_t cell = 0; cell < kBarWidth; ++cell)
@@ -125,7 +114,7 @@ std::string DemoView::plane_line(size_t number, const PlaneView& plane) const {
                      repeat(" ", kPathsWidth - good - skipped - bad), news);
 }
 
-std::string DemoView::event_line(size_t number, const View& view) const {
+std::string Display::event_line(size_t number, const View& view) const {
   const std::string title = fmt::format("{:<19}", kEvents[number].title);
   if (number > view.finished.size()) return paint(kFaint, "    " + title);
   if (number == view.finished.size())
@@ -137,7 +126,7 @@ std::string DemoView::event_line(size_t number, const View& view) const {
                      measured.retransmitted);
 }
 
-void DemoView::draw(const View& view) {
+std::vector<std::string> Display::draw(const View& view) {
   const size_t column = std::min<size_t>(view.elapsed * kHistoryWidth / expected_length_, kHistoryWidth - 1);
   history_.resize(column + 1, view.bits_per_second);
   history_.back() = std::min(history_.back(), view.bits_per_second);
@@ -153,13 +142,14 @@ void DemoView::draw(const View& view) {
     lines.push_back(plane_line(number, view.planes[number]));
   lines.emplace_back();
   for (size_t number = 0; number < kEvents.size(); ++number) lines.push_back(event_line(number, view));
-  display_.show(lines);
+  return lines;
 }
 
-void DemoView::log(const View& view) {
+std::string Display::log(const View& view) {
+  std::string text;
   for (; announced_ <= std::min(view.finished.size(), kEvents.size() - 1); ++announced_)
-    put(stderr, fmt::format("{}: {}\n", kEvents[announced_].title, kEvents[announced_].detail));
-  if (view.elapsed < next_line_) return;
+    text += fmt::format("{}: {}\n", kEvents[announced_].title, kEvents[announced_].detail);
+  if (view.elapsed < next_line_) return text;
   next_line_ = view.elapsed - view.elapsed % kLineInterval + kLineInterval;
   std::string line = fmt::format("{:6.1f} s {:>10}  Mb/s by plane:", to_seconds(view.elapsed),
                                  format_rate(view.bits_per_second));
@@ -168,7 +158,7 @@ void DemoView::log(const View& view) {
     line += fmt::format(" {:3.0f}", plane.bits_per_second / 1e6);
     bad += plane.paths.assumed_bad;
   }
-  put(stderr, fmt::format("{}  {} EVs bad\n", line, bad));
+  return text + fmt::format("{}  {} EVs bad\n", line, bad);
 }
 
-}  // namespace mrc::cli
+}  // namespace mrc::demo

@@ -4,29 +4,28 @@
 #include <string_view>
 #include <vector>
 
-#include "tools/cli/progress_display.hpp"
 #include "tools/demo/demo.hpp"
 
-namespace mrc::cli {
+namespace mrc::demo {
 
 // The demo as it runs: a live picture on a terminal, and elsewhere a line twice a second.
-class DemoView {
+class Display {
  public:
-  explicit DemoView(Duration expected_length);
+  explicit Display(Duration expected_length);
 
-  void show(const demo::View& view);
+  // For a terminal: the lines that replace the last ones.
+  std::vector<std::string> draw(const View& view);
+  // For elsewhere: what to append, which is often nothing.
+  std::string log(const View& view);
 
  private:
   struct Glyphs;
 
   std::string paint(std::string_view colour, std::string_view text) const;
   std::string history_line() const;
-  std::string plane_line(size_t number, const demo::PlaneView& plane) const;
-  std::string event_line(size_t number, const demo::View& view) const;
-  void draw(const demo::View& view);
-  void log(const demo::View& view);
+  std::string plane_line(size_t number, const PlaneView& plane) const;
+  std::string event_line(size_t number, const View& view) const;
 
-  ProgressDisplay display_;
   Duration expected_length_;
   const Glyphs& glyphs_;
   bool in_colour_;
@@ -35,4 +34,4 @@ class DemoView {
   Duration next_line_{};
 };
 
-}  // namespace mrc::cli
+}  // namespace mrc::demo

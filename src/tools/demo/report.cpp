@@ -8,10 +8,8 @@
 #include "base/text/table.hpp"
 #include "tools/transfer/report.hpp"
 
-namespace mrc::cli {
+namespace mrc::demo {
 namespace {
-
-using namespace demo;
 
 // The best of all the quiet spells, since a busy machine can spoil any one of them.
 double full_rate(const Result& result) {
@@ -27,7 +25,7 @@ std::string percent(double rate, const Result& result) {
 
 }  // namespace
 
-std::string demo_introduction() {
+std::string introduction() {
   return fmt::format(
       "nic{} streams real bytes to nic{} over MRC, through {} planes of software\n"
       "switches with {} links. Every frame is source-routed with SRv6, and no\n"
@@ -35,7 +33,7 @@ std::string demo_introduction() {
       kSender, kReceiver, kPlanes, format_rate(kLinkRate));
 }
 
-std::string demo_text(const Result& result) {
+std::string result_text(const Result& result) {
   std::vector<std::vector<std::string>> rows{
       {"", "longest", "rate", "rate", "frames", "frames", "packets", "EVs"},
       {"", "pause", "during", "after", "dropped", "trimmed", "resent", "retired"}};
@@ -58,7 +56,7 @@ std::string demo_text(const Result& result) {
       result.incast_intact ? "" : ", and the incast's bytes are wrong");
 }
 
-Json demo_json(const Result& result) {
+Json result_json(const Result& result) {
   std::vector<Json> events;
   for (size_t index = 0; index < result.events.size(); ++index) {
     const Measurement& event = result.events[index];
@@ -77,7 +75,7 @@ Json demo_json(const Result& result) {
                        {"intact", result.intact()},
                        {"events", events},
                        {"captured", result.captured}})
-      .with(transfer_json(result.sent));
+      .with(transfer::summary_json(result.sent));
 }
 
-}  // namespace mrc::cli
+}  // namespace mrc::demo

@@ -5,10 +5,10 @@
 #include "base/text/json.hpp"
 #include "tools/demo/demo.hpp"
 
-namespace mrc::cli {
+namespace mrc::demo {
 
-std::string demo_introduction();
-std::string demo_text(const demo::Result& result);
-Json demo_json(const demo::Result& result);
+std::string introduction();
+std::string result_text(const Result& result);
+Json result_json(const Result& result);
 
-}  // namespace mrc::cli
+}  // namespace mrc::demo

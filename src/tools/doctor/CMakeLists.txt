@@ -1,2 +1,2 @@
 # What `mrc doctor` tries.
-mrc_library(USES base/os device/planes device/encryption device/links/udp)
+mrc_library(USES base/os base/text device/planes device/encryption device/links/udp)

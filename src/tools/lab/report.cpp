@@ -8,10 +8,9 @@
 #include "base/text/table.hpp"
 #include "tools/lab/lab_client.hpp"
 
-namespace mrc::cli {
+namespace mrc::lab {
 namespace {
 
-using lab::LabStatus;
 using Row = std::vector<std::string>;
 
 constexpr size_t kMostHostsShown = 16;
@@ -30,7 +29,7 @@ std::string headline(const LabStatus& status) {
                      status.link_rate > 0 ? format_rate(status.link_rate) : "unshaped", status.link);
 }
 
-std::string ports_down(const lab::HostStatus& host) {
+std::string ports_down(const HostStatus& host) {
   std::string planes;
   for (size_t plane = 0; plane < host.carrier.size(); ++plane) {
     if (!host.carrier[plane]) planes += fmt::format(" p{}", plane);
@@ -43,7 +42,7 @@ std::string hosts_text(const LabStatus& status) {
   const size_t last_plane = status.planes - 1;
   std::vector<Row> rows{{"host", "on p0", last_plane > 0 ? fmt::format("on p{}", last_plane) : "", "ports"}};
   for (size_t nic = 0; nic < status.hosts.size(); ++nic) {
-    const lab::HostStatus& host = status.hosts[nic];
+    const HostStatus& host = status.hosts[nic];
     const std::string down = ports_down(host);
     if (nic + 1 < kMostHostsShown || nic + 1 == status.hosts.size() || !down.empty()) {
       rows.push_back({host.name, host.addresses.front(), last_plane > 0 ? host.addresses.back() : "",
@@ -57,12 +56,12 @@ std::string hosts_text(const LabStatus& status) {
 
 std::string faults_text(const LabStatus& status) {
   std::string text = status.faults.empty() ? "No faults\n" : "Faults\n";
-  for (const lab::FaultStatus& fault : status.faults) text += "  " + fault_text(fault) + '\n';
+  for (const FaultStatus& fault : status.faults) text += "  " + fault_text(fault) + '\n';
   return text;
 }
 
-Row counter_row(const lab::NamedCounters& named) {
-  const lab::ElementCounters& all = named.counters;
+Row counter_row(const NamedCounters& named) {
+  const ElementCounters& all = named.counters;
   Row row{named.where};
   for (const uint64_t count : {all.from_nics, all.to_nics, all.packets, all.marked, all.trimmed,
                                all.overflowed, all.no_carrier, all.lost, all.unroutable, all.undelivered}) {
@@ -75,12 +74,12 @@ std::string counters_text(const LabStatus& status) {
   std::vector<Row> rows{{"", "from", "to", "", "ECN", "", "dropped:", "no", "", "no", "no"},
                         {"frames", "hosts", "hosts", "forwarded", "marked", "trimmed", "overflow", "carrier",
                          "lost", "route", "taker"}};
-  for (const lab::NamedCounters& part : status.parts) rows.push_back(counter_row(part));
+  for (const NamedCounters& part : status.parts) rows.push_back(counter_row(part));
   rows.push_back(counter_row(status.total));
   return format_table(rows, 1);
 }
 
-std::string capture_text(const lab::CaptureStatus& capture) {
+std::string capture_text(const CaptureStatus& capture) {
   if (capture.path.empty()) return "";
   return fmt::format("Captured {} of at most {} frames in {}{}\n", capture.packets, capture.limit,
                      capture.path, capture.error.empty() ? "" : "; stopped: " + capture.error);
@@ -91,7 +90,7 @@ std::string suggestions(const LabStatus& status) {
   const bool named_hosts = status.link == "veth";
   const std::string victim = status.spines > 0 ? "p0.spine0 silent" : "nic0.p0 down";
   std::string text = "Try:\n";
-  if (status.name != lab::lab_from_environment()) text += fmt::format("  export MRC_LAB={}\n", status.name);
+  if (status.name != lab_from_environment()) text += fmt::format("  export MRC_LAB={}\n", status.name);
   if (named_hosts) text += fmt::format("  mrc lab exec nic0 -- ping -c 3 {}\n", far);
   const std::string meeting = named_hosts ? far : "localhost";
   text += fmt::format("  mrc lab exec {} -- mrc perf --listen {} &\n", far, meeting);
@@ -99,8 +98,8 @@ std::string suggestions(const LabStatus& status) {
   return text + fmt::format("  mrc lab fault {} --for 2s\n  mrc lab status\n  mrc lab down\n", victim);
 }
 
-Json counters_json(const lab::NamedCounters& named) {
-  const lab::ElementCounters& all = named.counters;
+Json counters_json(const NamedCounters& named) {
+  const ElementCounters& all = named.counters;
   return Json::object({{"where", named.where},
                        {"from_hosts", all.from_nics},
                        {"from_hosts_bytes", all.from_nics_bytes},
@@ -119,7 +118,7 @@ Json counters_json(const lab::NamedCounters& named) {
                        {"peak_queue_bytes", all.peak_queue}});
 }
 
-Json host_json(const lab::HostStatus& host) {
+Json host_json(const HostStatus& host) {
   std::vector<Json> carrier;
   carrier.reserve(host.carrier.size());
   for (const bool up : host.carrier) carrier.emplace_back(up);
@@ -128,7 +127,7 @@ Json host_json(const lab::HostStatus& host) {
                        {"carrier", carrier}});
 }
 
-Json capture_json(const lab::CaptureStatus& capture) {
+Json capture_json(const CaptureStatus& capture) {
   if (capture.path.empty()) return {};
   return Json::object({{"file", capture.path},
                        {"frames", capture.packets},
@@ -155,7 +154,7 @@ std::string status_text(const LabStatus& status) {
          faults_text(status) + '\n' + counters_text(status) + capture_text(status.capture);
 }
 
-std::string farewell_text(const LabStatus& status) {
+std::string down_text(const LabStatus& status) {
   return fmt::format("Lab '{}' is down\n{}", status.name, capture_text(status.capture));
 }
 
@@ -170,9 +169,17 @@ std::string list_text(const std::vector<LabStatus>& labs) {
   return format_table(rows, 3);
 }
 
-std::string fault_text(const lab::FaultStatus& fault) {
+std::string fault_text(const FaultStatus& fault) {
   if (fault.remaining == kNever) return fault.description;
   return fmt::format("{}, ending in {}", fault.description, format_duration(fault.remaining));
+}
+
+std::string heal_text(const std::string& where, const std::vector<FaultStatus>& healed,
+                      const std::vector<FaultStatus>& left) {
+  std::string text = healed.empty() ? fmt::format("No fault on or within {}\n", where) : "";
+  for (const FaultStatus& fault : healed) text += fmt::format("Healed: {}\n", fault.description);
+  for (const FaultStatus& fault : left) text += fmt::format("Still in force: {}\n", fault_text(fault));
+  return text;
 }
 
 Json summary_json(const LabStatus& status) {
@@ -195,7 +202,11 @@ Json status_json(const LabStatus& status) {
                                                  {"capture", capture_json(status.capture)}}));
 }
 
-Json fault_json(const lab::FaultStatus& fault) {
+Json list_json(const std::vector<LabStatus>& labs) {
+  return Json::object({{"labs", array_of(labs, summary_json)}});
+}
+
+Json fault_json(const FaultStatus& fault) {
   return Json::object(
       {{"where", fault.where},
        {"kind", fault.kind},
@@ -203,6 +214,6 @@ Json fault_json(const lab::FaultStatus& fault) {
        {"remaining_s", fault.remaining == kNever ? Json() : Json(to_seconds(fault.remaining))}});
 }
 
-Json faults_json(const std::vector<lab::FaultStatus>& faults) { return array_of(faults, fault_json); }
+Json faults_json(const std::vector<FaultStatus>& faults) { return array_of(faults, fault_json); }
 
-}  // namespace mrc::cli
+}  // namespace mrc::lab

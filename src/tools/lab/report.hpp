@@ -8,17 +8,20 @@
 #include "base/text/json.hpp"
 #include "tools/lab/control_messages.hpp"
 
-namespace mrc::cli {
+namespace mrc::lab {
 
-std::string welcome_text(const lab::LabStatus& status);  // the hosts, and what to try
-std::string status_text(const lab::LabStatus& status);
-std::string farewell_text(const lab::LabStatus& status);
-std::string list_text(const std::vector<lab::LabStatus>& labs);
-std::string fault_text(const lab::FaultStatus& fault);
+std::string welcome_text(const LabStatus& status);  // the hosts, and what to try
+std::string status_text(const LabStatus& status);
+std::string down_text(const LabStatus& status);
+std::string list_text(const std::vector<LabStatus>& labs);
+std::string fault_text(const FaultStatus& fault);
+std::string heal_text(const std::string& where, const std::vector<FaultStatus>& healed,
+                      const std::vector<FaultStatus>& left);
 
-Json summary_json(const lab::LabStatus& status);
-Json status_json(const lab::LabStatus& status);
-Json fault_json(const lab::FaultStatus& fault);
-Json faults_json(const std::vector<lab::FaultStatus>& faults);
+Json list_json(const std::vector<LabStatus>& labs);
+Json summary_json(const LabStatus& status);
+Json status_json(const LabStatus& status);
+Json fault_json(const FaultStatus& fault);
+Json faults_json(const std::vector<FaultStatus>& faults);
 
-}  // namespace mrc::cli
+}  // namespace mrc::lab

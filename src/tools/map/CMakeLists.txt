@@ -1,3 +1,3 @@
 # What `mrc map` does: the mapper on real frames.
-mrc_library(USES base/core base/os protocol/wire fabric/model fabric/mapper device/control device/encryption
+mrc_library(USES base/core base/os base/text protocol/wire fabric/model fabric/mapper device/control device/encryption
   device/links/frames tools/ctl)

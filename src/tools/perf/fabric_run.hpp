@@ -7,20 +7,20 @@
 #include "tools/lab/fabric_status.hpp"
 #include "tools/perf/perf.hpp"
 
-namespace mrc::cli {
+namespace mrc::perf {
 
 // `mrc perf --fabric`: from the first NIC of an embedded fabric to the first on its last leaf.
-class FabricPerf {
+class FabricRun {
  public:
   // Throws BadInput.
-  explicit FabricPerf(const std::string& file);
+  explicit FabricRun(const std::string& file);
 
   // The times of the file's faults count from the start of the measurement.
-  perf::Result run(const perf::Plan& plan, perf::Options options);
+  Result run(const Plan& plan, Options options);
 
   // What the run's own report lacks.
-  std::string text(const perf::Result& result) const;
-  Json json(const perf::Result& result) const;
+  std::string text(const Result& result) const;
+  Json json(const Result& result) const;
 
  private:
   fabric::FabricConfig config_;
@@ -28,4 +28,4 @@ class FabricPerf {
   lab::ElementCounters counters_;
 };
 
-}  // namespace mrc::cli
+}  // namespace mrc::perf

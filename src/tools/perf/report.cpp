@@ -8,12 +8,12 @@
 #include "base/text/table.hpp"
 #include "tools/common/plane_report.hpp"
 
-namespace mrc::cli {
+namespace mrc::perf {
 namespace {
 
 double microseconds(Duration span) { return static_cast<double>(span.count()) / 1e3; }
 
-Json json_of(const perf::Flow& flow) {
+Json json_of(const Flow& flow) {
   std::vector<Json> qps;
   qps.reserve(flow.writes_by_qp.size());
   for (size_t qp = 0; qp < flow.writes_by_qp.size(); ++qp) {
@@ -29,7 +29,7 @@ Json json_of(const perf::Flow& flow) {
                        {"qps", qps}});
 }
 
-Json json_of(const perf::Latency& latency) {
+Json json_of(const Latency& latency) {
   return Json::object({{"min", microseconds(latency.min)},
                        {"mean", microseconds(latency.mean)},
                        {"p50", microseconds(latency.p50)},
@@ -39,7 +39,7 @@ Json json_of(const perf::Latency& latency) {
                        {"max", microseconds(latency.max)}});
 }
 
-Json json_of(const perf::Step& step) {
+Json json_of(const Step& step) {
   Json object = Json::object({{"size", step.forward.size},
                               {"gbps", step.bits_per_second() / 1e9},
                               {"mpps", step.writes_per_second() / 1e6},
@@ -56,10 +56,10 @@ Json json_of(const perf::Step& step) {
 }
 
 // Each cell with its column's heading.
-std::vector<std::pair<std::string, std::string>> cells_of(const perf::Step& step) {
+std::vector<std::pair<std::string, std::string>> cells_of(const Step& step) {
   std::vector<std::pair<std::string, std::string>> cells{{"size", format_size(step.forward.size)}};
   if (step.latency) {
-    const perf::Latency& one_way = *step.latency;
+    const Latency& one_way = *step.latency;
     cells.insert(cells.end(), {{"round trips", std::to_string(step.writes())},
                                {"min", format_duration(one_way.min)},
                                {"mean", format_duration(one_way.mean)},
@@ -90,11 +90,11 @@ std::vector<std::pair<std::string, std::string>> cells_of(const perf::Step& step
 
 }  // namespace
 
-std::string perf_text(const perf::Result& result) {
-  const perf::Plan& plan = result.plan;
+std::string result_text(const Result& result) {
+  const Plan& plan = result.plan;
   std::vector<std::vector<std::string>> rows(1);
   for (const auto& [heading, cell] : cells_of(result.steps.front())) rows.front().push_back(heading);
-  for (const perf::Step& step : result.steps) {
+  for (const Step& step : result.steps) {
     std::vector<std::string>& row = rows.emplace_back();
     for (const auto& [heading, cell] : cells_of(step)) row.push_back(cell);
   }
@@ -103,18 +103,29 @@ std::string perf_text(const perf::Result& result) {
                                                 : "Writes";
   return fmt::format("{} on {} QP{}; memory {}\n\n{}\n{}", what, plan.qps, plan.qps == 1 ? "" : "s",
                      result.steps.back().intact ? "checked" : "WRONG", format_table(rows, 0),
-                     plane_table(result.device, result.connection));
+                     tools::plane_table(result.device, result.connection));
 }
 
-Json perf_json(const perf::Result& result) {
+std::string_view fault_in(const Result& result) {
+  if (!result.steps.back().intact) return "the target memory does not hold what was written";
+  return result.interrupted ? "interrupted; the figures cover the run so far" : "";
+}
+
+std::string progress_line(const Progress& progress) {
+  return fmt::format("{} writes  {:.1f} of {:.1f} s  {}", format_size(progress.size),
+                     to_seconds(progress.elapsed), to_seconds(progress.duration),
+                     format_rate(progress.bits_per_second));
+}
+
+Json result_json(const Result& result) {
   // The step comes again so that its burst and MTU, the caller's, prevail over this end's.
   const Json last = json_of(result.steps.back());
-  Json object = last.with(plane_json(result.device, result.connection)).with(last);
+  Json object = last.with(tools::plane_json(result.device, result.connection)).with(last);
   if (!result.plan.sweep) return object;
   std::vector<Json> steps;
   steps.reserve(result.steps.size());
-  for (const perf::Step& step : result.steps) steps.push_back(json_of(step));
+  for (const Step& step : result.steps) steps.push_back(json_of(step));
   return object.with(Json::object({{"sweep", steps}}));
 }
 
-}  // namespace mrc::cli
+}  // namespace mrc::perf

@@ -7,9 +7,13 @@
 #include "base/text/json.hpp"
 #include "tools/perf/perf.hpp"
 
-namespace mrc::cli {
+namespace mrc::perf {
 
-std::string perf_text(const perf::Result& result);
-Json perf_json(const perf::Result& result);
+std::string result_text(const Result& result);
+Json result_json(const Result& result);
+// Why the run counts as failed, or nothing.
+std::string_view fault_in(const Result& result);
 
-}  // namespace mrc::cli
+std::string progress_line(const Progress& progress);
+
+}  // namespace mrc::perf

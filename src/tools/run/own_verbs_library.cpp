@@ -13,7 +13,7 @@
 
 #include "base/os/file_descriptor.hpp"
 
-namespace mrc::cli {
+namespace mrc::run {
 namespace {
 
 // As execvp finds it, and with links followed, since an RPATH counts from the file itself.
@@ -75,4 +75,4 @@ std::optional<std::filesystem::path> own_verbs_library(const std::string& progra
   return std::nullopt;
 }
 
-}  // namespace mrc::cli
+}  // namespace mrc::run

@@ -1,5 +1,5 @@
 # What `mrc send` and `mrc recv` do.
-mrc_library(USES base/core base/os base/text api/cpp
+mrc_library(USES base/core base/os base/text api/cpp tools/common
   LINKS PkgConfig::xxhash)
 
 # Some builds of xxHash choose AVX2 or AVX-512 at run time, through this header.

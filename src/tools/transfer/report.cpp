@@ -8,7 +8,7 @@
 #include "base/core/units.hpp"
 #include "tools/common/plane_report.hpp"
 
-namespace mrc::cli {
+namespace mrc::transfer {
 namespace {
 
 constexpr Duration kRateSpan = 2s;
@@ -32,7 +32,7 @@ std::string health(const ConnectionStatistics& connection) {
 
 }  // namespace
 
-std::string TransferProgress::line(const transfer::Progress& progress) {
+std::string ProgressLine::line(const Progress& progress) {
   while (recent_.size() > 1 && progress.elapsed - recent_.front().elapsed > kRateSpan) recent_.pop_front();
   const double bytes_per_second = static_cast<double>(progress.bytes - recent_.front().bytes) /
                                   to_seconds(progress.elapsed - recent_.front().elapsed);
@@ -50,19 +50,19 @@ std::string TransferProgress::line(const transfer::Progress& progress) {
   return line + health(progress.connection);
 }
 
-std::string transfer_text(std::string_view verb, const transfer::Summary& summary) {
-  return plane_table(summary.device, summary.connection) +
+std::string summary_text(std::string_view verb, const Summary& summary) {
+  return tools::plane_table(summary.device, summary.connection) +
          fmt::format("{} {} in {}, {}\nverified: XXH3-128 {} at both ends\n", verb,
                      format_size(summary.bytes), format_duration(summary.elapsed),
                      format_rate(summary.bits_per_second()), summary.digest);
 }
 
-Json transfer_json(const transfer::Summary& summary) {
+Json summary_json(const Summary& summary) {
   return Json::object({{"bytes", summary.bytes},
                        {"seconds", to_seconds(summary.elapsed)},
                        {"gbps", summary.bits_per_second() / 1e9},
                        {"digest", summary.digest}})
-      .with(plane_json(summary.device, summary.connection));
+      .with(tools::plane_json(summary.device, summary.connection));
 }
 
-}  // namespace mrc::cli
+}  // namespace mrc::transfer

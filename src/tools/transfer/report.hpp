@@ -7,12 +7,12 @@
 #include "base/text/json.hpp"
 #include "tools/transfer/stream.hpp"
 
-namespace mrc::cli {
+namespace mrc::transfer {
 
 // "1.2 GiB of 4 GiB (30%)  1.9 Gb/s  12 s left  7 of 8 planes", with the rate of the last second or two.
-class TransferProgress {
+class ProgressLine {
  public:
-  std::string line(const transfer::Progress& progress);
+  std::string line(const Progress& progress);
 
  private:
   struct Sample {
@@ -22,7 +22,7 @@ class TransferProgress {
   std::deque<Sample> recent_{Sample{}};
 };
 
-std::string transfer_text(std::string_view verb, const transfer::Summary& summary);
-Json transfer_json(const transfer::Summary& summary);
+std::string summary_text(std::string_view verb, const Summary& summary);
+Json summary_json(const Summary& summary);
 
-}  // namespace mrc::cli
+}  // namespace mrc::transfer

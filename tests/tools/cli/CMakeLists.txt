@@ -1,5 +1,3 @@
-mrc_test(cli SOURCES report_test.cpp USES mrc_tools_cli)
-
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 foreach(case Usage Transfers Failures Demo EmbeddedFabric)
   add_test(NAME Commands.${case} COMMAND Python3::Interpreter -B -m unittest -v test_commands.${case}

@@ -2,7 +2,7 @@
 
 #include "tools/common/plane_report.hpp"
 
-namespace mrc::cli {
+namespace mrc::tools {
 namespace {
 
 // Of two planes, the first `gso` have GSO and the first `gro` have GRO.
@@ -25,4 +25,4 @@ TEST(PlaneTable, SaysHowManyPlanesHaveEachOffload) {
 }
 
 }  // namespace
-}  // namespace mrc::cli
+}  // namespace mrc::tools

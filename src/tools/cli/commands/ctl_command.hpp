@@ -1,8 +1,8 @@
 #pragma once
 
-#include "device/control/controller.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/commands/target_flags.hpp"
+#include "tools/ctl/changes.hpp"
 #include "tools/ctl/state_view.hpp"
 
 namespace mrc::cli {
@@ -14,18 +14,12 @@ class CtlCommand : public Command {
   Exit run(const Output& output) final;
 
  protected:
-  using Edit = std::function<void(control::State&, const ctl::Target&)>;
-
   virtual Exit control(const Output& output) = 0;
 
   static void declare_names(Options& options, const char* name, const char* help,
                             std::vector<std::string>& names);
   void show(const Output& output, const std::function<ctl::View(const ctl::Target&)>& view) const;
-  // Changes no device unless the edit suits them all.
-  control::Uptake change(const Edit& edit) const;
-  // Fails if a process did not answer, or if there is a `shortfall`.
-  static Exit report(const Output& output, const std::string& done, const control::Uptake& uptake,
-                     std::string shortfall = "");
+  static Exit report(const Output& output, const ctl::Outcome& outcome);
 
   TargetFlags flags_;
 };

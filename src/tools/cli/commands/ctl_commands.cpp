@@ -2,29 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
-#include "base/text/words.hpp"
-#include "device/control/messages.hpp"
-#include "fabric/model/element.hpp"
 #include "tools/cli/commands/commands.hpp"
 #include "tools/cli/commands/ctl_command.hpp"
-#include "tools/ctl/edits.hpp"
 
 namespace mrc::cli {
 namespace {
-
-void add_uptake(control::Uptake& total, const control::Uptake& more) {
-  total.applied += more.applied;
-  total.silent.insert(total.silent.end(), more.silent.begin(), more.silent.end());
-  total.warnings.insert(total.warnings.end(), more.warnings.begin(), more.warnings.end());
-}
-
-std::string with_commas(const std::vector<std::string>& names) {
-  std::string text;
-  for (const std::string& name : names) text += (text.empty() ? "" : ", ") + printable_name(name);
-  return text;
-}
 
 class CtlShow : public CtlCommand {
   void declare(Options& options) override { flags_.declare(options); }
@@ -44,11 +26,8 @@ class CtlDeny : public CtlCommand {
   }
 
   Exit control(const Output& output) override {
-    const control::Uptake uptake = change([this](control::State& state, const ctl::Target& target) {
-      ctl::set_denied(state, target, names_, profile_, kDenies);
-      if (kDenies && !force_) ctl::require_a_path(state, target);
-    });
-    return report(output, (kDenies ? "Denied " : "Allowed ") + with_commas(names_), uptake);
+    return report(output, kDenies ? ctl::deny_all(flags_.targets(), names_, profile_, force_)
+                                  : ctl::allow_all(flags_.targets(), names_, profile_));
   }
 
   std::vector<std::string> names_;
@@ -67,18 +46,7 @@ class CtlDrain : public CtlCommand {
 
   Exit control(const Output& output) override {
     const std::optional<fabric::FabricConfig> fabric = flags_.fabric();
-    const control::Uptake uptake = change([&](control::State& state, const ctl::Target& target) {
-      for (std::string& name : names_)
-        name = ctl::drain(state, target, fabric ? &*fabric : nullptr, name, reason_);
-    });
-    for (const std::string& name : names_) {
-      const auto is_about_it = [&](const std::string& warning) {
-        return warning.find(' ' + name + ' ') != warning.npos;
-      };
-      if (std::any_of(uptake.warnings.begin(), uptake.warnings.end(), is_about_it))
-        return report(output, "Stored the drain", uptake, name + " still carries traffic");
-    }
-    return report(output, "Drained " + with_commas(names_), uptake);
+    return report(output, ctl::drain_all(flags_.targets(), fabric, names_, reason_));
   }
 
   std::vector<std::string> names_;
@@ -95,28 +63,9 @@ class CtlUndrain : public CtlCommand {
 
   Exit control(const Output& output) override {
     using Author = control::Drain::Author;
-    const Author author = mappers_ ? Author::mapper : Author::administrator;
     const std::optional<fabric::FabricConfig> fabric = flags_.fabric();
-    std::set<std::string> lifted;
-    std::set<std::string> kept;
-    for (std::string& name : names_) name = fabric ? to_string(parse_element(name, fabric->topology)) : name;
-    const control::Uptake uptake = change([&](control::State& state, const ctl::Target& /*target*/) {
-      for (const std::string& name : names_) {
-        if (state.undrain(name, author)) lifted.insert(name);
-      }
-      for (const control::Drain& drain : state.drains) kept.insert(drain.name);
-    });
-    for (const std::string& name : names_) {
-      if (kept.contains(name))
-        output.note(fmt::format("{} stays drained by {}", name,
-                                mappers_ ? "an operator" : "the mapper; see --mapper"));
-      if (!lifted.contains(name) && !kept.contains(name))
-        output.note(printable_name(name) + " was not drained");
-    }
-    return report(
-        output,
-        lifted.empty() ? "Nothing changed" : "Undrained " + with_commas({lifted.begin(), lifted.end()}),
-        uptake);
+    return report(output, ctl::undrain_all(flags_.targets(), fabric, names_,
+                                           mappers_ ? Author::mapper : Author::administrator));
   }
 
   std::vector<std::string> names_;
@@ -134,11 +83,12 @@ class CtlDscp : public CtlCommand {
   Exit control(const Output& output) override {
     if (to_default_ ? trimmed_ <= kLast || last_hop_ <= kLast : trimmed_ > kLast)
       throw BadInput("give either --trimmed or --default");
-    const control::Uptake uptake = change([this](control::State& state, const ctl::Target& /*target*/) {
-      state.trim_dscps = {trimmed_, last_hop_ <= kLast ? last_hop_ : trimmed_};
-      if (to_default_) state.trim_dscps.reset();
-    });
-    return report(output, "Set the DSCPs of trimmed packets", uptake);
+    const control::Uptake uptake =
+        ctl::change_all(flags_.targets(), [this](control::State& state, const ctl::Target& /*target*/) {
+          state.trim_dscps = {trimmed_, last_hop_ <= kLast ? last_hop_ : trimmed_};
+          if (to_default_) state.trim_dscps.reset();
+        });
+    return report(output, {"Set the DSCPs of trimmed packets", uptake});
   }
 
   static constexpr uint8_t kLast = 63;
@@ -149,15 +99,7 @@ class CtlDscp : public CtlCommand {
 
 class CtlReset : public CtlCommand {
   void declare(Options& options) override { flags_.declare(options); }
-  Exit control(const Output& output) override {
-    control::Uptake uptake;
-    for (const ctl::Target& target : flags_.targets()) {
-      if (const auto kept = target.store.reset())
-        output.note("the unreadable state is kept as " + kept->string());
-      add_uptake(uptake, announce_change(target.store));
-    }
-    return report(output, "Reset to the defaults", uptake);
-  }
+  Exit control(const Output& output) override { return report(output, ctl::reset_all(flags_.targets())); }
 };
 
 }  // namespace
@@ -197,34 +139,9 @@ void CtlCommand::show(const Output& output, const std::function<ctl::View(const 
   output.result(text, Json::object({{"devices", devices}}));
 }
 
-control::Uptake CtlCommand::change(const Edit& edit) const {
-  const std::vector<ctl::Target> targets = flags_.targets();
-  for (const ctl::Target& target : targets) {
-    control::State trial = target.store.read();
-    edit(trial, target);
-  }
-  control::Uptake uptake;
-  for (const ctl::Target& target : targets)
-    add_uptake(uptake, change_device(target.store, [&](control::State& state) { edit(state, target); }));
-  return uptake;
-}
-
-Exit CtlCommand::report(const Output& output, const std::string& done, const control::Uptake& uptake,
-                        std::string shortfall) {
-  for (const std::string& warning : uptake.warnings) output.note(warning);
-  for (const int process : uptake.silent) output.note(fmt::format("process {} does not answer", process));
-  if (shortfall.empty() && !uptake.silent.empty())
-    shortfall = "the change is stored, but not every process has confirmed it";
-  if (!shortfall.empty()) output.note(shortfall);
-  const Json result =
-      Json::object({{"processes", uptake.applied},
-                    {"silent", control::json_list(uptake.silent, [](int pid) { return pid; })},
-                    {"warnings", control::json_list(uptake.warnings)}});
-  output.result(
-      fmt::format("{}; {} running {} it.\n", done, uptake.applied,
-                  uptake.applied == 1 ? "process follows" : "processes follow"),
-      shortfall.empty() ? result : Json::object({{"ok", false}, {"error", shortfall}}).with(result));
-  return shortfall.empty() ? Exit::done : Exit::failed;
+Exit CtlCommand::report(const Output& output, const ctl::Outcome& outcome) {
+  for (const std::string& note : outcome.notes()) output.note(note);
+  return conclude(output, outcome.text(), outcome.json(), outcome.error());
 }
 
 std::vector<CommandEntry> ctl_commands() {

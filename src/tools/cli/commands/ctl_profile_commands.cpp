@@ -1,12 +1,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cstdlib>
 
-#include "base/core/units.hpp"
 #include "base/text/words.hpp"
 #include "tools/cli/commands/ctl_command.hpp"
+#include "tools/ctl/profile_changes.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -19,94 +17,21 @@ size_t choose_word(const std::string& text, std::initializer_list<std::string_vi
   throw BadInput(fmt::format("'{}' is not one of {}", printable_name(text), fmt::join(words, ", ")));
 }
 
-uint32_t as_word(uint64_t number) {
-  if (number > UINT32_MAX) throw BadInput(fmt::format("{} does not fit in 32 bits", number));
-  return static_cast<uint32_t>(number);
-}
-
-// Decimal, or hexadecimal after 0x.
-uint32_t parse_word(std::string_view text) {
-  if (!text.starts_with("0x")) return static_cast<uint32_t>(Options::parse_number(text, 0, UINT32_MAX));
-  uint32_t word = 0;
-  const auto [end, error] = std::from_chars(text.data() + 2, text.data() + text.size(), word, 16);
-  if (error != std::errc{} || end != text.data() + text.size())
-    throw BadInput(fmt::format("'{}' is not a number of 32 bits", printable_name(text)));
-  return word;
-}
-
-std::pair<std::string, std::string> split_pair(const std::string& text, std::string_view form) {
-  const size_t equals = text.find('=');
-  if (equals == std::string::npos) throw BadInput(fmt::format("'{}' is not {}", printable_name(text), form));
-  return {text.substr(0, equals), text.substr(equals + 1)};
-}
-
-engine::EvField parse_field(const std::string& text) {
-  std::vector<uint32_t> numbers;
-  for (const std::string& item : Options::split(text, ':')) numbers.push_back(parse_word(item));
-  if (numbers.size() == 2) numbers.resize(5);
-  if (numbers.size() != 5)
-    throw BadInput("a field is WIDTH:INITIAL:MIN:MAX:MASK, or WIDTH:VALUE for a constant");
-  return {numbers[0], numbers[1], numbers[2], numbers[3], numbers[4]};
-}
-
-void set_nscc(control::NsccConfig& config, const std::string& setting) {
-  const auto [key, value] = split_pair(setting, "KEY=VALUE");
-  std::string known = "disable_qa";
-  if (key == known) {
-    config.disable_qa = Options::parse_number(value, 0, 1) != 0;
-    return;
-  }
-  for (const auto& [name, member] : control::kNsccIntegers) {
-    known += fmt::format(", {}", name);
-    if (key != name) continue;
-    const bool is_size = key == "max_cwnd" || key == "adjust_bytes_threshold";
-    config.*member = key == "qa_gate" || value == "0" ? parse_word(value)
-                     : is_size                        ? as_word(parse_size(value))
-                                                      : as_word(parse_duration(value).count());
-    return;
-  }
-  for (const auto& [name, member] : control::kNsccReals) {
-    known += fmt::format(", {}", name);
-    if (key != name) continue;
-    char* end = nullptr;
-    config.*member = std::strtof(value.c_str(), &end);
-    if (value.empty() || *end != '\0')
-      throw BadInput(fmt::format("'{}' is not a number", printable_name(value)));
-    return;
-  }
-  throw BadInput(fmt::format("NSCC has no setting '{}'; it has {}", printable_name(key), known));
-}
-
 class ProfileCommand : public CtlCommand {
  protected:
   void declare_profile(Options& options) {
     options
         .add("ID", "", "The profile's number",
-             [this](const std::string& text) { id_ = Options::parse_number(text, 0, UINT64_MAX); })
+             [this](const std::string& text) { profile_.id = parse_whole_number(text, 0, UINT64_MAX); })
         .required = true;
-    options.add("--state", "STATE", "online (default for a new one), offline, or init, which deletes it",
-                [this](const std::string& text) {
-                  state_ = static_cast<ProfileState>(choose_word(text, {"init", "offline", "online"}));
-                });
+    options.add(
+        "--state", "STATE", "online (default for a new one), offline, or init, which deletes it",
+        [this](const std::string& text) {
+          profile_.state = static_cast<ProfileState>(choose_word(text, {"init", "offline", "online"}));
+        });
   }
 
-  // `edit` gets the step to take from the state that `profile_in` finds.
-  template <class Find, class Change>
-  Exit apply(const Output& output, std::string_view kind, Find profile_in, Change edit) const {
-    ProfileState reached = ProfileState::init;
-    const control::Uptake uptake = change([&](control::State& state, const ctl::Target& target) {
-      const ProfileState now = profile_in(state, id_).state;
-      reached = state_.value_or(now == ProfileState::init ? ProfileState::online : now);
-      edit(state, target, control::StateChange{reached});
-    });
-    return report(output,
-                  fmt::format("{} profile {} is {}", kind, id_,
-                              reached == ProfileState::init ? "deleted" : to_string(reached)),
-                  uptake);
-  }
-
-  control::ProfileId id_ = 0;
-  std::optional<ProfileState> state_;
+  ctl::ProfileGoal profile_;
 };
 
 class CtlFormat : public ProfileCommand {
@@ -120,12 +45,8 @@ class CtlFormat : public ProfileCommand {
 
   Exit control(const Output& output) override {
     if (!widths_.empty()) change_.widths.emplace();
-    for (const std::string& width : widths_) change_.widths->push_back(parse_word(width));
-    return apply(output, "Format", control::format_profile,
-                 [this](control::State& state, auto& /*target*/, auto step) {
-                   change_.state = step;
-                   modify(state, id_, change_);
-                 });
+    for (const std::string& width : widths_) change_.widths->push_back(ctl::parse_word(width));
+    return report(output, ctl::change_format(flags_.targets(), profile_, change_));
   }
 
   control::FormatChange change_;
@@ -147,11 +68,11 @@ class CtlEv : public ProfileCommand {
           to.mode = static_cast<control::EvMode>(choose_word(text, {"auto", "explicit", "generated"}));
         });
     add("--format", "ID", "Its format profile (default: 0, the link's own)",
-        [](auto& to, auto& text) { to.format = Options::parse_number(text, 0, UINT64_MAX); });
+        [](auto& to, auto& text) { to.format = parse_whole_number(text, 0, UINT64_MAX); });
     add("--count", "N", "How many EVs it has (default: those of --evs)",
-        [](auto& to, auto& text) { to.count = parse_word(text); });
+        [](auto& to, auto& text) { to.count = ctl::parse_word(text); });
     add("--min-active", "N", "How many stay in use however many look bad",
-        [](auto& to, auto& text) { to.min_active = parse_word(text); });
+        [](auto& to, auto& text) { to.min_active = ctl::parse_word(text); });
     add("--events", "WHICH", "The EV events that mrc_ctl.h gives: none, good, bad or both",
         [](auto& to, auto& text) {
           to.event_mask = static_cast<uint32_t>(choose_word(text, {"none", "good", "bad", "both"}));
@@ -159,46 +80,23 @@ class CtlEv : public ProfileCommand {
     add("--field", "FIELD", "WIDTH:INITIAL:MIN:MAX:MASK, or WIDTH:VALUE; once for each field",
         [](auto& to, auto& text) {
           if (!to.fields) to.fields.emplace();
-          to.fields->push_back(parse_field(text));
+          to.fields->push_back(ctl::parse_field(text));
         })
         .repeatable = true;
     options.list("--evs", "A,B,...", "EVs for an explicit profile's empty places", evs_);
     add("--replace", "OLD=NEW", "Replace every copy of an EV; may be repeated", [](auto& to, auto& text) {
-      const auto [old, fresh] = split_pair(text, "OLD=NEW");
-      to.replacements.push_back({control::parse_ev(old), control::parse_ev(fresh), true});
+      ctl::add_replacement(to, text);
     }).repeatable = true;
     flags_.declare(options);
     options.footer("With nothing to change, it lists the profile's EVs and their states.");
   }
 
   Exit control(const Output& output) override {
-    if (!changes_ && !state_ && evs_.empty()) {
-      show(output, [this](const ctl::Target& target) { return ctl::view_evs(target, id_); });
+    if (!changes_ && !profile_.state && evs_.empty()) {
+      show(output, [this](const ctl::Target& target) { return ctl::view_evs(target, profile_.id); });
       return Exit::done;
     }
-    for (const std::string& ev : evs_) change_.replacements.push_back({.fresh = control::parse_ev(ev)});
-    return apply(output, "EV", control::ev_profile,
-                 [this](control::State& state, const ctl::Target& target, auto step) {
-                   control::EvChange change = change_;
-                   if (ev_profile(state, id_).state == ProfileState::init) imply_defaults(change);
-                   // The standard takes fields and EVs in separate steps.
-                   if (change.fields && !change.replacements.empty()) {
-                     control::EvChange first = change;
-                     first.replacements.clear();
-                     if (ev_profile(state, id_).state == ProfileState::init)
-                       first.state.to = ProfileState::offline;
-                     modify(state, id_, first, target.ports);
-                     change.fields.reset();
-                   }
-                   change.state = step;
-                   modify(state, id_, change, target.ports);
-                 });
-  }
-
-  void imply_defaults(control::EvChange& change) const {
-    using enum control::EvMode;
-    if (!change.mode) change.mode = !evs_.empty() ? listed : change.fields ? generated : automatic;
-    if (!change.count && !evs_.empty()) change.count = static_cast<uint32_t>(evs_.size());
+    return report(output, ctl::change_evs(flags_.targets(), profile_, change_, evs_));
   }
 
   control::EvChange change_;
@@ -219,17 +117,7 @@ class CtlCc : public ProfileCommand {
   }
 
   Exit control(const Output& output) override {
-    return apply(output, "CC", control::cc_profile,
-                 [this](control::State& state, auto& /*target*/, auto step) {
-                   const control::CcProfile now = cc_profile(state, id_);
-                   control::CcChange change{step, algorithm_};
-                   if (now.state == ProfileState::init && !algorithm_) change.algorithm = control::kNscc;
-                   if (!settings_.empty()) change.config = now.config.value_or(control::NsccConfig{});
-                   for (const std::string& setting : settings_) set_nscc(*change.config, setting);
-                   modify(state, id_, change);
-                   if (change.config && !cc_profile(state, id_).nscc)
-                     throw BadInput("only NSCC has settings");
-                 });
+    return report(output, ctl::change_cc(flags_.targets(), profile_, algorithm_, settings_));
   }
 
   std::optional<std::string> algorithm_;

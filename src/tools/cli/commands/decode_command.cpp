@@ -5,7 +5,7 @@
 
 #include "base/os/file_descriptor.hpp"
 #include "fabric/capture/explain.hpp"
-#include "fabric/capture/fields.hpp"
+#include "fabric/capture/json_line.hpp"
 #include "fabric/capture/summary.hpp"
 #include "tools/cli/commands/commands.hpp"
 
@@ -13,29 +13,6 @@ namespace mrc::cli {
 namespace {
 
 constexpr size_t kFlushSize = size_t{64} * 1024;
-
-Json to_json(std::monostate /*unknown*/) { return {}; }
-Json to_json(capture::Hex number) { return number.value; }
-
-template <class Plain>
-Json to_json(const Plain& value) {
-  return value;
-}
-
-template <class Item>
-Json to_json(const std::vector<Item>& items) {
-  return std::vector<Json>(items.begin(), items.end());
-}
-
-std::string json_line(const capture::Record& record, const capture::Sighting& sighting) {
-  std::vector<std::pair<std::string_view, Json>> members;
-  for (const capture::Section& section : sections_of(record, sighting)) {
-    for (const capture::Field& field : section.fields)
-      members.emplace_back(field.name,
-                           std::visit([](const auto& value) { return to_json(value); }, field.value));
-  }
-  return Json::object_of(members).text() + '\n';
-}
 
 class DecodeCommand : public Command {
  public:
@@ -68,8 +45,8 @@ class DecodeCommand : public Command {
 
  private:
   void parse_ports(const std::string& list) {
-    for (const std::string& port : Options::split(list, ','))
-      ports_.push_back(static_cast<uint16_t>(Options::parse_number(port, 1, UINT16_MAX)));
+    for (const std::string& port : split_list(list, ','))
+      ports_.push_back(static_cast<uint16_t>(parse_whole_number(port, 1, UINT16_MAX)));
   }
 
   // False if whoever reads the output has had enough.

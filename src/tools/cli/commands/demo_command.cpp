@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "base/core/units.hpp"
 #include "base/os/named_descriptor.hpp"
 #include "tools/cli/commands/commands.hpp"
-#include "tools/demo/report.hpp"
-#include "tools/demo/display.hpp"
 #include "tools/cli/interruption.hpp"
+#include "tools/cli/progress_display.hpp"
+#include "tools/demo/display.hpp"
+#include "tools/demo/report.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -23,17 +23,15 @@ class DemoCommand : public Command {
         });
     options.add("--duration", "TIME", "About how long it runs (default: 10s)",
                 [this](const std::string& text) {
-                  plan_.duration = parse_duration(text);
-                  if (plan_.duration < 1s || plan_.duration > 2min)
-                    throw BadInput("'" + text + "' is not from 1s to 120s");
+                  plan_.duration = parse_duration_within(text, 1s, 2min, "1s to 120s");
                 });
   }
 
   Exit run(const Output& output) override {
-    put(stderr, demo_introduction());
+    put(stderr, demo::introduction());
     try {
       const demo::Result result = run_in_view();
-      output.result(demo_text(result), demo_json(result));
+      output.result(result_text(result), result_json(result));
       if (!result.capture_failure.empty()) {
         output.note(result.capture_failure);
       } else if (!plan_.capture_path.empty()) {
@@ -45,8 +43,7 @@ class DemoCommand : public Command {
       throw;
     } catch (const Error& error) {
       output.note(error.what());
-      output.result("", Json::object({{"ok", false}, {"error", error.what()}, {"intact", false}}));
-      return Exit::failed;
+      return conclude(output, "", Json::object({{"intact", false}}), error.what());
     }
   }
 
@@ -55,10 +52,14 @@ class DemoCommand : public Command {
  private:
   demo::Result run_in_view() const {
     const DeferredInterruption interruption;
-    DemoView picture(plan_.duration);
+    ProgressDisplay terminal;
+    demo::Display display(plan_.duration);
     demo::Plan plan = plan_;
     plan.interrupted = &interruption.flag();
-    plan.on_view = [&picture](const demo::View& view) { picture.show(view); };
+    plan.on_view = [&](const demo::View& view) {
+      if (terminal.on_terminal()) return terminal.show(display.draw(view));
+      put(stderr, display.log(view));
+    };
     return demo::run(plan);
   }
 

@@ -1,8 +1,6 @@
-#include <fmt/core.h>
-
 #include "tools/cli/commands/commands.hpp"
 #include "tools/cli/device_flags.hpp"
-#include "tools/doctor/doctor.hpp"
+#include "tools/doctor/report.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -18,20 +16,9 @@ class DoctorCommand : public Command {
   Exit run(const Output& output) override {
     DeviceOptions device = flags_.named_device().value_or(flags_.device);
     if (device.planes.empty()) device.planes = DeviceOptions{}.planes;
-    std::string text;
-    std::vector<Json> checks;
-    bool usable = true;
-    for (const doctor::Finding& finding : doctor::examine(device, flags_.connection.mtu)) {
-      usable = usable && finding.verdict != doctor::Finding::Verdict::problem;
-      text += fmt::format("{:<9}{:<13}{}\n", to_string(finding.verdict), finding.check, finding.detail);
-      if (!finding.remedy.empty()) text += fmt::format("{:<22}try: {}\n", "", finding.remedy);
-      checks.push_back(Json::object({{"check", finding.check},
-                                     {"verdict", to_string(finding.verdict)},
-                                     {"detail", finding.detail},
-                                     {"remedy", finding.remedy.empty() ? Json() : Json(finding.remedy)}}));
-    }
-    output.result(text, Json::object({{"ok", usable}, {"checks", checks}}));
-    return usable ? Exit::done : Exit::failed;
+    const doctor::Report report = report_on(doctor::examine(device, flags_.connection.mtu));
+    output.result(report.text, report.json);
+    return report.usable ? Exit::done : Exit::failed;
   }
 
  private:

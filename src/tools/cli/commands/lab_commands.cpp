@@ -1,13 +1,11 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/core/units.hpp"
 #include "tools/cli/commands/commands.hpp"
-#include "tools/lab/report.hpp"
 #include "tools/cli/interruption.hpp"
 #include "tools/lab/lab_client.hpp"
 #include "tools/lab/lab_process.hpp"
+#include "tools/lab/report.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -30,10 +28,7 @@ class LabCommand : public Command {
 
 // A capture that broke off is work left undone.
 Exit report_end(const lab::LabStatus& last, const Output& output) {
-  const std::string& error = last.capture.error;
-  const Json outcome = error.empty() ? Json::object({}) : Json::object({{"ok", false}, {"error", error}});
-  output.result(farewell_text(last), outcome.with(status_json(last)));
-  return error.empty() ? Exit::done : Exit::failed;
+  return conclude(output, down_text(last), status_json(last), last.capture.error);
 }
 
 class UpCommand : public LabCommand {
@@ -159,10 +154,8 @@ class HealCommand : public LabCommand {
     lab::LabClient client = call();
     const std::vector<lab::FaultStatus> healed = client.ask({Request::Verb::heal, where_}).changed;
     const std::vector<lab::FaultStatus> left = client.status().faults;
-    std::string text = healed.empty() ? fmt::format("No fault on or within {}\n", where_) : "";
-    for (const lab::FaultStatus& fault : healed) text += fmt::format("Healed: {}\n", fault.description);
-    for (const lab::FaultStatus& fault : left) text += fmt::format("Still in force: {}\n", fault_text(fault));
-    output.result(text, Json::object({{"healed", faults_json(healed)}, {"faults", faults_json(left)}}));
+    output.result(heal_text(where_, healed, left),
+                  Json::object({{"healed", faults_json(healed)}, {"faults", faults_json(left)}}));
     return Exit::done;
   }
 
@@ -210,9 +203,7 @@ class ListCommand : public Command {
 
   Exit run(const Output& output) override {
     const std::vector<lab::LabStatus> labs = lab::list_labs();
-    std::vector<Json> summaries(labs.size());
-    std::ranges::transform(labs, summaries.begin(), summary_json);
-    output.result(list_text(labs), Json::object({{"labs", summaries}}));
+    output.result(list_text(labs), list_json(labs));
     return Exit::done;
   }
 };

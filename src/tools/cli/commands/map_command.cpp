@@ -4,13 +4,12 @@
 
 #include "base/core/units.hpp"
 #include "base/text/words.hpp"
-#include "fabric/mapper/findings.hpp"
 #include "fabric/mapper/probe.hpp"
 #include "tools/cli/commands/commands.hpp"
 #include "tools/cli/interruption.hpp"
 #include "tools/lab/lab_client.hpp"
 #include "tools/lab/lab_site.hpp"
-#include "tools/map/probe_loop.hpp"
+#include "tools/map/report.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -53,27 +52,26 @@ class MapCommand : public Command {
     map::Site site = open_site();
     orders_.deny = deny_.value_or(orders_.watch);
     orders_.interrupted = &interruption.flag();
-    orders_.say = [&output](const std::string& news) { output.note(news); };
+    orders_.say = output.notes();
     const std::string from =
         site.check_running ? mrc::counted(site.nics.size(), "NIC") : site.attachments.front()->routes.name;
     output.note(fmt::format("{} from {}", orders_.watch ? "watching" : "probing", from));
 
     const map::Findings findings = probe_fabric(site, orders_);
     const std::string objection = orders_.watch ? "" : findings.objection();
-    output.result(text_of(findings, site), json_of(findings, site, objection));
+    const Exit exit =
+        conclude(output, findings_text(findings, site), findings_json(findings, site), objection);
     if (!objection.empty() && findings.suspects.empty()) output.note(objection);
     if (!findings.denied.empty())
       output.note("the denylist stays as it is until the next --watch or --deny finds the parts repaired");
-    return objection.empty() ? Exit::done : Exit::failed;
+    return exit;
   }
 
  private:
   template <class Target>
   static void declare_time(Options& options, const char* name, const char* help, Target& target) {
     options.add(name, "TIME", help, [&target](const std::string& text) {
-      const Duration time = parse_duration(text);
-      if (time < 20ms || time > 365 * 24h) throw BadInput("'" + text + "' is not from 20ms to a year");
-      target = time;
+      target = parse_duration_within(text, 20ms, 365 * 24h, "20ms to a year");
     });
   }
 
@@ -93,33 +91,6 @@ class MapCommand : public Command {
     if (fabric.empty())
       throw BadInput("a route file does not describe the whole fabric; add --fabric FILE.toml");
     return map::Site::of_node(routes, fabric);
-  }
-
-  static std::string text_of(const map::Findings& findings, const map::Site& site) {
-    const std::string table = table_of(findings.suspects, findings.lifted);
-    const mapper::Totals& totals = findings.totals;
-    return fmt::format(
-        "{}\n{}\n{} over {} of {} in {}: {} lost{}\n", verdict_of(findings.suspects, totals),
-        table.empty() ? "" : '\n' + table, mrc::counted(totals.probes, "probe"),
-        format_count(findings.links_covered), mrc::counted(site.fabric.topology.link_count(), "link"),
-        format_duration(findings.elapsed), format_count(totals.lost),
-        totals.set_aside == 0 ? ""
-                              : fmt::format(", {} set aside for congestion", format_count(totals.set_aside)));
-  }
-
-  static Json json_of(const map::Findings& findings, const map::Site& site, const std::string& objection) {
-    const Json outcome = objection.empty() ? Json::object({{"ok", true}})
-                                           : Json::object({{"ok", false}, {"error", objection}});
-    const Json work = Json::object({{"round_us", to_seconds(findings.round_time) * 1e6},
-                                    {"lifted", mapper::to_json(findings.lifted)},
-                                    {"agents", site.nics.size()},
-                                    {"links", site.fabric.topology.link_count()},
-                                    {"links_covered", findings.links_covered},
-                                    {"seconds", to_seconds(findings.elapsed)}});
-    return outcome.with(
-        Json::object({{"suspects", mapper::to_json(findings.suspects)},
-                      {"denied", std::vector<Json>(findings.denied.begin(), findings.denied.end())},
-                      {"mapper", mapper::to_json(findings.totals).with(work)}}));
   }
 
   map::Orders orders_;

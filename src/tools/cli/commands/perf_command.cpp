@@ -1,17 +1,15 @@
-#include <fmt/core.h>
-
 #include <optional>
 
 #include "base/core/units.hpp"
 #include "tools/cli/collective_perf.hpp"
 #include "tools/cli/commands/commands.hpp"
-#include "tools/perf/report.hpp"
 #include "tools/cli/device_flags.hpp"
-#include "tools/perf/fabric_run.hpp"
 #include "tools/cli/interruption.hpp"
-#include "tools/common/listening.hpp"
 #include "tools/cli/progress_display.hpp"
+#include "tools/common/listening.hpp"
+#include "tools/perf/fabric_run.hpp"
 #include "tools/perf/perf.hpp"
+#include "tools/perf/report.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -26,11 +24,6 @@ constexpr Duration kDefaultCollectiveTimeout = 60s;
 Duration parse_seconds(const std::string& text) {
   const bool bare = !text.empty() && text.find_first_not_of("0123456789.") == std::string::npos;
   return parse_duration(bare ? text + "s" : text);
-}
-
-std::string_view fault_in(const perf::Result& result) {
-  if (!result.steps.back().intact) return "the target memory does not hold what was written";
-  return result.interrupted ? "interrupted; the figures cover the run so far" : "";
 }
 
 class PerfCommand : public Command {
@@ -72,19 +65,14 @@ class PerfCommand : public Command {
       throw BadInput("--timeout is from 1s to 24h");
     if (collective_.is_wanted()) return run_collective(output);
     const perf::Plan plan = checked_plan();
-    std::optional<FabricPerf> fabric;
+    std::optional<perf::FabricRun> fabric;
     if (fabric_file_) fabric.emplace(*fabric_file_);
     const perf::Result result = measure(plan, fabric, output);
-    const std::string text = perf_text(result) + (fabric ? fabric->text(result) : "");
-    const Json json = fabric ? perf_json(result).with(fabric->json(result)) : perf_json(result);
+    const std::string text = result_text(result) + (fabric ? fabric->text(result) : "");
+    const Json json = fabric ? result_json(result).with(fabric->json(result)) : result_json(result);
     const std::string_view fault = fault_in(result);
-    if (fault.empty()) {
-      output.result(text, json);
-      return Exit::done;
-    }
-    output.result(text, Json::object({{"ok", false}, {"error", fault}}).with(json));
-    output.note(fault);
-    return Exit::failed;
+    if (!fault.empty()) output.note(fault);
+    return conclude(output, text, json, fault);
   }
 
  private:
@@ -123,23 +111,22 @@ class PerfCommand : public Command {
   std::optional<Rendezvous> meet(const Output& output) const {
     if (!listen_ && !to_) return std::nullopt;
     const RendezvousOptions options{.timeout = std::chrono::ceil<std::chrono::milliseconds>(timeout())};
-    return listen_ ? wait_for_peer(*listen_, options, output) : Rendezvous::dial(*to_, options);
+    return listen_ ? tools::wait_for_peer(*listen_, options, output.notes())
+                   : Rendezvous::dial(*to_, options);
   }
 
-  perf::Result measure(const perf::Plan& plan, std::optional<FabricPerf>& fabric,
+  perf::Result measure(const perf::Plan& plan, std::optional<perf::FabricRun>& fabric,
                        const Output& output) const {
     const DeviceOptions device =
         listen_ || to_ ? flags_.named_device().value_or(flags_.device) : flags_.device;
-    if (!fabric) try_device(device);
+    if (!fabric) tools::try_device(device);
     std::optional<Rendezvous> rendezvous = meet(output);
     const DeferredInterruption interruption;
     ProgressDisplay display;
     perf::Options options{device, flags_.connection, timeout(), &interruption.flag()};
     if (display.on_terminal()) {
       options.on_progress = [&display](const perf::Progress& progress) {
-        display.show_line(fmt::format("{} writes  {:.1f} of {:.1f} s  {}", format_size(progress.size),
-                                      to_seconds(progress.elapsed), to_seconds(progress.duration),
-                                      format_rate(progress.bits_per_second)));
+        display.show_line(progress_line(progress));
       };
     }
     if (fabric) return fabric->run(plan, options);

@@ -107,7 +107,7 @@ class PlanCommand : public ExportingCommand {
     if (compared_ == std::vector<std::string>{"none"}) return planes;
     try {
       for (const std::string& word : compared_)
-        planes.push_back(static_cast<uint32_t>(Options::parse_number(word, 1, fabric::Topology::kMaxPlanes)));
+        planes.push_back(static_cast<uint32_t>(parse_whole_number(word, 1, fabric::Topology::kMaxPlanes)));
     } catch (const BadInput& error) {
       throw BadInput(fmt::format("--compare: {}", error.what()));
     }
@@ -168,7 +168,7 @@ class PlanPathCommand : public Command {
     options.text("--from", "NIC", "The sender", query_.from);
     options.text("--to", "NIC", "The receiver", query_.to);
     options.add("--plane", "N", "Needed without SRv6", [this](const std::string& text) {
-      query_.plane = static_cast<uint32_t>(Options::parse_number(text, 0, fabric::Topology::kMaxPlanes - 1));
+      query_.plane = static_cast<uint32_t>(parse_whole_number(text, 0, fabric::Topology::kMaxPlanes - 1));
     });
   }
 

@@ -1,8 +1,8 @@
 #include <utility>
 
 #include "tools/cli/commands/commands.hpp"
-#include "tools/common/listening.hpp"
 #include "tools/cli/transfer.hpp"
+#include "tools/common/listening.hpp"
 #include "tools/transfer/files.hpp"
 
 namespace mrc::cli {
@@ -25,7 +25,10 @@ class RecvCommand : public Command {
     const auto sink = transfer::open_sink(path_);
     transfer_.hide_progress_if_terminal(sink->descriptor());
     transfer_.run(
-        "received", [&](const RendezvousOptions& options) { return wait_for_peer(listen_, options, output); },
+        "received",
+        [&](const RendezvousOptions& options) {
+          return tools::wait_for_peer(listen_, options, output.notes());
+        },
         [&sink](Device& device, Rendezvous rendezvous, const transfer::Options& options) {
           return transfer::receive(*sink, device, std::move(rendezvous), options);
         },

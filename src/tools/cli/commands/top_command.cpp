@@ -16,7 +16,7 @@ class TopCommand : public Command {
   void declare(Options& options) override {
     options.duration("--interval", "Between looks, over which rates are taken (default: 1s)", interval_);
     options.add("--count", "N", "Print this many reports and stop; 0 for no end",
-                [this](const std::string& text) { count_ = Options::parse_number(text, 0, UINT32_MAX); });
+                [this](const std::string& text) { count_ = parse_whole_number(text, 0, UINT32_MAX); });
     options.add("--once", "", "The same as --count 1", [this](const std::string&) { count_ = 1; });
     flags_.declare(options);
     options.footer(

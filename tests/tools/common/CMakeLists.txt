@@ -1,0 +1,1 @@
+mrc_test(plane_report SOURCES plane_report_test.cpp USES mrc_tools_common)
