@@ -2,6 +2,11 @@
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
+#include <linux/loop.h>
+#include <linux/magic.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/vfs.h>
 
 #include <filesystem>
 #include <fstream>
@@ -153,6 +158,44 @@ TEST_F(Files, ASourceFailsIfItShrinksBeforeAllIsRead) {
   EXPECT_THROW(unfinished->read(buffer), Error);
 }
 
+// All that is read of `source` if `change` comes after the first four bytes, or else why it fails.
+std::string read_despite(Source& source, const std::function<void()>& change) {
+  std::string text;
+  Digest digest;
+  try {
+    std::array<char, 4> buffer{};
+    while (const size_t size = source.read(std::as_writable_bytes(std::span(buffer))).value()) {
+      if (text.empty()) change();
+      text.append(buffer.data(), size);
+    }
+    digest.update(bytes_of(text));
+    for (bool confirmed = false; !confirmed;) confirmed = source.confirm(digest);
+  } catch (const Error& error) {
+    const std::string what = error.what();
+    return what.substr(what.rfind("': ") + 3);
+  }
+  return text;
+}
+
+constexpr std::string_view kChanged = "it changed while it was being sent";
+
+// The first eight bytes of a file, which stays open only through this mapping.
+class Mapping {
+ public:
+  explicit Mapping(const std::string& path)
+      : bytes_(static_cast<char*>(mmap(nullptr, 8, PROT_READ | PROT_WRITE, MAP_SHARED,
+                                       FileDescriptor(open(path.c_str(), O_RDWR)).get(), 0))) {}
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+  ~Mapping() { munmap(bytes_, 8); }
+
+  std::string_view text() const { return {bytes_, 8}; }
+  void store(std::string_view text) const { text.copy(bytes_, 8); }
+
+ private:
+  char* bytes_;
+};
+
 class Changing : public Files {
  protected:
   // What a sender gets of "12345678" if `change` comes after the first half, or else why it fails.
@@ -160,27 +203,12 @@ class Changing : public Files {
     create("in", "12345678");
     fs::last_write_time(path("in"), long_ago_);
     await_new_timestamp();
-    const auto source = open_source(path("in"));
-    std::string text;
-    Digest digest;
-    try {
-      std::array<char, 4> buffer{};
-      while (const size_t size = source->read(std::as_writable_bytes(std::span(buffer))).value()) {
-        if (text.empty()) change();
-        text.append(buffer.data(), size);
-      }
-      digest.update(bytes_of(text));
-      for (bool confirmed = false; !confirmed;) confirmed = source->confirm(digest);
-    } catch (const Error& error) {
-      return std::string(error.what()).substr(std::string("reading '': ").size() + path("in").size());
-    }
-    return text;
+    return read_despite(*open_source(path("in")), change);
   }
 
   void overwrite(const std::string& text) const { std::fstream(path("in")) << text; }
   void restore_time() const { fs::last_write_time(path("in"), long_ago_); }
 
- private:
   // File times move in ticks of some milliseconds.
   void await_new_timestamp() const {
     create("tick", "x");
@@ -188,18 +216,85 @@ class Changing : public Files {
       create("tick", "x");
   }
 
+ private:
   fs::file_time_type long_ago_ = fs::file_time_type::clock::now() - 24h;
 };
 
 TEST_F(Changing, ASourceThatIsRewrittenFails) {
-  const std::string changed = "it changed while it was being sent";
-  EXPECT_EQ(sent_despite([&] { overwrite("abcdefgh"); }), changed);
-  EXPECT_EQ(sent_despite([&] { create("in", "abcdefghij"); }), changed);
+  EXPECT_EQ(sent_despite([&] { overwrite("abcdefgh"); }), kChanged);
+  EXPECT_EQ(sent_despite([&] { create("in", "abcdefghij"); }), kChanged);
   const auto as_rsync_does = [&] {
     overwrite("abcdefgh");
     restore_time();
   };
-  EXPECT_EQ(sent_despite(as_rsync_does), changed);
+  EXPECT_EQ(sent_despite(as_rsync_does), kChanged);
+}
+
+TEST_F(Changing, ASourceThatIsRewrittenThroughAMappingFails) {
+  create("in", "12345678");
+  const FileDescriptor in_memory(memfd_create("in", MFD_CLOEXEC));
+  ASSERT_EQ(ftruncate(in_memory.get(), 8), 0);
+  for (const std::string& name : {path("in"), proc_path(in_memory)}) {
+    const FileDescriptor input(open(name.c_str(), O_RDONLY));
+    const auto sent = [&](const std::function<void()>& change) {
+      lseek(input.get(), 0, SEEK_SET);
+      await_new_timestamp();
+      return read_despite(*open_source(proc_path(input)), change);
+    };
+    std::optional<Mapping> early(std::in_place, name);
+    early->store("12345678");
+    EXPECT_EQ(sent([] {}), "12345678") << name;
+    EXPECT_EQ(sent([&] { early->store("ABCDEFGH"); }), kChanged) << name;
+    const auto store_and_leave = [&] {
+      early->store("abcdefgh");
+      early.reset();
+    };
+    EXPECT_EQ(sent(store_and_leave), kChanged) << name;
+    const auto come_and_go = [&] {
+      const Mapping late(name);
+      EXPECT_EQ(late.text(), "abcdefgh");  // in memory, this makes the page writable too
+      late.store("12345678");
+    };
+    EXPECT_EQ(sent(come_and_go), kChanged) << name;
+  }
+}
+
+TEST_F(Changing, AnotherUsersSourceThatIsRewrittenThroughAMappingFails) {
+  create("in", "12345678");
+  fs::permissions(path("in"), fs::perms(0644));
+  const FileDescriptor input(open(path("in").c_str(), O_RDONLY));
+  const Mapping mapping(path("in"));
+  mapping.store("12345678");
+  await_new_timestamp();
+  if (geteuid() != 0 || seteuid(65534) != 0) GTEST_SKIP() << "cannot become another user";
+  const auto source = open_source(proc_path(input));
+  ASSERT_EQ(seteuid(0), 0);
+  EXPECT_EQ(read_despite(*source, [&] { mapping.store("abcdefgh"); }), kChanged);
+}
+
+TEST_F(Changing, ASourceWithoutAWriterIsNotReadAgain) {
+  create("in", "12345678");
+  struct statfs system {};
+  ASSERT_EQ(statfs(path("in").c_str(), &system), 0);
+  if (system.f_type == OVERLAYFS_SUPER_MAGIC) GTEST_SKIP() << "an overlay hides its writers";
+  Digest of_other_bytes;
+  of_other_bytes.update(bytes_of("abcdefgh"));
+  EXPECT_TRUE(open_source(path("in"))->confirm(of_other_bytes));
+}
+
+TEST_F(Changing, ABlockDeviceThatIsRewrittenFails) {
+  const std::string image(4096, 'x');
+  create("image", image);
+  const FileDescriptor backing(open(path("image").c_str(), O_RDWR));
+  const FileDescriptor control(open("/dev/loop-control", O_RDWR));
+  const std::string name = "/dev/loop" + std::to_string(ioctl(control.get(), LOOP_CTL_GET_FREE));
+  const FileDescriptor device(open(name.c_str(), O_RDWR));
+  const loop_config config{.fd = static_cast<uint32_t>(backing.get()),
+                           .info = {.lo_flags = LO_FLAGS_AUTOCLEAR}};
+  if (ioctl(device.get(), LOOP_CONFIGURE, &config) != 0) GTEST_SKIP() << "cannot make a loop device";
+  EXPECT_EQ(read_despite(*open_source(name), [] {}), image);
+  EXPECT_EQ(read_despite(*open_source(name), [&] { EXPECT_EQ(pwrite(device.get(), "abcdefgh", 8, 0), 8); }),
+            kChanged);
 }
 
 TEST_F(Changing, ASourceMayGrowOrLoseItsName) {
