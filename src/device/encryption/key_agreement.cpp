@@ -15,6 +15,9 @@ constexpr unsigned kRetryDoublings = 7;
 // Each exchange lets the other end test one guess at the token.
 constexpr Duration kBetweenGuesses = 1s;
 constexpr Duration kBetweenObjections = 10ms;
+constexpr Duration kBetweenProofs = 1ms;
+// A call that holds no write need only outlast the listener's pause between guesses.
+constexpr Duration kLongestIdleCall = 2 * kBetweenGuesses;
 
 Duration stall_timeout_of(const engine::RetryConfig& retry) {
   if (retry.stall_timeout_ms != 0) return retry.stall_timeout_ms * 1ms;
@@ -26,7 +29,7 @@ Duration stall_timeout_of(const engine::RetryConfig& retry) {
 
 // Three words: the kind and the receiver's QP, the sender's QP, and the call. Then a share and a proof.
 struct KeyAgreement::Message {
-  enum class Kind : uint8_t { call, answer, objection };
+  enum class Kind : uint8_t { call, answer, objection, proof };
   static constexpr size_t kWordsSize = 12;
   static constexpr size_t kSize = kWordsSize + KeyExchange::kShareSize + KeyExchange::kProofSize;
 
@@ -70,9 +73,23 @@ void KeyAgreement::remove(uint32_t qpn) {
 
 void KeyAgreement::on_write_posted(Time now, uint32_t qpn) {
   State& state = states_.at(qpn);
-  if (release_if_keyed(now, qpn, state) || state.call) return;
+  if (release_if_keyed(now, qpn, state)) return;
+  if (!state.call) {
+    state.call = Call{.began = now, .holds_write = true};
+    try_again(now, nic_.find_qp(qpn)->config(), state);
+  } else if (!std::exchange(state.call->holds_write, true)) {
+    state.call->began = now;
+  }
+}
+
+void KeyAgreement::on_refused(Time now, const engine::QpConfig& qp, unsigned plane) {
+  const auto found = states_.find(qp.qpn);
+  if (found == states_.end()) return;
+  State& state = found->second;
+  if (keyring_.can_seal(qp.qpn)) return send_proof(now, qp, plane, state);
+  if (state.call) return;
   state.call = Call{.began = now};
-  try_again(now, nic_.find_qp(qpn)->config(), state);
+  try_again(now, qp, state);
 }
 
 void KeyAgreement::on_deadline(Time now) {
@@ -81,18 +98,20 @@ void KeyAgreement::on_deadline(Time now) {
     State& state = states_.at(qpn);
     if (release_if_keyed(now, qpn, state)) continue;
     const engine::Qp& qp = *nic_.find_qp(qpn);
-    if (qp.failure() == Status::success &&
-        now - state.call.value().began < stall_timeout_of(qp.config().retry)) {
+    const Call& call = state.call.value();
+    const bool holds_write = call.holds_write;
+    const Duration patience = holds_write ? stall_timeout_of(qp.config().retry) : kLongestIdleCall;
+    if (qp.failure() == Status::success && now - call.began < patience) {
       try_again(now, qp.config(), state);
       continue;
     }
+    end_call(qpn, state);
+    if (!holds_write) continue;  // anyone could have prompted it
     if (qp.failure() == Status::success) {
       complain(qp.config(),
                "no keys were agreed. If it is running, it needs the same MRC_TOKEN and a SoftMRC that "
-               "encrypts; for "
-               "an older one or a hardware NIC, set MRC_ENCRYPTION=off");
+               "encrypts; for an older one or a hardware NIC, set MRC_ENCRYPTION=off");
     }
-    end_call(qpn, state);
     nic_.fail_qp(qpn, Status::retry_exceeded);
   }
 }
@@ -136,15 +155,21 @@ bool KeyAgreement::on_message(Time now, const IpAddress& source, unsigned plane,
   } else if (message.kind == Message::Kind::call) {
     on_call(now, config, plane, message);
   } else if (message.kind == Message::Kind::answer) {
-    on_answer(now, config, message);
+    on_answer(now, config, plane, message);
+  } else if (message.kind == Message::Kind::proof) {
+    on_proof(config, message);
   }
-  return message.kind <= Message::Kind::objection;
+  return message.kind <= Message::Kind::proof;
 }
 
 void KeyAgreement::on_call(Time now, const engine::QpConfig& qp, unsigned plane, const Message& call) {
   State& state = states_.at(qp.qpn);
   if (call.share != state.answered_share) {
-    if (now < state.next_answer || keyring_.is_confirmed(qp.qpn, Keyring::Slot::answered)) {
+    if (state.answered && !keyring_.awaits_confirmation(qp.qpn, Keyring::Slot::answered)) {
+      state.answered.reset();
+      state.next_answer = now;  // the last caller knew the token, so that was no guess
+    }
+    if (now < state.next_answer) {
       ++statistics_.unauthentic;
       return;
     }
@@ -159,13 +184,15 @@ void KeyAgreement::on_call(Time now, const engine::QpConfig& qp, unsigned plane,
     state.answered_share = call.share;
     state.answer =
         Message::encode(Message::Kind::answer, qp, call.share, exchange.share() + exchange.proof());
+    state.answered = std::move(exchange);
   }
-  send(qp, plane, qp.qpn + state.answers++, state.answer);
+  send(qp, plane, qp.qpn + state.replies++, state.answer);
 }
 
-void KeyAgreement::on_answer(Time now, const engine::QpConfig& qp, const Message& answer) {
+void KeyAgreement::on_answer(Time now, const engine::QpConfig& qp, unsigned plane, const Message& answer) {
   State& state = states_.at(qp.qpn);
   if (!state.call || !state.call->exchange || !state.call->exchange->share().starts_with(answer.call)) return;
+  if (keyring_.can_seal(qp.qpn)) return;  // the peer's own call has given us keys meanwhile
   KeyExchange& exchange = *state.call->exchange;
   if (!exchange.take_share(answer.share) || !exchange.is_peers_proof(answer.proof)) {
     ++statistics_.unauthentic;
@@ -176,7 +203,23 @@ void KeyAgreement::on_answer(Time now, const engine::QpConfig& qp, const Message
   keyring_.install(qp.qpn, Keyring::Slot::called,
                    {qp.peer, qp.peer_qpn, exchange.outbound(), exchange.inbound()});
   keyring_.confirm(qp.qpn, Keyring::Slot::called);
+  state.proof =
+      Message::encode(Message::Kind::proof, qp, exchange.share(), exchange.share() + exchange.proof());
+  if (!state.call->holds_write) send_proof(now, qp, plane, state);
   release_if_keyed(now, qp.qpn, state);
+}
+
+void KeyAgreement::send_proof(Time now, const engine::QpConfig& qp, unsigned plane, State& state) {
+  if (state.proof.empty() || now < state.next_proof) return;
+  state.next_proof = now + kBetweenProofs;
+  send(qp, plane, qp.qpn + state.replies++, state.proof);
+}
+
+void KeyAgreement::on_proof(const engine::QpConfig& qp, const Message& proof) {
+  const State& state = states_.at(qp.qpn);
+  if (!state.answered || proof.share != state.answered_share) return;
+  if (state.answered->is_peers_proof(proof.proof)) return keyring_.confirm(qp.qpn, Keyring::Slot::answered);
+  ++statistics_.unauthentic;
 }
 
 void KeyAgreement::on_disagreement(Time now, const engine::Qp& qp, unsigned plane) {

@@ -7,6 +7,10 @@
 //   listener -> caller   answer: its share and its proof
 //
 // The caller's proof is its first encrypted packet. The messages themselves are plain, so none can fail a QP.
+//
+// A QP that was reset has lost its keys. It calls again when it is to write, or when it cannot open its
+// peer's packets; with nothing to write, it gives its proof in a third message. The peer keeps the old keys
+// until then.
 
 #include <deque>
 #include <functional>
@@ -50,6 +54,8 @@ class KeyAgreement {
   bool on_message(Time now, const IpAddress& source, unsigned plane, std::string_view bytes);
   // A packet came plain to an encrypted QP, or a call to a plain one.
   void on_disagreement(Time now, const engine::Qp& qp, unsigned plane);
+  // The keyring refused a packet for this QP, so the peer may be using keys from before a reset.
+  void on_refused(Time now, const engine::QpConfig& qp, unsigned plane);
 
   Time deadline() const { return timers_.empty() ? kNever : timers_.begin()->first; }
   void on_deadline(Time now);
@@ -62,20 +68,26 @@ class KeyAgreement {
     Time began{};
     Time due{};
     unsigned tries = 0;
+    bool holds_write = false;
   };
 
   struct State {
     std::optional<Call> call;
-    std::string answered_share;  // the caller's, so that a repeated call gets the same answer
+    std::string proof;  // of our last call
+    Time next_proof{};
+    std::optional<KeyExchange> answered;  // until we learn that its keys were confirmed
+    std::string answered_share;           // the caller's, so that a repeated call gets the same answer
     std::string answer;
     Time next_answer{};
-    unsigned answers = 0;
+    unsigned replies = 0;
   };
 
   KeyExchange start(KeyExchange::Role role, const engine::QpConfig& qp) const;
   void try_again(Time now, const engine::QpConfig& qp, State& state);
   void on_call(Time now, const engine::QpConfig& qp, unsigned plane, const Message& call);
-  void on_answer(Time now, const engine::QpConfig& qp, const Message& answer);
+  void on_answer(Time now, const engine::QpConfig& qp, unsigned plane, const Message& answer);
+  void on_proof(const engine::QpConfig& qp, const Message& proof);
+  void send_proof(Time now, const engine::QpConfig& qp, unsigned plane, State& state);
   bool release_if_keyed(Time now, uint32_t qpn, State& state);
   void end_call(uint32_t qpn, State& state);
   void set_timer(uint32_t qpn, Call& call, Time due);

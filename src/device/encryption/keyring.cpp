@@ -1,6 +1,5 @@
 #include "device/encryption/keyring.hpp"
 
-#include "base/core/check.hpp"
 #include "protocol/wire/packet_codec.hpp"
 
 namespace mrc::device {
@@ -9,29 +8,25 @@ void Keyring::install(uint32_t qpn, Slot slot, const Keys& keys) {
   auto session = std::make_unique<Session>(keys);
   scratch_.resize(UINT16_MAX);
   Entry& entry = entries_[qpn];
-  std::unique_ptr<Session>& place = entry.sessions[static_cast<size_t>(slot)];
-  MRC_CHECK(!place || !place->confirmed);
-  place = std::move(session);
+  entry.slots[static_cast<size_t>(slot)].unconfirmed = std::move(session);
   entry.peer = keys.peer;
   entry.seal.qpn = keys.peer_qpn;
 }
 
 void Keyring::confirm(uint32_t qpn, Slot slot) {
   Entry& entry = entries_.at(qpn);
-  Session& session = *entry.sessions[static_cast<size_t>(slot)];
-  session.confirmed = true;
+  Sessions& sessions = entry.slots[static_cast<size_t>(slot)];
+  if (!sessions.unconfirmed) return;
+  sessions.confirmed = std::move(sessions.unconfirmed);
   peers_[entry.peer].keys_of = qpn;
-  if (entry.sealing != nullptr) return;
-  entry.sealing = &session;
+  entry.sealing = sessions.confirmed.get();  // a peer that was reset has no others
   entry.seal.slot = static_cast<uint8_t>(slot == Slot::called ? Slot::answered : Slot::called);
   sealing_qps_.emplace(entry.peer, qpn);
 }
 
-bool Keyring::is_confirmed(uint32_t qpn, Slot slot) const {
+bool Keyring::awaits_confirmation(uint32_t qpn, Slot slot) const {
   const auto found = entries_.find(qpn);
-  const Session* session =
-      found != entries_.end() ? found->second.sessions[static_cast<size_t>(slot)].get() : nullptr;
-  return session != nullptr && session->confirmed;
+  return found != entries_.end() && found->second.slots[static_cast<size_t>(slot)].unconfirmed != nullptr;
 }
 
 bool Keyring::can_seal(uint32_t qpn) const {
@@ -86,16 +81,23 @@ Keyring::Opened Keyring::open(std::span<const uint8_t> bytes, wire::Packet& pack
   const wire::Seal seal = wire::decode_seal(bytes);
   Entry* const entry = find(seal.qpn);
   if (entry == nullptr) return refuse(statistics_.stray);
-  Session* const session = seal.slot < entry->sessions.size() ? entry->sessions[seal.slot].get() : nullptr;
   // One QP's keys must not speak for another.
-  if (session == nullptr || (packet.bth.dqp != seal.qpn && packet.bth.dqp != wire::kEndpointQpn))
+  if (seal.slot >= entry->slots.size() ||
+      (packet.bth.dqp != seal.qpn && packet.bth.dqp != wire::kEndpointQpn))
     return refuse(statistics_.unauthentic);
-  const uint8_t* const payload = session->inbound.open(bytes, seal, packet, scratch_.data());
+  const Sessions& sessions = entry->slots[seal.slot];
+  Session* session = sessions.confirmed.get();
+  const uint8_t* payload =
+      session != nullptr ? session->inbound.open(bytes, seal, packet, scratch_.data()) : nullptr;
+  if (payload == nullptr && sessions.unconfirmed) {
+    session = sessions.unconfirmed.get();
+    payload = session->inbound.open(bytes, seal, packet, scratch_.data());
+  }
   if (payload == nullptr) return refuse(statistics_.unauthentic);
   if (session->seen.has_seen(seal.number)) return refuse(statistics_.replayed);
   session->seen.record(seal.number);
   ++statistics_.decrypted;
-  if (!session->confirmed) confirm(seal.qpn, Slot{seal.slot});
+  if (session == sessions.unconfirmed.get()) confirm(seal.qpn, Slot{seal.slot});
   peers_[entry->peer].keys_of = seal.qpn;  // the peer has shown that it still has them
   return {payload, entry->peer};
 }

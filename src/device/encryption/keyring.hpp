@@ -36,10 +36,11 @@ class Keyring {
 
   Keyring(Peers& peers, DeviceStatistics& statistics) : peers_(peers), statistics_(statistics) {}
 
-  // The keys open packets from now on. They seal packets after confirm(), or once they have opened one.
+  // The keys open packets from now on, beside any that the slot has. After confirm(), or once they have
+  // opened a packet, they replace those and seal all that the QP sends.
   void install(uint32_t qpn, Slot slot, const Keys& keys);
   void confirm(uint32_t qpn, Slot slot);
-  bool is_confirmed(uint32_t qpn, Slot slot) const;
+  bool awaits_confirmation(uint32_t qpn, Slot slot) const;
   bool can_seal(uint32_t qpn) const;
   void remove(uint32_t qpn);
 
@@ -59,11 +60,15 @@ class Keyring {
     PacketCipher inbound;
     ReplayWindow seen;
     uint64_t sent = 0;
-    bool confirmed = false;
+  };
+
+  struct Sessions {
+    std::unique_ptr<Session> confirmed;
+    std::unique_ptr<Session> unconfirmed;
   };
 
   struct Entry {
-    std::array<std::unique_ptr<Session>, 2> sessions;  // by Slot
+    std::array<Sessions, 2> slots;
     Session* sealing = nullptr;
     wire::Seal seal;  // as the peer knows that session
     engine::PeerId peer = 0;

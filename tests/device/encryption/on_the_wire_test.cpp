@@ -171,6 +171,88 @@ TEST(KeyAgreement, BothEndsMayCallAtOnceUnderLossDuplicationAndDelay) {
   }
 }
 
+TEST(KeyAgreement, AnEndThatAloneIsResetGetsNewKeysAtOnceWhoeverCalledAndWhoeverWrites) {
+  for (unsigned story = 0; story < 16; ++story) {
+    TappedPair net;
+    std::array<uint32_t, 2> sent{};
+    for (uint8_t round = 0; round < 4; ++round) {
+      const unsigned writer = story >> round & 1;
+      TappedEnd& from = writer == 0 ? net.a : net.b;
+      const Bytes data(8, round + 1);
+      from.write(net.now, data);
+      ASSERT_EQ(net.next_status(from), Status::success) << story;
+      EXPECT_TRUE((writer == 0 ? net.b : net.a).holds(data)) << story;
+      ++sent[writer];
+      net.a.reset(net.now, sent[0], sent[1]);
+    }
+    EXPECT_LT(net.now, Time{} + 1s) << story;
+    EXPECT_EQ(net.a.complaints + net.b.complaints, "") << story;
+  }
+}
+
+TEST(KeyAgreement, AReceiverThatWasResetRepeatsAProofThatIsLost) {
+  TappedPair net;
+  ASSERT_EQ(net.write({1}), Status::success);
+  net.b.reset(net.now, 0, 1);
+  int messages = 0;
+  net.tap = [&](TappedEnd&, Bytes& bytes, unsigned) {
+    return !is_key_exchange(frame_in(bytes).packet) || ++messages != 3;
+  };
+  EXPECT_EQ(net.write(kData), Status::success);
+  EXPECT_TRUE(net.b.holds(kData));
+  EXPECT_EQ(messages, 4);
+}
+
+TEST(KeyAgreement, OldCallsAndProofsDisplaceNoKeysAndAreAnsweredOnceASecond) {
+  TappedPair net;
+  std::vector<std::pair<Bytes, unsigned>> recording;
+  net.tap = [&](TappedEnd& to, Bytes& bytes, unsigned plane) {
+    if (&to == &net.b) recording.emplace_back(bytes, plane);
+    return true;
+  };
+  const Bytes one{1};
+  ASSERT_EQ(net.write(one), Status::success);
+  net.a.reset(net.now, 1, 0);
+  net.b.write(net.now, one);
+  ASSERT_EQ(net.next_status(net.b), Status::success);
+  net.a.reset(net.now, 1, 1);
+  net.tap = {};
+  ASSERT_EQ(net.write(one), Status::success);
+
+  std::set<Bytes> answers;
+  net.tap = [&](TappedEnd& to, Bytes& bytes, unsigned) {
+    const wire::Frame frame = frame_in(bytes);
+    if (&to == &net.a && is_key_exchange(frame.packet))
+      answers.emplace(frame.payload.begin(), frame.payload.end());
+    return true;
+  };
+  const uint64_t refused = refused_by(net.a);
+  for (const Time end = net.now + 2500ms; net.now < end; net.now += 100ms) {
+    std::ranges::reverse(recording);
+    for (const auto& [bytes, plane] : recording) net.inject(net.b, bytes, plane);
+    ASSERT_EQ(net.write(one), Status::success);
+  }
+  EXPECT_EQ(refused_by(net.a), refused);
+  EXPECT_THAT(answers.size(), testing::AllOf(testing::Ge(1U), testing::Le(3U)));
+}
+
+TEST(KeyAgreement, ACallThatAStrayPacketPromptedEndsWithoutFailingTheQp) {
+  TappedPair net;
+  ASSERT_EQ(net.write({1}), Status::success);
+  net.b.reset(net.now, 0, 1);
+  int calls = 0;
+  net.tap = [&](TappedEnd& to, Bytes&, unsigned) {
+    calls += &to == &net.a ? 1 : 0;
+    return calls == 0;
+  };
+  net.a.write(net.now, kData);
+  while (net.now < Time{} + 10s) net.step();
+  EXPECT_GT(calls, 1);
+  EXPECT_EQ(net.b.datapath.key_agreement().deadline(), kNever);
+  EXPECT_EQ(net.b.qp().failure(), Status::success);
+  EXPECT_EQ(net.b.complaints, "");
+}
+
 TEST(KeyAgreement, AWrongTokenIsNamedAndTriedOnceASecond) {
   TappedPair net("sesame", "barley");
   EXPECT_EQ(net.write(kData), Status::retry_exceeded);

@@ -39,16 +39,29 @@ struct TappedEnd {
     std::vector<SocketAddress> addresses(kPlanes);
     for (unsigned plane = 0; plane < kPlanes; ++plane)
       addresses[plane] = {address_of(3 - host, plane), wire::kDefaultUdpPort};
-    engine::QpConfig config{.qpn = qpn(),
-                            .peer_qpn = 300 - qpn(),
-                            .peer = datapath.peers().acquire(1, addresses),
-                            .retry = {.exponential = engine::RetryConfig::kForever, .stall_timeout_ms = 5000},
-                            .encrypted = !token.empty()};
+    config = {.qpn = qpn(),
+              .peer_qpn = 300 - qpn(),
+              .peer = datapath.peers().acquire(1, addresses),
+              .retry = {.exponential = engine::RetryConfig::kForever, .stall_timeout_ms = 5000},
+              .encrypted = !token.empty()};
     datapath.policy().configure({}, config);
-    datapath.nic().create_qp({}, config);
-    if (config.encrypted) datapath.key_agreement().add({}, qpn());
+    connect({});
     datapath.nic().regions().add(
         {.size = memory.size(), .destination = reinterpret_cast<uintptr_t>(memory.data()), .key = kKey});
+  }
+
+  void connect(Time now) {
+    datapath.nic().create_qp(now, config);
+    if (config.encrypted) datapath.key_agreement().add(now, qpn());
+  }
+
+  // From RESET back to RTS, with the PSNs that the peer has reached.
+  void reset(Time now, uint32_t packets_sent, uint32_t packets_received) {
+    datapath.key_agreement().remove(qpn());
+    datapath.nic().destroy_qp(qpn());
+    config.first_sent_psn = wire::Psn{packets_sent};
+    config.first_received_psn = wire::Psn{packets_received};
+    connect(now);
   }
 
   uint32_t qpn() const { return 100 * number; }
@@ -67,6 +80,7 @@ struct TappedEnd {
   unsigned number;
   std::vector<std::unique_ptr<device::MemoryPort>> cables;
   device::Datapath datapath;
+  engine::QpConfig config;
   Bytes memory = Bytes(1 << 16);
   std::string complaints;
 };

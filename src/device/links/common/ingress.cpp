@@ -41,7 +41,9 @@ std::optional<const uint8_t*> Ingress::authenticate(Time now, const engine::Qp& 
     return std::nullopt;
   }
   const uint8_t* const payload = keyring_.open(bytes, in.packet).payload;
-  return payload != nullptr ? std::optional(payload) : std::nullopt;
+  if (payload != nullptr) return payload;
+  if (key_agreement_ != nullptr) key_agreement_->on_refused(now, qp.config(), in.port);
+  return std::nullopt;
 }
 
 void Ingress::deliver_to_endpoint(Time now, engine::Nic& nic, engine::Incoming& in, const IpAddress& source,
