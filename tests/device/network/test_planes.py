@@ -85,7 +85,8 @@ class Healthy(Case):
 class Encryption(Case):
     def captured(self, work: Callable[[], object]) -> bytes:
         """The UDP and TCP that reach the router meanwhile, as a pcap file."""
-        sniffer = self.network.router.start([sys.executable, "-B", SNIFFER], limit_s=60, stdin=subprocess.PIPE)
+        sniffer = self.network.router.start([sys.executable, "-B", SNIFFER], limit_s=60,
+                                            stdin=subprocess.PIPE)
         assert sniffer.stdout
         self.assertEqual(sniffer.stdout.readline(), b"ready\n")
         work()
@@ -93,11 +94,12 @@ class Encryption(Case):
 
     def check_capture(self, capture: bytes, sample: bytes, encrypted: bool) -> None:
         self.assertEqual(sample in capture, not encrypted)
-        decoded = subprocess.run([MRC, "decode", "-", "--json"], input=capture, capture_output=True, check=True)
+        decoded = subprocess.run([MRC, "decode", "-", "--json"], input=capture, capture_output=True,
+                                 check=True)
         packets = [json.loads(line) for line in decoded.stdout.splitlines()]
         self.assertLessEqual({"WRITE_MIDDLE", "SACK"}, {packet["kind"] for packet in packets})
-        self.assertEqual({(packet["encrypted"], packet["icrc_ok"], "malformed" in packet) for packet in packets},
-                         {(True, None, False) if encrypted else (False, True, False)})
+        verdicts = {(packet["encrypted"], packet["icrc_ok"], "malformed" in packet) for packet in packets}
+        self.assertEqual(verdicts, {(True, None, False) if encrypted else (False, True, False)})
 
     def test_a_capture_shows_the_file_only_with_encryption_off(self) -> None:
         self.build()
