@@ -38,7 +38,7 @@ set(threaded
   device/control device/datapath device/frames device/rendezvous api/collectives api/verbs sim/mpi sim/simulator sim/study
   tools/lab tools/perf tools/transfer)
 set(others
-  base/core base/text protocol/collective protocol/conformance protocol/engine protocol/wire
+  base/core base/os base/text protocol/collective protocol/conformance protocol/engine protocol/wire
   fabric/capture fabric/mapper fabric/model fabric/plan device/encryption device/network
   sim/paper sim/report sim/results sim/roce sim/scenario sim/workload tools/common tools/cli compatibility docs fuzz install soak)
 if(MRC_SANITIZE STREQUAL thread)

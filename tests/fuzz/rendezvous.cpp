@@ -9,6 +9,7 @@
 
 #include "api/cpp/offer.hpp"
 #include "base/os/host_port.hpp"
+#include "base/os/socket_server.hpp"
 #include "base/os/tcp.hpp"
 #include "base/text/printable.hpp"
 #include "device/rendezvous/handshake.hpp"
@@ -23,14 +24,13 @@ enum class Mode : uint8_t { stranger_calls, stranger_answers, peer_calls, peer_a
 enum class Record : uint8_t { sealed, unsealed, unframed, count };
 
 const RendezvousOptions kOptions{.token = "fuzz", .timeout = std::chrono::hours(1)};
-constexpr Deadline kNoDeadline = Deadline::max();
 
-// Whatever parses must be written back as it came.
+// Whatever parses must survive being written and read again.
 void check_message(std::string_view message) {
   if (const auto offer = accepted<Error>([&] { return api::decode_offer(message); }))
-    MRC_CHECK(encode(*offer) == message);
+    MRC_CHECK(encode(api::decode_offer(encode(*offer))) == encode(*offer));
   if (const auto findings = accepted<Error>([&] { return api::decode_findings(message); }))
-    MRC_CHECK(encode(*findings) == message);
+    MRC_CHECK(encode(api::decode_findings(encode(*findings))) == encode(*findings));
   if (const auto endpoint = accepted([&] { return parse_host_port(message); }))
     MRC_CHECK(!endpoint->host.empty());
   const std::string safe = printable(message);
@@ -104,7 +104,8 @@ std::optional<Rendezvous> call(OtherEnd& other) {
   const std::jthread thread([&] {
     pollfd watched{.fd = socket.get(), .events = POLLIN};
     poll_until({&watched, 1}, kNoDeadline);
-    other.play(TcpStream::accept(socket).value());
+    Incoming incoming = accept_call(socket.get());
+    other.play({std::move(incoming.socket), incoming.peer});
   });
   const std::string address = host_port_text(SocketAddress::local_of(socket.get()));
   return accepted<Error>([&] { return Rendezvous::dial(address, kOptions); });
@@ -144,7 +145,7 @@ Seeds seeds() {
   const std::string findings = encode(api::Findings{.reachable = 3, .mtu = 1024});
   const std::string hello =
       hello_of(device::start_handshake(KeyExchange::Role::caller, "other")) + std::string(32, 'p');
-  const std::string talk = sealed(0, offer) + sealed(0, findings) + sealed(1, "no room for 2 µs");
+  const std::string talk = sealed(0, "open") + sealed(0, findings) + sealed(1, "no room for 2 µs");
   return {first(Mode::stranger_calls) + hello, first(Mode::stranger_answers) + hello,
           first(Mode::peer_calls) + talk,      first(Mode::peer_answers) + talk,
           first(Mode::message) + offer,        first(Mode::message) + findings,

@@ -1,7 +1,7 @@
 #include "api/collectives/ledger.hpp"
 
 #include "base/core/time.hpp"
-#include "base/os/tcp.hpp"
+#include "base/os/deadline.hpp"
 
 namespace mrc::group {
 

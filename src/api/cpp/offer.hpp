@@ -1,6 +1,6 @@
 #pragma once
 
-// What two devices tell each other on connecting. Numbers are big-endian.
+// What two devices tell each other on connecting.
 
 #include <cstdint>
 #include <string>

@@ -4,14 +4,9 @@
 #include <sys/un.h>
 
 #include <cstddef>
-#include <thread>
-
-#include "base/core/time.hpp"
 
 namespace mrc {
 namespace {
-
-constexpr Duration kPauseWithoutDescriptors = 50ms;
 
 class UnixAddress {
  public:
@@ -55,17 +50,15 @@ int connect_unix(int socket, std::string_view name) {
   return 0;
 }
 
-FileDescriptor accept_unix(const FileDescriptor& listener, int flags) {
-  FileDescriptor caller(accept4(listener.get(), nullptr, nullptr, flags | SOCK_CLOEXEC));
-  if (!caller && (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM))
-    std::this_thread::sleep_for(kPauseWithoutDescriptors);
-  return caller;
-}
-
-void set_socket_timeout(const FileDescriptor& socket, std::chrono::seconds timeout) {
+std::optional<Channel> call_unix(int type, std::string_view name, std::chrono::seconds timeout,
+                                 const std::string& what) {
+  FileDescriptor socket = open_unix_socket(type);
   const timeval span{.tv_sec = timeout.count()};
-  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
-    setsockopt(socket.get(), SOL_SOCKET, option, &span, sizeof span);
+  setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &span, sizeof span);
+  const int code = connect_unix(socket.get(), name);
+  if (code == ENOENT || code == ECONNREFUSED) return std::nullopt;
+  if (code != 0) throw system_failure(what, code);
+  return Channel(std::move(socket));
 }
 
 ucred peer_of(int socket) {

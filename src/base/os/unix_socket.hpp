@@ -8,7 +8,7 @@
 #include <chrono>
 #include <string_view>
 
-#include "base/os/file_descriptor.hpp"
+#include "base/os/channel.hpp"
 
 namespace mrc {
 
@@ -21,11 +21,9 @@ FileDescriptor open_unix_socket(int type_and_flags);
 int bind_unix(int socket, std::string_view name);
 int connect_unix(int socket, std::string_view name);
 
-// Nothing if nobody can be taken now. Short of descriptors it pauses, since the listener stays readable.
-FileDescriptor accept_unix(const FileDescriptor& listener, int flags = 0);
-
-// Limits each blocking call, connecting included.
-void set_socket_timeout(const FileDescriptor& socket, std::chrono::seconds timeout);
+// Nothing if nobody listens there. Any other failure is thrown as "WHAT: cause".
+std::optional<Channel> call_unix(int type, std::string_view name, std::chrono::seconds timeout,
+                                 const std::string& what);
 
 // As of the time of connecting. A peer that is unknown has no user's id.
 ucred peer_of(int socket);

@@ -21,19 +21,14 @@ constexpr Duration kAnswerTimeout = 5s;
 // After this long a silence it is worth asking whether a process is stopped.
 constexpr Duration kUsualAnswerTime = 50ms;
 
-PrivateDescriptor unix_socket() {
-  return PrivateDescriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-}
-
 // Returns the errno of bind or connect. A path too long for an address goes by way of its open folder.
-int at_path(int (*call)(int, std::string_view), const PrivateDescriptor& socket,
-            const std::filesystem::path& path) {
+int at_path(int (*call)(int, std::string_view), int socket, const std::filesystem::path& path) {
   if (path.native().size() < sizeof sockaddr_un::sun_path && !is_abstract(path.native()))
-    return call(socket.get(), path.native());
+    return call(socket, path.native());
   const FileDescriptor folder(open(path.parent_path().c_str(), O_PATH | O_CLOEXEC));
   if (!folder) return errno;
   const std::string name = fmt::format("/proc/self/fd/{}/{}", folder.get(), path.filename().string());
-  return name.size() < sizeof sockaddr_un::sun_path ? call(socket.get(), name) : ENAMETOOLONG;
+  return name.size() < sizeof sockaddr_un::sun_path ? call(socket, name) : ENAMETOOLONG;
 }
 
 bool is_stopped(const Channel& channel) {
@@ -46,50 +41,22 @@ bool is_stopped(const Channel& channel) {
 
 bool awaits_answer(Call& call) {
   if (!call.channel || call.answer) return false;
-  call.answer = call.channel->receive();
+  call.answer = call.channel->receive_line();
   return !call.answer && !call.channel->ended();
 }
 
 }  // namespace
 
-void Channel::send(std::string_view line) {
-  const bool was_waiting = !unsent_.empty();
-  unsent_.append(line) += '\n';
-  if (!was_waiting) flush();
-}
-
-void Channel::flush() {
-  const ssize_t sent = ::send(descriptor(), unsent_.data(), unsent_.size(), MSG_NOSIGNAL);
-  if (sent > 0) unsent_.erase(0, sent);
-  if (sent < 0 && errno != EAGAIN) ended_ = true;
-}
-
-std::optional<std::string> Channel::receive(size_t longest) {
-  size_t end = received_.find('\n');
-  while (end == std::string::npos) {
-    std::array<char, 16384> bytes;
-    const ssize_t size = recv(descriptor(), bytes.data(), bytes.size(), 0);
-    if (size <= 0 || received_.size() > longest) {
-      ended_ = ended_ || size >= 0 || errno != EAGAIN;
-      return std::nullopt;
-    }
-    received_.append(bytes.data(), size);
-    end = received_.find('\n', received_.size() - size);
-  }
-  std::string line = received_.substr(0, end);
-  received_.erase(0, end + 1);
-  return line;
-}
-
 // The socket takes its name once it listens, so one that refuses a call is always a dead process's.
-Listener::Listener(const Store& store) : store_(store), socket_(unix_socket()) {
+Listener::Listener(const Store& store)
+    : store_(store), socket_(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
   count_processes(store);  // which clears away the sockets of the dead
   const std::string name =
       fmt::format("{}-{:x}", getpid(), std::chrono::steady_clock::now().time_since_epoch().count());
   const std::filesystem::path draft = store.process_folder() / ('.' + name);
   path_ = store.process_folder() / name;
   store.create_with([&] {
-    int code = at_path(bind_unix, socket_, draft);
+    int code = at_path(bind_unix, descriptor(), draft);
     if (code == 0 && (chmod(draft.c_str(), 0600) != 0 || listen(descriptor(), SOMAXCONN) != 0 ||
                       rename(draft.c_str(), path_.c_str()) != 0)) {
       code = errno;
@@ -103,13 +70,6 @@ Listener::~Listener() {
   if (!socket_) return;  // in a forked child
   unlink(path_.c_str());
   store_.remove_if_empty();
-}
-
-std::optional<Channel> Listener::accept() const {
-  PrivateDescriptor caller(accept4(descriptor(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-  const uid_t user = peer_of(caller.get()).uid;
-  if (user != geteuid() && user != 0) return std::nullopt;
-  return Channel(std::move(caller));
 }
 
 std::vector<std::string> process_sockets(const Store& store) {
@@ -128,13 +88,13 @@ std::vector<std::string> process_sockets(const Store& store) {
 
 std::optional<Call> call_process(const Store& store, const std::string& socket_name, std::string_view word) {
   const std::filesystem::path path = store.process_folder() / socket_name;
-  PrivateDescriptor socket = unix_socket();
-  const int code = at_path(connect_unix, socket, path);
+  Channel channel(PrivateDescriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)));
+  const int code = at_path(connect_unix, channel.descriptor(), path);
   if (code == ECONNREFUSED) unlink(path.c_str());
   if (code == ECONNREFUSED || code == ENOENT || code == EACCES) return std::nullopt;
   Call call{.socket_name = socket_name};
   std::from_chars(socket_name.data(), socket_name.data() + socket_name.size(), call.process);
-  if (code == 0) call.channel.emplace(std::move(socket)).send(word);
+  if (code == 0) call.channel.emplace(std::move(channel)).send_line(word);
   return call;
 }
 

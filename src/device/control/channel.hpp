@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/os/private_descriptor.hpp"
+#include "base/os/channel.hpp"
 #include "device/control/store.hpp"
 
 namespace mrc::control {
@@ -24,28 +24,6 @@ constexpr std::string_view kAllEvents = "events";
 constexpr std::string_view kMaskedEvents = "masked-events";
 }  // namespace request
 
-// A connection that carries lines, and never blocks.
-class Channel {
- public:
-  explicit Channel(PrivateDescriptor socket) : socket_(std::move(socket)) {}
-
-  int descriptor() const { return socket_.get(); }
-  bool ended() const { return ended_; }
-
-  // What the socket has no room for waits for flush().
-  void send(std::string_view line);
-  void flush();
-  size_t unsent_bytes() const { return unsent_.size(); }
-  // A line of over `longest` bytes ends the connection.
-  std::optional<std::string> receive(size_t longest = size_t{256} << 20);
-
- private:
-  PrivateDescriptor socket_;
-  std::string unsent_;
-  std::string received_;
-  bool ended_ = false;
-};
-
 // This process's socket, which is removed with it.
 class Listener {
  public:
@@ -56,8 +34,6 @@ class Listener {
   ~Listener();
 
   int descriptor() const { return socket_.get(); }
-  // The next caller, if it is this user or root.
-  std::optional<Channel> accept() const;
 
  private:
   Store store_;

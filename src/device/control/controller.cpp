@@ -37,7 +37,7 @@ Uptake announce_change(const Store& store) {
   Uptake uptake;
   for (const Call& call : call_processes({&store, 1}, request::kFollow)) {
     const bool answered = read_answer(call, [&](const Json& answer) {
-      for (const std::string& warning : texts_from(answer["warnings"]))
+      for (const std::string& warning : warnings_from(answer))
         uptake.warnings.push_back(fmt::format("process {}: {}", call.process, warning));
     });
     if (answered) ++uptake.applied;

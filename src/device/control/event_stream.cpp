@@ -73,7 +73,7 @@ class EventStream::Sources {
   }
 
   static std::optional<PathEvent> read_from(Channel& channel) {
-    while (const std::optional<std::string> line = channel.receive()) {
+    while (const std::optional<std::string> line = channel.receive_line()) {
       try {
         return event_from(Json::parse(*line));
       } catch (const BadInput&) {

@@ -63,6 +63,7 @@ Json to_json(const PathEvent& event);
 // These throw BadInput.
 Snapshot snapshot_from(const Json& json);
 PathEvent event_from(const Json& json);
+std::vector<std::string> warnings_from(const Json& json);
 
 // A list of whatever `show` makes of each item.
 template <class Items, class Show>
@@ -73,6 +74,5 @@ Json json_list(const Items& items, Show show) {
   return list;
 }
 Json json_list(const std::vector<std::string>& texts);
-std::vector<std::string> texts_from(const Json& list);
 
 }  // namespace mrc::control

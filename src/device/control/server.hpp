@@ -1,9 +1,9 @@
 #pragma once
 
-#include <list>
 #include <optional>
 #include <span>
 
+#include "base/os/socket_server.hpp"
 #include "base/text/json.hpp"
 #include "device/control/channel.hpp"
 #include "device/control/controller.hpp"
@@ -11,8 +11,14 @@
 
 namespace mrc::control {
 
+struct Watcher {
+  Channel channel;
+  std::optional<EventStream::Selection> subscription;
+  uint32_t dropped = 0;
+};
+
 // A process's end of the channel. No caller can make it wait.
-class Server {
+class Server final : SocketServer<Watcher> {
  public:
   using Selection = EventStream::Selection;
 
@@ -34,20 +40,13 @@ class Server {
   void publish(Selection selection, std::span<const PathEvent> events, uint32_t dropped);
 
  private:
-  struct Caller {
-    Channel channel;
-    std::optional<Selection> subscription;
-    uint32_t dropped = 0;
-  };
-
-  void accept_caller();
-  void attend(Caller& caller);
-  Json answer(Caller& caller, std::string_view word);
-  void dismiss_those_gone();
+  std::optional<Watcher> admit(Incoming call) override;
+  bool serve(Watcher& caller) override;
+  void on_gone(Watcher& caller) override;
+  Json answer(Watcher& caller, std::string_view word);
 
   Subject& subject_;
   std::optional<Listener> listener_;
-  std::list<Caller> callers_;
 };
 
 }  // namespace mrc::control

@@ -1,11 +1,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <list>
+#include <deque>
 #include <map>
 #include <utility>
 
 #include "base/os/host_port.hpp"
+#include "base/os/socket_server.hpp"
 #include "device/rendezvous/channel.hpp"
 #include "softmrc/rendezvous.hpp"
 
@@ -43,7 +44,7 @@ class GuessLimit {
   Deadline next_guess_;
 };
 
-// One handshake under way. They advance side by side, so that a silent caller delays no other.
+// One handshake under way.
 struct Caller {
   enum class Stage : uint8_t { preamble, share, proof, verdict };
 
@@ -51,13 +52,14 @@ struct Caller {
   // stranger.
   bool advance(const RendezvousOptions& options, GuessLimit& guesses) {
     while (stage != Stage::verdict) {
-      const std::optional<std::string> bytes = stream.try_read(expected_size());
+      const std::optional<std::string> bytes = channel.receive(expected_size());
+      if (channel.ended()) throw channel.failure();
       if (!bytes) break;
       stage = take(*bytes, options);
     }
     const Deadline now = Deadline::clock::now();
     if (stage == Stage::verdict && now >= due(guesses)) {
-      if (now < guesses.next_guess(stream.peer().ip())) throw Error("wrong tokens kept it waiting too long");
+      if (now < guesses.next_guess(channel.peer().ip())) throw Error("wrong tokens kept it waiting too long");
       judge(guesses);
       return true;
     }
@@ -66,7 +68,7 @@ struct Caller {
   }
 
   Deadline due(const GuessLimit& guesses) const {
-    return stage == Stage::verdict ? std::min(deadline, guesses.next_guess(stream.peer().ip())) : deadline;
+    return stage == Stage::verdict ? std::min(deadline, guesses.next_guess(channel.peer().ip())) : deadline;
   }
 
   size_t expected_size() const {
@@ -78,7 +80,7 @@ struct Caller {
   Stage take(const std::string& bytes, const RendezvousOptions& options) {
     if (stage == Stage::preamble) {
       // Another version is answered too, so that it can tell its user why it failed.
-      if (bytes.starts_with(device::kMagic)) stream.write(hello_of(keys), deadline);
+      if (bytes.starts_with(device::kMagic)) channel.write(hello_of(keys), deadline);
       device::check_preamble(bytes);
       return Stage::share;
     }
@@ -87,8 +89,8 @@ struct Caller {
       return Stage::proof;
     }
     if (bytes == in_place_of_proof(device::Refusal::another_user) ||
-        device::is_another_user(stream, options)) {
-      stream.write(in_place_of_proof(device::Refusal::another_user), deadline);
+        device::is_another_user(channel, options)) {
+      channel.write(in_place_of_proof(device::Refusal::another_user), deadline);
       throw Error("it is another user's; to connect two users, set MRC_TOKEN at both ends");
     }
     proof = bytes;
@@ -96,13 +98,13 @@ struct Caller {
   }
 
   void judge(GuessLimit& guesses) {
-    if (keys.is_peers_proof(proof)) return stream.write(keys.proof(), deadline);
-    guesses.on_wrong_guess(stream.peer().ip());
-    stream.write(in_place_of_proof(device::Refusal::wrong_token), deadline);
+    if (keys.is_peers_proof(proof)) return channel.write(keys.proof(), deadline);
+    guesses.on_wrong_guess(channel.peer().ip());
+    channel.write(in_place_of_proof(device::Refusal::wrong_token), deadline);
     throw Error("wrong token; MRC_TOKEN must be the same at both ends");
   }
 
-  TcpStream stream;
+  TcpStream channel;
   KeyExchange keys;
   Deadline deadline;
   std::string proof{};
@@ -142,69 +144,63 @@ std::vector<FileDescriptor> listen_on(const std::vector<SocketAddress>& addresse
 
 }  // namespace
 
-class Listener::State {
+class Listener::State final : SocketServer<Caller> {
  public:
   State(std::vector<FileDescriptor> sockets, RendezvousOptions options)
-      : sockets_(std::move(sockets)), options_(std::move(options)) {}
+      : sockets_(std::move(sockets)), options_(std::move(options)) {
+    for (const FileDescriptor& socket : sockets_) listeners.push_back(socket.get());
+  }
 
-  SocketAddress address() const { return SocketAddress::local_of(sockets_.front().get()); }
+  SocketAddress address() const { return SocketAddress::local_of(listeners.front()); }
   const RendezvousOptions& options() const { return options_; }
 
   std::optional<Caller> next_peer(Deadline deadline, const StrangerHandler& on_stranger) {
-    for (;; sleep(deadline)) {
-      admit(on_stranger);
-      for (auto caller = callers_.begin(); caller != callers_.end();) {
-        try {
-          if (caller->advance(options_, guesses_)) return remove(caller);
-          ++caller;
-        } catch (const Error& error) {
-          drop(caller++, error.what(), on_stranger);
-        }
+    do {
+      turn({}, peer_ || !dropped_.empty() ? kNoWait : deadline);
+      while (!dropped_.empty()) {
+        const std::string report = std::move(dropped_.front());
+        dropped_.pop_front();
+        if (on_stranger) on_stranger(report);
       }
-      if (Deadline::clock::now() >= deadline) return std::nullopt;
-    }
+    } while (!peer_ && Deadline::clock::now() < deadline);
+    return std::exchange(peer_, std::nullopt);
   }
 
  private:
-  using Position = std::list<Caller>::iterator;
-
-  void sleep(Deadline deadline) const {
-    std::vector<pollfd> watched;
-    watched.reserve(sockets_.size() + callers_.size());
-    for (const FileDescriptor& socket : sockets_) watched.push_back({socket.get(), POLLIN});
-    for (const Caller& caller : callers_) {
-      if (caller.stage != Caller::Stage::verdict) watched.push_back({caller.stream.descriptor(), POLLIN});
-      deadline = std::min(deadline, caller.due(guesses_));
+  std::optional<Caller> admit(Incoming call) override {
+    if (callers.size() == kMaxCallers) {
+      note_dropped(callers.front(), "too many are waiting");
+      callers.pop_front();
     }
-    poll_until(watched, deadline);
+    return Caller{{std::move(call.socket), call.peer},
+                  device::start_handshake(KeyExchange::Role::listener, options_.token),
+                  deadline_after(options_.timeout)};
   }
 
-  void admit(const StrangerHandler& on_stranger) {
-    for (const FileDescriptor& socket : sockets_) {
-      std::optional<TcpStream> stream = TcpStream::accept(socket);
-      if (!stream) continue;
-      if (callers_.size() == kMaxCallers) drop(callers_.begin(), "too many are waiting", on_stranger);
-      callers_.push_back({std::move(*stream),
-                          device::start_handshake(KeyExchange::Role::listener, options_.token),
-                          deadline_after(options_.timeout)});
+  bool serve(Caller& caller) override {
+    try {
+      if (peer_ || !caller.advance(options_, guesses_)) return true;  // one peer for each accept
+      peer_.emplace(std::move(caller));
+    } catch (const Error& error) {
+      note_dropped(caller, error.what());
     }
+    return false;
   }
 
-  Caller remove(Position position) {
-    Caller caller = std::move(*position);
-    callers_.erase(position);
-    return caller;
-  }
+  Deadline due(const Caller& caller) const override { return caller.due(guesses_); }
+  bool wants_input(const Caller& caller) const override { return caller.stage != Caller::Stage::verdict; }
+  void on_no_room(const Error& error) override { throw error; }
 
-  void drop(Position position, std::string_view cause, const StrangerHandler& on_stranger) {
-    const std::string peer = host_port_text(remove(position).stream.peer());
-    if (on_stranger) on_stranger(fmt::format("dropped a call from {}: {}", peer, cause));
+  void note_dropped(const Caller& caller, std::string_view cause) {
+    dropped_.push_back(
+        fmt::format("dropped a call from {}: {}", host_port_text(caller.channel.peer()), cause));
   }
 
   std::vector<FileDescriptor> sockets_;
   RendezvousOptions options_;
-  std::list<Caller> callers_;  // oldest first
   GuessLimit guesses_;
+  std::optional<Caller> peer_;
+  std::deque<std::string> dropped_;  // told between turns, because the program's handler may throw
 };
 
 Listener::Listener(std::string_view address, const RendezvousOptions& options) {
@@ -236,7 +232,7 @@ std::optional<Rendezvous> Listener::accept_within(std::chrono::milliseconds time
   std::optional<Caller> peer = state_->next_peer(deadline_after(timeout), on_stranger);
   if (!peer) return std::nullopt;
   return Rendezvous(
-      std::make_unique<Rendezvous::State>(std::move(peer->stream), peer->keys, state_->options().timeout));
+      std::make_unique<Rendezvous::State>(std::move(peer->channel), peer->keys, state_->options().timeout));
 }
 
 }  // namespace mrc

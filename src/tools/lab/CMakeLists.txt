@@ -1,4 +1,3 @@
 # What `mrc lab` does: switches in real time, and hosts in network namespaces.
 mrc_library(USES base/core base/os base/text protocol/wire fabric/model fabric/routes fabric/plan fabric/capture
-  device/encryption device/links/frames tools/map
-  LINKS nlohmann_json::nlohmann_json)
+  device/encryption device/links/frames tools/map)

@@ -1,46 +1,43 @@
 #include "tools/lab/control_messages.hpp"
 
-#include <nlohmann/json.hpp>
-
-template <>
-struct nlohmann::adl_serializer<mrc::Duration> {
-  static void to_json(json& tree, mrc::Duration span) { tree = span.count(); }
-  static void from_json(const json& tree, mrc::Duration& span) { span = mrc::Duration{tree.get<int64_t>()}; }
-};
+#include "base/text/message.hpp"
 
 namespace mrc::lab {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, verb, where, kind, amount, lasting, down_for)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FaultStatus, where, kind, description, remaining)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostStatus, name, addresses, carrier)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ElementCounters, packets, bytes, marked, trimmed, overflowed, no_carrier,
-                                   lost, peak_queue, from_nics, from_nics_bytes, to_nics, to_nics_bytes,
-                                   unroutable, undelivered)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NamedCounters, where, counters)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CaptureStatus, path, packets, limit, error)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LabStatus, name, file, link, forwarding, process, uptime, planes, leaves,
-                                   spines, cores, link_rate, hosts, faults, total, parts, capture,
-                                   state_folder)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostEntry, lab, host, token, routes, network_descriptor, rootless,
-                                   hosts_table, state_folder)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, error, bad_input, status, changed, entry)
+constexpr const char* kOtherVersion =
+    "the lab and this command do not understand each other; are they two versions of mrc?";
 
-namespace {
-
-std::string line_of(const nlohmann::json& tree) {
-  return tree.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+static void fields(auto& visit, Request& request) {
+  MRC_FIELDS(visit, request.verb, request.where, request.kind, request.amount, request.lasting,
+             request.down_for);
 }
-
-template <class Message>
-Message decode(const std::string& line) {
-  try {
-    return nlohmann::json::parse(line).get<Message>();
-  } catch (const nlohmann::json::exception&) {
-    throw Error("the lab and this command do not understand each other; are they two versions of mrc?");
-  }
+static void fields(auto& visit, FaultStatus& fault) {
+  MRC_FIELDS(visit, fault.where, fault.kind, fault.description, fault.remaining);
 }
-
-}  // namespace
+static void fields(auto& visit, HostStatus& host) {
+  MRC_FIELDS(visit, host.name, host.addresses, host.carrier);
+}
+static void fields(auto& visit, ElementCounters& sum) {
+  MRC_FIELDS(visit, sum.packets, sum.bytes, sum.marked, sum.trimmed, sum.overflowed, sum.no_carrier, sum.lost,
+             sum.peak_queue, sum.from_nics, sum.from_nics_bytes, sum.to_nics, sum.to_nics_bytes,
+             sum.unroutable, sum.undelivered);
+}
+static void fields(auto& visit, NamedCounters& named) { MRC_FIELDS(visit, named.where, named.counters); }
+static void fields(auto& visit, CaptureStatus& capture) {
+  MRC_FIELDS(visit, capture.path, capture.packets, capture.limit, capture.error);
+}
+static void fields(auto& visit, LabStatus& lab) {
+  MRC_FIELDS(visit, lab.name, lab.file, lab.link, lab.forwarding, lab.process, lab.uptime, lab.planes,
+             lab.leaves, lab.spines, lab.cores, lab.link_rate, lab.hosts, lab.faults, lab.total, lab.parts,
+             lab.capture, lab.state_folder);
+}
+static void fields(auto& visit, HostEntry& entry) {
+  MRC_FIELDS(visit, entry.lab, entry.host, entry.token, entry.routes, entry.network_descriptor,
+             entry.rootless, entry.hosts_table, entry.state_folder);
+}
+static void fields(auto& visit, Reply& reply) {
+  MRC_FIELDS(visit, reply.error, reply.bad_input, reply.status, reply.changed, reply.entry);
+}
 
 Reply Reply::failure(const std::exception& error) {
   return {.error = error.what(), .bad_input = dynamic_cast<const BadInput*>(&error) != nullptr};
@@ -51,9 +48,9 @@ void Reply::check() const {
   if (!error.empty()) throw Error(error);
 }
 
-std::string encode(const Request& request) { return line_of(request); }
-std::string encode(const Reply& reply) { return line_of(reply); }
-Request decode_request(const std::string& line) { return decode<Request>(line); }
-Reply decode_reply(const std::string& line) { return decode<Reply>(line); }
+std::string encode(const Request& request) { return encode_message(request); }
+std::string encode(const Reply& reply) { return encode_message(reply); }
+Request decode_request(const std::string& line) { return decode_message<Request>(line, kOtherVersion); }
+Reply decode_reply(const std::string& line) { return decode_message<Reply>(line, kOtherVersion); }
 
 }  // namespace mrc::lab

@@ -1,15 +1,16 @@
 #include "tools/lab/control_server.hpp"
 
-#include <algorithm>
-
-#include "base/os/clock.hpp"
 #include "base/os/namespaces.hpp"
 #include "base/os/processes.hpp"
+#include "base/os/unix_socket.hpp"
+#include "tools/lab/control_socket.hpp"
 
 namespace mrc::lab {
 namespace {
 
-constexpr Duration kLongestFarewell = 3s;  // programs get SIGKILL well before
+constexpr size_t kLongestRequest = 16 << 20;
+constexpr auto kLongestLastReply = 1s;
+constexpr auto kLongestFarewell = 3s;  // programs get SIGKILL well before
 
 }  // namespace
 
@@ -20,49 +21,44 @@ ControlServer::ControlServer(Lab& lab, FileDescriptor socket) : lab_(lab) {
     const InNetwork inside(lab.networks()->network(nic));
     sockets_.push_back(bind_control_socket(lab.plan().options.name));
   }
-  for (const FileDescriptor& each : sockets_) listen_for_control(each);
+  // Callers take the process that listens for the lab.
+  for (const FileDescriptor& each : sockets_) {
+    if (listen(each.get(), SOMAXCONN) != 0) throw system_failure("listening on the control socket");
+    listeners.push_back(each.get());
+  }
 }
 
 void ControlServer::serve_until(const std::vector<int>& stops) {
+  std::vector<int> watched = stops;
+  watched.push_back(lab_.carrier_descriptor());
   while (awaiting_down_.empty() && !wait_for_input(stops, Time{})) {
-    std::vector<int> watched = stops;
-    watched.push_back(lab_.carrier_descriptor());
-    for (const FileDescriptor& socket : sockets_) watched.push_back(socket.get());
-    for (const Caller& caller : callers_) watched.push_back(caller.channel.descriptor());
-    wait_for_input(watched);
-    lab_.apply_carrier_changes();
-    accept_callers();
-    callers_.remove_if([this](Caller& caller) { return !serve(caller); });
+    if (turn(watched)) lab_.apply_carrier_changes();
   }
 }
 
-void ControlServer::accept_callers() {
-  for (const FileDescriptor& socket : sockets_) {
-    if (std::optional<ControlChannel> channel = accept_owner(socket)) {
-      callers_.push_back({.channel = std::move(*channel), .inside = &socket != &sockets_.front()});
+std::optional<LabCaller> ControlServer::admit(Incoming call) {
+  if (!peer_is_this_user(call.socket.get())) return std::nullopt;
+  return LabCaller{.channel = Channel(std::move(call.socket), kLongestRequest),
+                   .inside = call.listener != listeners.front()};
+}
+
+bool ControlServer::serve(LabCaller& caller) {
+  const std::optional<std::string> line = caller.channel.receive_line();
+  if (!line) return true;
+  try {
+    const Request request = decode_request(*line);
+    if (request.verb == Request::Verb::down) {
+      awaiting_down_.push_back(std::move(caller.channel));
+      return false;
     }
+    caller.channel.send_line(encode(answer(request, caller)));
+  } catch (const std::exception& error) {
+    caller.channel.send_line(encode(Reply::failure(error)));
   }
+  return true;
 }
 
-bool ControlServer::serve(Caller& caller) {
-  while (const std::optional<std::string> line = caller.channel.try_receive()) {
-    Reply reply;
-    try {
-      const Request request = decode_request(*line);
-      if (request.verb == Request::Verb::down) {
-        awaiting_down_.push_back(std::move(caller.channel));
-        return false;
-      }
-      reply = answer(request, caller);
-    } catch (const std::exception& error) {
-      reply = Reply::failure(error);
-    }
-    if (!caller.channel.send(encode(reply))) return false;
-  }
-  return !caller.channel.ended();
-}
-
-Reply ControlServer::answer(const Request& request, Caller& caller) {
+Reply ControlServer::answer(const Request& request, LabCaller& caller) {
   switch (request.verb) {
     case Request::Verb::status: return {.status = lab_.status(request.where)};
     case Request::Verb::fault: return {.changed = {lab_.inject(request)}};
@@ -77,18 +73,16 @@ Reply ControlServer::answer(const Request& request, Caller& caller) {
 }
 
 void ControlServer::end_programs() {
-  callers_.remove_if([](const Caller& caller) { return !caller.runs_program; });
-  for (const Caller& caller : callers_) caller.channel.hang_up();
-  const Time deadline = monotonic_now() + kLongestFarewell;
-  for (Caller& caller : callers_) {
-    while (!caller.channel.ended() && wait_for_input({caller.channel.descriptor()}, deadline)) {
-      caller.channel.try_receive();
-    }
+  callers.remove_if([](const LabCaller& caller) { return !caller.runs_program; });
+  for (const LabCaller& caller : callers) shutdown(caller.channel.descriptor(), SHUT_WR);
+  const Deadline deadline = deadline_after(kLongestFarewell);
+  for (LabCaller& caller : callers) {
+    while (caller.channel.receive_line(deadline)) continue;
   }
 }
 
-void ControlServer::answer_down(const std::string& reply) const {
-  for (const ControlChannel& caller : awaiting_down_) caller.send(reply);
+void ControlServer::answer_down(const std::string& reply) {
+  for (Channel& caller : awaiting_down_) caller.send_line(reply, deadline_after(kLongestLastReply));
 }
 
 }  // namespace mrc::lab

@@ -1,15 +1,20 @@
 #pragma once
 
-#include <list>
 #include <vector>
 
-#include "tools/lab/control_socket.hpp"
+#include "base/os/socket_server.hpp"
 #include "tools/lab/lab.hpp"
 
 namespace mrc::lab {
 
+struct LabCaller {
+  Channel channel;
+  bool inside = false;
+  bool runs_program = false;
+};
+
 // Answers the owner's commands, from outside the lab and from its hosts.
-class ControlServer {
+class ControlServer final : SocketServer<LabCaller> {
  public:
   // `socket` is from bind_control_socket. Needs the capability to enter the hosts.
   ControlServer(Lab& lab, FileDescriptor socket);
@@ -19,24 +24,16 @@ class ControlServer {
   // Has the programs on the hosts ended, with the fabric still running for their last words.
   void end_programs();
   // To the callers who said "down".
-  void answer_down(const std::string& reply) const;
+  void answer_down(const std::string& reply);
 
  private:
-  struct Caller {
-    ControlChannel channel;
-    bool inside = false;
-    bool runs_program = false;
-  };
-
-  void accept_callers();
-  // Returns false when the caller is done with.
-  bool serve(Caller& caller);
-  Reply answer(const Request& request, Caller& caller);
+  std::optional<LabCaller> admit(Incoming call) override;
+  bool serve(LabCaller& caller) override;
+  Reply answer(const Request& request, LabCaller& caller);
 
   Lab& lab_;
   std::vector<FileDescriptor> sockets_;  // the first is outside
-  std::list<Caller> callers_;
-  std::vector<ControlChannel> awaiting_down_;
+  std::vector<Channel> awaiting_down_;
 };
 
 }  // namespace mrc::lab

@@ -13,6 +13,7 @@
 #include "base/os/clock.hpp"
 #include "base/os/namespaces.hpp"
 #include "base/os/processes.hpp"
+#include "base/os/unix_socket.hpp"
 
 // Between the caller and the program stands a keeper. It adopts whatever the program leaves running and
 // stays for as long as any of that does, so that the lab's end reaches all of it even without a PID
@@ -24,12 +25,11 @@ namespace {
 constexpr Duration kGrace = 1s;  // from SIGTERM to SIGKILL
 constexpr std::string_view kLabWentDown = "the lab went down";
 
-void report(const ControlChannel& caller, int wait_status, std::string_view remark) {
-  caller.send(fmt::format("{} {}", wait_status, remark));
+void report(Channel& caller, int wait_status, std::string_view remark) {
+  caller.send_line(fmt::format("{} {}", wait_status, remark), kNoDeadline);
 }
 
-[[noreturn]] void become_program(std::vector<std::string> command, const sigset_t& mask,
-                                 const ControlChannel& caller) {
+[[noreturn]] void become_program(std::vector<std::string> command, const sigset_t& mask, Channel& caller) {
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
     if (std::signal(number, SIG_DFL) == SIG_IGN) std::ignore = std::signal(number, SIG_IGN);
   }
@@ -48,8 +48,7 @@ void report(const ControlChannel& caller, int wait_status, std::string_view rema
 
 class Keeper {
  public:
-  Keeper(ControlChannel& lab, ControlChannel& caller, pid_t program)
-      : lab_(lab), caller_(caller), program_(program) {}
+  Keeper(Channel& lab, Channel& caller, pid_t program) : lab_(lab), caller_(caller), program_(program) {}
 
   void run() {
     // Out of reach of a SIGKILL for the whole job. A mere process group would not do: the program's end
@@ -62,13 +61,13 @@ class Keeper {
       wait_for_input({deaths.get(), watched(lab_), watched(caller_)}, in_grace ? kill_at_ : kNever);
       signalfd_siginfo ignored{};
       std::ignore = read(deaths.get(), &ignored, sizeof ignored);
-      lab_.try_receive();
+      lab_.receive_line();
       obey_caller();
     }
   }
 
  private:
-  static int watched(const ControlChannel& channel) { return channel.ended() ? -1 : channel.descriptor(); }
+  static int watched(const Channel& channel) { return channel.ended() ? -1 : channel.descriptor(); }
 
   // Returns false once no child is left.
   bool reap() {
@@ -81,13 +80,13 @@ class Keeper {
     if (outcome) {
       program_ = 0;
       report(caller_, *outcome, lab_.ended() ? kLabWentDown : "");
-      if (child == 0) caller_.send("");  // the keeper stays, and is not to be waited for
+      if (child == 0) caller_.send_line("", kNoDeadline);  // the keeper stays, and is not to be waited for
     }
     return child == 0;
   }
 
   void obey_caller() {
-    while (const std::optional<std::string> number = caller_.try_receive()) {
+    while (const std::optional<std::string> number = caller_.receive_line()) {
       if (program_ != 0) kill(program_, std::stoi(*number));
     }
     // Only SIGKILL ends the caller before the program.
@@ -107,14 +106,14 @@ class Keeper {
     }
   }
 
-  ControlChannel& lab_;
-  ControlChannel& caller_;
+  Channel& lab_;
+  Channel& caller_;
   pid_t program_;  // 0 once it has ended
   Time kill_at_ = kNever;
   std::set<pid_t> warned_;
 };
 
-[[noreturn]] void become_keeper(ControlChannel lab, ControlChannel caller, const HostView& view,
+[[noreturn]] void become_keeper(Channel lab, Channel caller, const HostView& view,
                                 const std::vector<std::string>& command, const sigset_t& mask) {
   try {
     sigset_t all;
@@ -134,20 +133,20 @@ class Keeper {
 }
 
 // The terminal signals the program itself, but a hangup reaches only the session's leader.
-void forward_signals(const FileDescriptor& signals, const ControlChannel& keeper) {
+void forward_signals(const FileDescriptor& signals, Channel& keeper) {
   for (signalfd_siginfo signal{}; read(signals.get(), &signal, sizeof signal) > 0;) {
     if (signal.ssi_code != SI_KERNEL || signal.ssi_signo == SIGHUP) {
-      keeper.send(std::to_string(signal.ssi_signo));
+      keeper.send_line(std::to_string(signal.ssi_signo), kNoDeadline);
     }
   }
 }
 
-ProgramEnd wait_for_end(ControlChannel& keeper, pid_t keeper_process, const FileDescriptor& signals) {
+ProgramEnd wait_for_end(Channel& keeper, pid_t keeper_process, const FileDescriptor& signals) {
   std::optional<ProgramEnd> end;
   while (!keeper.ended()) {
     wait_for_input({signals.get(), keeper.descriptor()});
     forward_signals(signals, keeper);
-    while (const std::optional<std::string> line = keeper.try_receive()) {
+    while (const std::optional<std::string> line = keeper.receive_line()) {
       if (end && line->empty()) return *end;
       if (!end) end = ProgramEnd{std::stoi(*line), line->substr(line->find(' ') + 1)};
     }
@@ -158,18 +157,18 @@ ProgramEnd wait_for_end(ControlChannel& keeper, pid_t keeper_process, const File
 
 }  // namespace
 
-ProgramEnd run_on_host(ControlChannel lab, HostEntry entry, const std::vector<std::string>& command) {
-  const HostView view(std::move(entry), lab.peer_process());
+ProgramEnd run_on_host(Channel lab, HostEntry entry, const std::vector<std::string>& command) {
+  const HostView view(std::move(entry), peer_of(lab.descriptor()).pid);
   const bool had_terminal = tcgetpgrp(STDIN_FILENO) == getpgrp();
   sigset_t mask;
   pthread_sigmask(SIG_SETMASK, nullptr, &mask);
   std::ignore = std::signal(SIGCHLD, SIG_DFL);
   const FileDescriptor signals = watch_signals({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM});
-  auto [to_keeper, to_caller] = ControlChannel::make_pair();
+  auto [to_keeper, to_caller] = Channel::make_pair();
   const pid_t keeper = fork_process();
   if (keeper == 0) become_keeper(std::move(lab), std::move(to_caller), view, command, mask);
-  to_caller.close();
-  lab.close();
+  to_caller = Channel();
+  lab = Channel();
   ProgramEnd end = wait_for_end(to_keeper, keeper, signals);
   // A shell inside the PID namespace cannot name our process group, to hand the terminal back.
   if (const pid_t holder = tcgetpgrp(STDIN_FILENO); had_terminal && holder > 0 && kill(-holder, 0) != 0) {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/lab/control_socket.hpp"
+#include "base/os/channel.hpp"
 #include "tools/lab/host_view.hpp"
 
 namespace mrc::lab {
@@ -17,7 +17,7 @@ struct ProgramEnd {
 // with the signals that it is sent. One that cannot be found or run ends with 127 or 126, as in a shell.
 // The program and all that it starts end when `lab` does. Needs a process of one thread, whose
 // signals are left blocked.
-ProgramEnd run_on_host(ControlChannel lab, HostEntry entry, const std::vector<std::string>& command);
+ProgramEnd run_on_host(Channel lab, HostEntry entry, const std::vector<std::string>& command);
 
 // Ends this process in the same way: with the same exit status, or by the same signal.
 [[noreturn]] void exit_like(const ProgramEnd& end);

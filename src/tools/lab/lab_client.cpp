@@ -7,14 +7,15 @@
 
 #include "base/os/clock.hpp"
 #include "base/os/processes.hpp"
+#include "base/os/unix_socket.hpp"
 
 namespace mrc::lab {
 namespace {
 
 constexpr Duration kLongestExit = 5s;
 
-ControlChannel call(const std::string& lab) {
-  if (std::optional<ControlChannel> channel = ControlChannel::connect(lab)) return std::move(*channel);
+Channel call(const std::string& lab) {
+  if (std::optional<Channel> channel = call_lab(lab)) return std::move(*channel);
   std::string others;
   for (const std::string& other : running_labs()) {
     if (other != lab) others += (others.empty() ? "" : ", ") + other;
@@ -35,16 +36,17 @@ std::string lab_from_environment() {
 LabClient::LabClient(std::string lab) : lab_(std::move(lab)), channel_(call(lab_)) {}
 
 Reply LabClient::ask(const Request& request) {
-  channel_.send(encode(request));
-  const std::optional<std::string> line = channel_.receive();
+  channel_.send_line(encode(request), deadline_after(kCallerTimeout));
+  const std::optional<std::string> line = channel_.receive_line(deadline_after(kCallerTimeout));
   if (!line && channel_.ended()) throw Error(fmt::format("lab '{}' went down", lab_));
   if (!line) {
-    throw Error(fmt::format("lab '{}' does not answer; 'kill -9 {}' ends it", lab_, channel_.peer_process()));
+    throw Error(fmt::format("lab '{}' does not answer; 'kill -9 {}' ends it", lab_,
+                            peer_of(channel_.descriptor()).pid));
   }
   Reply reply = decode_reply(*line);
   reply.check();
   // The lab knows only its number in its own PID namespace.
-  reply.status.process = channel_.peer_process();
+  reply.status.process = peer_of(channel_.descriptor()).pid;
   return reply;
 }
 
@@ -56,9 +58,10 @@ ProgramEnd LabClient::exec(const std::string& nic, const std::vector<std::string
 }
 
 LabStatus LabClient::down() && {
-  const FileDescriptor process(static_cast<int>(syscall(SYS_pidfd_open, channel_.peer_process(), 0)));
+  const FileDescriptor process(
+      static_cast<int>(syscall(SYS_pidfd_open, peer_of(channel_.descriptor()).pid, 0)));
   LabStatus last = ask({Request::Verb::down}).status;
-  channel_.receive();
+  channel_.receive_line(deadline_after(kCallerTimeout));
   // The first process of a PID namespace is the last to end.
   if (process) wait_for_input({process.get()}, monotonic_now() + kLongestExit);
   return last;

@@ -29,7 +29,7 @@ class LabClient {
 
  private:
   std::string lab_;
-  ControlChannel channel_;
+  Channel channel_;
 };
 
 // Of each of this user's labs that answers.

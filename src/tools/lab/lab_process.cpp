@@ -23,7 +23,7 @@ void allow_many_descriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void run_lab(const LabPlan& plan, bool rootless, FileDescriptor socket, const ControlChannel& tether) {
+void run_lab(const LabPlan& plan, bool rootless, FileDescriptor socket, Channel& tether) {
   const bool foreground = plan.options.foreground;
   release_descriptors({socket.get(), tether.descriptor(), foreground ? STDERR_FILENO : -1});
   std::ignore = chdir("/");
@@ -33,22 +33,22 @@ void run_lab(const LabPlan& plan, bool rootless, FileDescriptor socket, const Co
 
   Lab lab(plan, rootless);
   ControlServer server(lab, std::move(socket));
-  if (!tether.send(encode(Reply{}))) return;
+  if (!tether.send_line(encode(Reply{}), kNoDeadline)) return;
   server.serve_until({signals.get(), foreground ? tether.descriptor() : -1});
   server.end_programs();
   const std::string last = encode(Reply{.status = lab.status()});
   server.answer_down(last);
-  tether.send(last);
+  tether.send_line(last, kNoDeadline);
 }
 
 // A new PID namespace is for children only, so the lab is the child of a process that leaves at once.
-[[noreturn]] void become_lab(const LabPlan& plan, FileDescriptor socket, const ControlChannel& tether) {
+[[noreturn]] void become_lab(const LabPlan& plan, FileDescriptor socket, Channel& tether) {
   try {
     setsid();
     const bool rootless = plan.options.link == LabOptions::Link::veth && isolate();
     if (fork_process() == 0) run_lab(plan, rootless, std::move(socket), tether);
   } catch (const std::exception& error) {
-    tether.send(encode(Reply::failure(error)));
+    tether.send_line(encode(Reply::failure(error)), kNoDeadline);
     _exit(EXIT_FAILURE);
   }
   _exit(EXIT_SUCCESS);
@@ -59,15 +59,15 @@ void run_lab(const LabPlan& plan, bool rootless, FileDescriptor socket, const Co
 LabProcess::LabProcess(LabOptions options) {
   const LabPlan plan = LabPlan::read(std::move(options));
   FileDescriptor socket = bind_control_socket(plan.options.name);
-  auto [near, far] = ControlChannel::make_pair();
+  auto [near, far] = Channel::make_pair();
   prctl(PR_SET_CHILD_SUBREAPER, 1L);  // so that the lab can be waited for while this process lasts
   const pid_t parent = fork_process();
   if (parent == 0) {
-    near.close();
+    near = Channel();
     become_lab(plan, std::move(socket), far);
   }
   socket = {};
-  far.close();
+  far = Channel();
   waitpid(parent, nullptr, 0);
   tether_ = std::move(near);
   try {
@@ -80,7 +80,7 @@ LabProcess::LabProcess(LabOptions options) {
 }
 
 LabStatus LabProcess::receive_status() {
-  const std::optional<std::string> line = tether_->receive();
+  const std::optional<std::string> line = tether_.receive_line(kNoDeadline);
   if (!line) throw Error("the lab's process was killed, or crashed");
   const Reply reply = decode_reply(*line);
   reply.check();
@@ -89,9 +89,9 @@ LabStatus LabProcess::receive_status() {
 
 LabStatus LabProcess::wait(const std::atomic<bool>& stop) {
   // A signal cuts the wait short. The deadline is for one that comes just before it.
-  while (!stop && !wait_for_input({tether_->descriptor()}, monotonic_now() + 1s)) {
+  while (!stop && !wait_for_input({tether_.descriptor()}, monotonic_now() + 1s)) {
   }
-  tether_->hang_up();
+  shutdown(tether_.descriptor(), SHUT_WR);
   LabStatus last = receive_status();
   waitpid(first_status_.process, nullptr, 0);
   return last;

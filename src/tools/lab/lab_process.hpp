@@ -2,8 +2,8 @@
 
 #include <atomic>
 
+#include "base/os/channel.hpp"
 #include "tools/lab/control_messages.hpp"
-#include "tools/lab/control_socket.hpp"
 #include "tools/lab/lab_plan.hpp"
 
 namespace mrc::lab {
@@ -24,7 +24,7 @@ class LabProcess {
  private:
   LabStatus receive_status();
 
-  std::optional<ControlChannel> tether_;
+  Channel tether_;
   LabStatus first_status_;
 };
 

@@ -1,6 +1,5 @@
 #include "tools/lab/nic_lender.hpp"
 
-#include <poll.h>
 #include <sys/eventfd.h>
 
 #include <algorithm>
@@ -16,50 +15,32 @@ NicLender::NicLender(LiveFabric& fabric, std::string socket_path)
     : fabric_(fabric), socket_path_(std::move(socket_path)), stop_(eventfd(0, EFD_CLOEXEC)) {
   if (!stop_) throw system_failure("creating an event descriptor");
   listener_ = device::listen_for_borrowers(socket_path_);
-  thread_ = start_without_signals([this] { run(); });
+  listeners = {listener_.get()};
+  thread_ = start_without_signals([this] {
+    pthread_setname_np(pthread_self(), "mrc-lender");
+    while (!turn({stop_.get()})) continue;
+  });
 }
 
 NicLender::~NicLender() {
   eventfd_write(stop_.get(), 1);
   thread_.join();
-  for (Borrower& borrower : borrowers_) dismiss(borrower);
+  for (Borrower& borrower : callers) on_gone(borrower);
   if (!is_abstract(socket_path_)) unlink(socket_path_.c_str());
 }
 
-void NicLender::run() {
-  pthread_setname_np(pthread_self(), "mrc-lender");
-  constexpr size_t kFirstBorrower = 2;
-  while (true) {
-    std::vector<pollfd> watched{{stop_.get(), POLLIN}, {listener_.get(), POLLIN}};
-    for (const Borrower& borrower : borrowers_) watched.push_back({borrower.connection.get(), POLLIN});
-    poll(watched.data(), watched.size(), -1);
-    if (watched[0].revents != 0) return;
-
-    // Oldest first, so that a NIC is back before its next borrower's request is read.
-    for (size_t index = 0; index < borrowers_.size(); ++index) {
-      Borrower& borrower = borrowers_[index];
-      if (watched[kFirstBorrower + index].revents != 0 && (borrower.nic || !lend(borrower)))
-        dismiss(borrower);
-    }
-    std::erase_if(borrowers_, [](const Borrower& borrower) { return !borrower.connection; });
-    if (watched[1].revents != 0) accept_borrower();
-  }
+std::optional<Borrower> NicLender::admit(Incoming call) {
+  if (!device::may_trust(socket_path_, call.socket.get())) return std::nullopt;
+  return Borrower{Channel(std::move(call.socket))};
 }
 
-void NicLender::accept_borrower() {
-  FileDescriptor connection = accept_unix(listener_, SOCK_NONBLOCK);
-  if (connection && device::may_trust(socket_path_, connection.get()))
-    borrowers_.push_back({std::move(connection)});
-}
-
-bool NicLender::lend(Borrower& borrower) {
-  const std::optional<std::string> name = device::read_nic_request(borrower.connection.get());
-  if (!name) return false;
+// The oldest are served first, so a NIC is back before its next borrower's request is read.
+bool NicLender::serve(Borrower& borrower) {
+  if (borrower.nic) return false;  // all that it can do now is to leave
   try {
     const fabric::FabricConfig& config = fabric_.config();
-    const uint32_t nic = parse_nic(*name, config.topology);
-    if (std::any_of(borrowers_.begin(), borrowers_.end(),
-                    [&](const Borrower& other) { return other.nic == nic; }))
+    const uint32_t nic = parse_nic(device::read_nic_request(borrower.channel), config.topology);
+    if (std::ranges::count(callers, std::optional(nic), &Borrower::nic) != 0)
       throw Error("another device is using that NIC, and a memory link has room for one");
 
     std::vector<device::MemoryCable> cables;
@@ -70,16 +51,15 @@ bool NicLender::lend(Borrower& borrower) {
     }
     borrower.displaced = fabric_.plug(nic, std::move(ends));
     borrower.nic = nic;
-    return device::lend_cables(borrower.connection.get(), cables);
+    return device::lend_cables(borrower.channel, cables);
   } catch (const Error& error) {
-    device::refuse_borrower(borrower.connection.get(), error.what());
+    device::refuse_borrower(borrower.channel, error.what());
     return false;
   }
 }
 
-void NicLender::dismiss(Borrower& borrower) {
+void NicLender::on_gone(Borrower& borrower) {
   if (borrower.nic) fabric_.plug(*borrower.nic, std::move(borrower.displaced));
-  borrower = {};
 }
 
 }  // namespace mrc::lab

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "base/os/unix_socket.hpp"
 #include "device/frames/frames.hpp"
 #include "device/links/frames/fabric_socket.hpp"
 #include "fabric/model/address_plan.hpp"
@@ -276,7 +277,18 @@ TEST_F(Lending, ABorrowersChildDoesNotKeepTheNic) {
   ASSERT_EQ(status, 0);
   char cue = 0;
   ASSERT_EQ(read(ours.get(), &cue, 1), 1);  // a child lets go only once it runs
-  EXPECT_NO_THROW(borrow(0));
+  EXPECT_TRUE(borrow(0)->ports.at(0)->carrier());
+}
+
+TEST_F(Lending, ARequestOfAnotherVersionIsToldSo) {
+  lab::LiveFabric fabric(small_fabric(), {});
+  const lab::NicLender lender(fabric, path_);
+  for (const std::string& request :
+       {std::string(256, '\1'), std::string(R"({"version":1,"mtu":0,"text":"nic0"})") + '\n'}) {
+    Channel caller = call_unix(SOCK_SEQPACKET, path_, 60s, "calling").value();
+    caller.write(request, kNoWait);
+    EXPECT_THAT(caller.receive_line(kNoDeadline).value_or(""), HasSubstr("another version"));
+  }
 }
 
 TEST_F(Lending, AFabricThatIsKilledTakesTheCarrierWithIt) {

@@ -8,6 +8,7 @@
 
 #include "base/core/time.hpp"
 #include "base/os/host_port.hpp"
+#include "base/os/socket_server.hpp"
 #include "base/os/tcp.hpp"
 #include "base/text/printable.hpp"
 #include "device/rendezvous/handshake.hpp"
@@ -36,6 +37,11 @@ std::string port_of(const Listener& listener) {
 
 TcpStream call(const Listener& listener) {
   return TcpStream::connect(addresses_of(listener.address()), soon());
+}
+
+void expect_joined(Rendezvous caller, Rendezvous& listener) {
+  caller.send("hello");
+  EXPECT_EQ(listener.receive(), "hello");
 }
 
 bool has_ipv6() {
@@ -265,8 +271,8 @@ TEST(Listener, WithoutATokenAdmitsOnlyItsOwnUser) {
   }
   Listener with_token("127.0.0.1:0", kOptions);
   auto calling = as_another_user([&] { return Rendezvous::dial(with_token.address(), kOptions); });
-  with_token.accept();
-  EXPECT_NO_THROW(calling.get());
+  Rendezvous answering = with_token.accept();
+  expect_joined(calling.get(), answering);
 }
 
 TEST(Dial, WithoutATokenTrustsNoOtherUsersListener) {
@@ -276,7 +282,7 @@ TEST(Dial, WithoutATokenTrustsNoOtherUsersListener) {
   auto impostor = as_another_user([&port] {
     pollfd watched{.fd = port.socket.get(), .events = POLLIN};
     poll_until({&watched, 1}, soon());
-    TcpStream stream = TcpStream::accept(port.socket).value();
+    Channel stream(accept_call(port.socket.get()).socket);
     KeyExchange keys = start_handshake(Role::listener, "");
     stream.read(kPreamble.size(), soon());
     take_share(keys, stream.read(KeyExchange::kShareSize, soon()));
@@ -294,7 +300,8 @@ TEST(Listener, CanBePolledWithoutWaiting) {
   std::optional<Rendezvous> answering;
   while (!answering && calling.wait_for(1ms) != std::future_status::ready)
     answering = listener.accept_within(0ms);
-  EXPECT_NO_THROW(calling.get());
+  ASSERT_TRUE(answering);
+  expect_joined(calling.get(), answering.value());
 }
 
 TEST(Listener, SilentCallersDoNotBlockThePeer) {
@@ -302,7 +309,11 @@ TEST(Listener, SilentCallersDoNotBlockThePeer) {
   std::vector<TcpStream> silent;
   while (silent.size() < 70) silent.push_back(call(listener));
   silent.back().write("Soft", soon());
-  EXPECT_NO_THROW(meet(listener, listener.address(), kOptions));
+  test::Meeting meeting = meet(listener, listener.address(), kOptions);
+  expect_joined(std::move(meeting.caller), meeting.listener);
+  // There is room for 64, so the oldest seven of the 71 went.
+  EXPECT_THAT(failure_of([&] { silent[6].read(1, soon()); }), HasSubstr("closed the connection"));
+  EXPECT_THAT(failure_of([&] { silent[7].read(1, kNoWait); }), HasSubstr("did not answer"));
 }
 
 TEST(Listener, DropsStrangersAndSaysWhy) {

@@ -1,18 +1,14 @@
 #include "device/links/frames/fabric_socket.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include <algorithm>
-#include <cstring>
-
 #include "base/core/check.hpp"
-#include "base/os/private_descriptor.hpp"
 #include "base/os/thread.hpp"
 #include "base/os/unix_socket.hpp"
+#include "base/text/message.hpp"
 #include "base/text/printable.hpp"
 #include "softmrc/device.hpp"
 
@@ -20,76 +16,35 @@ namespace mrc::device {
 namespace {
 
 // Changes with the messages and with CableLayout.
-constexpr uint32_t kVersion = 0x4d524301;
+constexpr uint32_t kVersion = 2;
 constexpr size_t kDescriptorsPerCable = 3;
 constexpr std::chrono::seconds kTimeout{10};
 
 // A request's text is the NIC, and a refusal's the reason. A loan has an MTU and descriptors.
-struct Message {
+struct LoanMessage {
   uint32_t version = kVersion;
   uint32_t mtu = 0;
-  std::array<char, 248> characters{};
-
-  static Message saying(std::string_view text) {
-    Message message;
-    text.copy(message.characters.data(), message.characters.size());
-    return message;
-  }
-  std::string text() const {
-    return printable({characters.data(), strnlen(characters.data(), characters.size())});
-  }
+  std::string text;
 };
 
-struct Control {
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(kMaxPlanes* kDescriptorsPerCable * sizeof(int))> bytes{};
-};
-
-bool send_message(int connection, Message message, std::span<const int> descriptors = {}) {
-  iovec part{&message, sizeof message};
-  msghdr header{.msg_iov = &part, .msg_iovlen = 1};
-  Control control;
-  if (!descriptors.empty()) {
-    header.msg_control = control.bytes.data();
-    header.msg_controllen = CMSG_SPACE(descriptors.size_bytes());
-    cmsghdr* rights = CMSG_FIRSTHDR(&header);
-    rights->cmsg_len = CMSG_LEN(descriptors.size_bytes());
-    rights->cmsg_level = SOL_SOCKET;
-    rights->cmsg_type = SCM_RIGHTS;
-    std::memcpy(CMSG_DATA(rights), descriptors.data(), descriptors.size_bytes());
-  }
-  return sendmsg(connection, &header, MSG_NOSIGNAL | MSG_DONTWAIT) == sizeof message;
+void fields(auto& visit, LoanMessage& message) {
+  MRC_FIELDS(visit, message.version, message.mtu, message.text);
 }
 
-std::vector<FileDescriptor> descriptors_in(msghdr& header) {
+// Each message is one packet, so one that is not a line is of another version.
+LoanMessage decode_loan(const std::optional<std::string>& line, const std::string& otherwise) {
+  auto message = decode_message<LoanMessage>(line.value_or(""), otherwise);
+  if (message.version != kVersion) throw Error(otherwise);
+  message.text = printable(message.text);
+  return message;
+}
+
+std::vector<MemoryCable> receive_cables(Channel& connection, const std::string& place) {
   std::vector<FileDescriptor> descriptors;
-  const cmsghdr* rights = CMSG_FIRSTHDR(&header);
-  if (rights == nullptr || rights->cmsg_level != SOL_SOCKET || rights->cmsg_type != SCM_RIGHTS) return {};
-  for (size_t at = 0; CMSG_LEN(at) < rights->cmsg_len; at += sizeof(int)) {
-    int descriptor = -1;
-    std::memcpy(&descriptor, CMSG_DATA(rights) + at, sizeof descriptor);
-    descriptors.emplace_back(descriptor);
-  }
-  return descriptors;
-}
-
-std::vector<MemoryCable> receive_cables(int connection, const std::string& place) {
-  Message message;
-  iovec part{&message, sizeof message};
-  Control control;
-  msghdr header{.msg_iov = &part,
-                .msg_iovlen = 1,
-                .msg_control = control.bytes.data(),
-                .msg_controllen = control.bytes.size()};
-  ssize_t size = 0;
-  do {
-    size = recvmsg(connection, &header, MSG_CMSG_CLOEXEC);
-  } while (size < 0 && errno == EINTR);
-  if (size <= 0) throw Error(place + ": it does not answer");
-  std::vector<FileDescriptor> descriptors = descriptors_in(header);
-  if (size != sizeof message || message.version != kVersion)
-    throw Error(place + ": it is no fabric, or one of another version");
-  if ((header.msg_flags & MSG_CTRUNC) != 0) throw Error(place + ": too many open files (raise `ulimit -n`)");
-  if (descriptors.empty()) throw Error(place + ": " + message.text());
+  const std::optional<std::string> line = connection.receive_line(deadline_after(kTimeout), &descriptors);
+  if (!line && connection.unread_bytes() == 0) throw Error(place + ": " + connection.failure().what());
+  const LoanMessage message = decode_loan(line, place + ": it is no fabric, or one of another version");
+  if (descriptors.empty()) throw Error(place + ": " + message.text);
 
   std::vector<MemoryCable> cables;
   for (size_t at = 0; at + kDescriptorsPerCable <= descriptors.size(); at += kDescriptorsPerCable) {
@@ -104,13 +59,12 @@ std::vector<MemoryCable> receive_cables(int connection, const std::string& place
 // in its place, from a thread that leaves the datapath free of system calls.
 class Lease {
  public:
-  Lease(const FileDescriptor& connection, std::span<const MemoryCable> cables)
-      : connection_(fcntl(connection.get(), F_DUPFD_CLOEXEC, 0)) {
-    if (!connection_) throw system_failure("copying a socket");
+  Lease(Channel connection, std::span<const MemoryCable> cables) : connection_(std::move(connection)) {
+    connection_.close_on_fork();  // or a forked child would keep the NIC
     for (const MemoryCable& cable : cables)
       stand_ins_.push_back(std::make_unique<MemoryPort>(cable, MemoryCable::switch_end));
     thread_ = start_without_signals([this] {
-      for (pollfd watched{connection_.get(), POLLRDHUP}; poll(&watched, 1, -1) != 1;) {
+      for (pollfd watched{connection_.descriptor(), POLLRDHUP}; poll(&watched, 1, -1) != 1;) {
       }
       stand_ins_.clear();
     });
@@ -118,12 +72,12 @@ class Lease {
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
   ~Lease() {
-    shutdown(connection_.get(), SHUT_RDWR);
+    shutdown(connection_.descriptor(), SHUT_RDWR);
     thread_.join();
   }
 
  private:
-  PrivateDescriptor connection_;  // or a forked child would keep the NIC
+  Channel connection_;
   std::vector<std::unique_ptr<MemoryPort>> stand_ins_;
   std::thread thread_;
 };
@@ -132,16 +86,13 @@ class Lease {
 
 std::vector<std::unique_ptr<FramePort>> borrow_nic(const std::string& socket_path, const std::string& nic) {
   const std::string place = fmt::format("attaching {} to the fabric at {}", nic, socket_path);
-  const FileDescriptor connection = open_unix_socket(SOCK_SEQPACKET);
-  set_socket_timeout(connection, kTimeout);
-  const int code = connect_unix(connection.get(), socket_path);
-  if (code == ENOENT || code == ECONNREFUSED) throw Error(place + ": it is not running");
-  if (code != 0) throw system_failure(place, code);
-  if (!may_trust(socket_path, connection.get())) throw Error(place + ": it is another user's");
-  if (!send_message(connection.get(), Message::saying(nic))) throw system_failure(place);
+  std::optional<Channel> connection = call_unix(SOCK_SEQPACKET, socket_path, kTimeout, place);
+  if (!connection) throw Error(place + ": it is not running");
+  if (!may_trust(socket_path, connection->descriptor())) throw Error(place + ": it is another user's");
+  connection->send_line(encode_message(LoanMessage{.text = nic}));
 
-  const std::vector<MemoryCable> cables = receive_cables(connection.get(), place);
-  const auto lease = std::make_shared<const Lease>(connection, cables);
+  const std::vector<MemoryCable> cables = receive_cables(*connection, place);
+  const auto lease = std::make_shared<const Lease>(std::move(*connection), cables);
   std::vector<std::unique_ptr<FramePort>> ports;
   ports.reserve(cables.size());
   for (const MemoryCable& cable : cables)
@@ -162,26 +113,21 @@ bool may_trust(const std::string& socket_path, int connection) {
   return !is_abstract(socket_path) || peer_is_this_user(connection);
 }
 
-std::optional<std::string> read_nic_request(int connection) {
-  Message message;
-  if (recv(connection, &message, sizeof message, MSG_DONTWAIT) == sizeof message &&
-      message.version == kVersion)
-    return message.text();
-  refuse_borrower(connection, "the request is of another version");
-  return std::nullopt;
+std::string read_nic_request(Channel& connection) {
+  return decode_loan(connection.receive_line(), "the request is of another version").text;
 }
 
-bool lend_cables(int connection, std::span<const MemoryCable> cables) {
+bool lend_cables(Channel& connection, std::span<const MemoryCable> cables) {
   MRC_CHECK(!cables.empty() && cables.size() <= kMaxPlanes);
   std::vector<int> descriptors;
   for (const MemoryCable& cable : cables)
     descriptors.insert(descriptors.end(),
                        {cable.memory.get(), cable.doorbells[0].get(), cable.doorbells[1].get()});
-  return send_message(connection, {.mtu = cables.front().mtu}, descriptors);
+  return connection.send_line(encode_message(LoanMessage{.mtu = cables.front().mtu}), kNoWait, descriptors);
 }
 
-void refuse_borrower(int connection, std::string_view reason) {
-  send_message(connection, Message::saying(reason));
+void refuse_borrower(Channel& connection, const std::string& reason) {
+  connection.send_line(encode_message(LoanMessage{.text = reason}));
 }
 
 }  // namespace mrc::device

@@ -5,12 +5,11 @@
 // closes the connection.
 
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "base/os/channel.hpp"
 #include "device/links/frames/memory_port.hpp"
 
 namespace mrc::device {
@@ -23,10 +22,10 @@ std::vector<std::unique_ptr<FramePort>> borrow_nic(const std::string& socket_pat
 
 // The fabric's side. Nothing here blocks. Only the owner may connect. Throws Error or BadInput.
 FileDescriptor listen_for_borrowers(const std::string& socket_path);
-// The NIC that a readable connection asks for. Nothing, after a refusal, if it sent anything else.
-std::optional<std::string> read_nic_request(int connection);
+// The NIC that a readable connection asks for. Throws Error if it sent anything else.
+std::string read_nic_request(Channel& connection);
 // Returns false if the borrower has gone.
-bool lend_cables(int connection, std::span<const MemoryCable> cables);
-void refuse_borrower(int connection, std::string_view reason);
+bool lend_cables(Channel& connection, std::span<const MemoryCable> cables);
+void refuse_borrower(Channel& connection, const std::string& reason);
 
 }  // namespace mrc::device

@@ -30,7 +30,7 @@ std::filesystem::path TargetFlags::lab_folder() const {
     throw BadInput(
         "a lab knows its devices and its fabric: give --lab without --planes, --routes or --fabric");
   lab::check_lab_name(lab_);
-  if (!lab::ControlChannel::connect(lab_))
+  if (!lab::call_lab(lab_))
     throw Error("no lab '" + lab_ + "' is running; 'mrc lab list' shows those that are");
   return lab::LabClient(lab_).status().state_folder;
 }
