@@ -42,10 +42,12 @@ class RoutedDevice : public Controlled {
   fabric::Element element(std::string_view name) { return parse_element(name, fabric_->config().topology); }
   uint64_t frames_over(std::string_view name) { return fabric_->status().counters(element(name)).packets; }
 
-  // Once what was on its way has arrived.
+  // Once every frame that the fabric has taken has left it.
   uint64_t settled_frames_over(std::string_view name) {
-    for (uint64_t before = UINT64_MAX; std::exchange(before, frames_over("all")) != frames_over("all");)
-      std::this_thread::sleep_for(10ms);
+    EXPECT_TRUE(eventually([&] {
+      const lab::ElementCounters all = fabric_->status().counters(element("all"));
+      return all.from_nics == all.to_nics + all.all_drops();
+    }));
     return frames_over(name);
   }
 

@@ -1,8 +1,11 @@
 // The public API, over real sockets on loopback.
 
+#include <fcntl.h>
 #include <gmock/gmock.h>
-#include <sys/resource.h>
+#include <sys/syscall.h>
 
+#include <filesystem>
+#include <fstream>
 #include <set>
 
 #include "api/cpp/connect.hpp"
@@ -159,20 +162,34 @@ TEST(Device, ServesSeveralThreadsAndConnections) {
   for (auto& thread : threads) EXPECT_EQ(thread.get(), kWrites);
 }
 
+// How long the kernel was told that a thread may wait for its descriptors. Zero if it is doing anything else.
+Duration longest_sleep_of(const std::filesystem::path& thread) {
+  long call = -1;  // "running" leaves 0
+  std::array<uint64_t, 3> arguments{};
+  std::ifstream(thread / "syscall") >> call >> std::hex >> arguments[0] >> arguments[1] >> arguments[2];
+#ifdef SYS_poll
+  if (call == SYS_poll) return std::chrono::milliseconds(static_cast<uint32_t>(arguments[2]));
+#endif
+  if (call != SYS_ppoll) return {};
+  timespec timeout{};
+  const FileDescriptor memory(open("/proc/self/mem", O_RDONLY));
+  if (pread(memory.get(), &timeout, sizeof timeout, static_cast<off_t>(arguments[2])) < 0) return {};
+  return std::chrono::seconds(std::clamp<time_t>(timeout.tv_sec, 0, INT32_MAX));
+}
+
 TEST(Device, SleepsWhenIdle) {
   DevicePair pair;
   auto [connection, peer] = pair.connect();
   pair.expect_intact(connection, 100'000);
-  // A ticking thread would be switched out hundreds of times, and a spinning one never would stop using the
-  // CPU.
+  // A ticking thread would have a short timeout, and a spinning one would never be found waiting.
   EXPECT_TRUE(eventually([] {
-    rusage before{};
-    rusage after{};
-    getrusage(RUSAGE_SELF, &before);
-    const std::clock_t cpu_before = std::clock();
-    std::this_thread::sleep_for(200ms);
-    getrusage(RUSAGE_SELF, &after);
-    return after.ru_nvcsw - before.ru_nvcsw <= 2 && std::clock() - cpu_before < CLOCKS_PER_SEC / 100;
+    std::vector<bool> asleep;
+    for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+      std::string name;
+      std::ifstream(thread.path() / "comm") >> name;
+      if (name.starts_with("mrc-")) asleep.push_back(longest_sleep_of(thread) >= 1s);
+    }
+    return asleep == std::vector<bool>(4, true);  // each device's progress and control threads
   }));
 }
 
