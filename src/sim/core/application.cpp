@@ -180,6 +180,31 @@ void Application::destroy_receivers(Ticks now, uint32_t flow) {
     world_.flows[flow].bytes += qps_.destroy(now, world_.qpn(flow, stripe)).bytes;
 }
 
+// The other end may be writing its own fields of the record.
+results::FlowReading Application::read(Ticks now, uint32_t flow) const {
+  const results::Flow& record = world_.flows[flow];
+  const bool sends = record.from == nic_;
+  results::FlowReading sum{.bytes = sends ? 0 : record.bytes,
+                           .retransmitted = sends ? record.retransmitted : 0};
+  if (sends ? !sending_.contains(flow) : !receiving_.contains(flow)) return sum;
+  const auto add = []<class T>(std::optional<T>& total, const std::optional<T>& part) {
+    if (part) total = total.value_or(T{}) + *part;
+  };
+  int64_t rtts = 0;
+  for (uint32_t stripe = 0; stripe < world_.stripes; ++stripe) {
+    const results::FlowReading qp = qps_.read(now, world_.qpn(flow, stripe), sends);
+    sum.bytes += qp.bytes;
+    sum.retransmitted += qp.retransmitted;
+    add(sum.in_flight, qp.in_flight);
+    add(sum.window, qp.window);
+    add(sum.rate_limit, qp.rate_limit);
+    add(sum.rtt, qp.rtt);
+    rtts += qp.rtt ? 1 : 0;
+  }
+  if (sum.rtt) *sum.rtt /= std::max<int64_t>(rtts, 1);
+  return sum;
+}
+
 void Application::finish(Ticks now) {
   for (const auto& [flow, sending] : sending_) {
     destroy_senders(now, flow);

@@ -30,6 +30,7 @@ class QueuePairs {
   virtual void create(Ticks now, const Spec& spec) = 0;
   virtual void post(Ticks now, uint32_t qpn, uint32_t size, bool immediate) = 0;
   virtual Totals destroy(Ticks now, uint32_t qpn) = 0;
+  virtual results::FlowReading read(Ticks now, uint32_t qpn, bool sends) const = 0;
 
  protected:
   ~QueuePairs() = default;
@@ -50,6 +51,9 @@ class Application {
   void on_written(Ticks now, uint32_t qpn, Tally& tally);
   void on_immediate(Ticks now, uint32_t qpn, Tally& tally);
   void on_failed(Ticks now, uint32_t qpn, std::string_view cause, Tally& tally);
+
+  // What this end of a flow knows of it.
+  results::FlowReading read(Ticks now, uint32_t flow) const;
 
   // At the end of the run, settles the records of the flows that are still open.
   void finish(Ticks now);

@@ -6,6 +6,8 @@
 
 namespace mrc::sim {
 
+class Application;
+
 // One process's NICs and switches of one transport, which run a window of time at each call. Where the
 // windows fall must change no result. All processes advance and finish together, and pass packets to each
 // other then.
@@ -34,6 +36,16 @@ class Network {
   virtual void finish(Ticks now, results::Results& results) = 0;
   // Before that, if the traffic is done: may let stray packets arrive.
   virtual void settle() {}
+};
+
+// One that lets the world's Watcher sample its stations as they run. The Watcher asks only about this
+// process's nodes, and reading changes nothing.
+class WatchableNetwork : public Network {
+ public:
+  // A station is what one thread runs at a time. It holds all the ports of a NIC if it holds one.
+  virtual uint32_t station_holding(fabric::PortId port) const = 0;
+  virtual results::PortReading read(fabric::PortId port, Ticks now) const = 0;
+  virtual const Application* application(uint32_t nic) const = 0;  // null until the NIC is first used
 };
 
 // Drives a network to the end of its world's scenario. Only the leader's results are whole.

@@ -5,6 +5,7 @@
 #include "sim/core/gather.hpp"
 #include "sim/core/network.hpp"
 #include "sim/core/outcome.hpp"
+#include "sim/core/watcher.hpp"
 
 namespace mrc::sim {
 namespace {
@@ -151,6 +152,9 @@ results::Results run(World& world, Network& network) {
     world.probing = std::make_unique<Probing>(world.scenario, world.links, world.processes);
   Probing* const probing = world.probing.get();
   begin_workloads(world, network);
+  std::optional<Watcher> watcher;
+  if (world.options.details && !world.scenario.watch.empty())
+    world.watcher = &watcher.emplace(world, dynamic_cast<const WatchableNetwork&>(network));
   WindowBarrier barrier{world, network};
   Standing standing = barrier.pass();
 
@@ -181,7 +185,10 @@ results::Results run(World& world, Network& network) {
   results.finish = traffic_is_done ? standing.last_activity : now;
   results.faults = faults.begun_before(results.finish);
   if (probing != nullptr) results.mapping = probing->finish(results.finish);
+  if (watcher) watcher->stop_at(results.finish);
   if (traffic_is_done) network.settle();
+  if (watcher) results.watched = watcher->finish();
+  world.watcher = nullptr;
   network.finish(results.finish, results);
   gather(world, results);
   if (world.processes.leads()) add_outcome(world, results);

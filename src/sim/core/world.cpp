@@ -26,6 +26,7 @@ World::World(const scenario::Scenario& to_run, const Options& run_options)
                     stripes, stripes == 1 ? "" : "s", scenario::kMaxQps));
   }
   first_flow.push_back(static_cast<uint32_t>(count));
+  watch = plan_watch(*this);
   if (!processes.is_alone()) divisible_workloads();
   if (options.tap && options.tap->nic >= topology.nics())
     throw BadInput(fmt::format("there is no nic{} to capture; the last is nic{}", options.tap->nic,

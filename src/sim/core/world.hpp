@@ -10,10 +10,13 @@
 #include "sim/core/options.hpp"
 #include "sim/core/probing.hpp"
 #include "sim/core/tally.hpp"
+#include "sim/core/watch_plan.hpp"
 #include "sim/scenario/scenario.hpp"
 #include "sim/workload/workload.hpp"
 
 namespace mrc::sim {
+
+class Watcher;
 
 struct CapturedFrame {
   Ticks time{};
@@ -42,6 +45,12 @@ struct World {
                                  first_flow.begin() - 1);
   }
 
+  // Once the workloads have begun.
+  workload::Ends ends_of(uint32_t flow) const {
+    const uint32_t traffic = traffic_of(flow);
+    return workloads[traffic]->ends(flow - first_flow[traffic]);
+  }
+
   // Throws BadInput unless all of them are.
   std::vector<workload::DivisibleWorkload*> divisible_workloads() const;
 
@@ -63,7 +72,9 @@ struct World {
   FlowRecords flows;
   std::vector<CapturedFrame> captured;  // in this window, for the leader
   std::unique_ptr<Probing> probing;     // made as the run begins, if there is a mapper
-  bool wants_path_events;               // changes only between windows
+  WatchPlan watch;
+  Watcher* watcher = nullptr;  // during the run, if anything is watched and details are wanted
+  bool wants_path_events;      // changes only between windows
 };
 
 }  // namespace mrc::sim

@@ -96,7 +96,7 @@ Page report_page(const std::vector<fs::path>& folders) {
   if (drawn.size() < runs.size())
     page.add(Paragraph{fmt::format("The charts show the first {} runs.", drawn.size())});
   for (const auto add : {add_job_charts, add_throughput, add_completion, add_planes, add_links, add_queues,
-                         add_losses, add_evs})
+                         add_watched, add_losses, add_evs})
     add(page, drawn);
   add_setup(page, runs);
   return page;

@@ -136,6 +136,16 @@ void read_paths(SavedRun& run) {
     refuse_mismatch(path, counted(rows, "event"), format_count(expected), results::kSeriesFile);
 }
 
+// A run that watched nothing has neither the key nor the file.
+std::vector<Trace> read_watched(const SavedRun& run, const char* file, const char* key,
+                                decltype(read_watched_ports)& read, size_t most_intervals) {
+  if (!run.fields["run"].has(key)) return {};
+  WatchedTable table = read(run.folder / file, run.finish_us / static_cast<double>(most_intervals));
+  const uint64_t rows = run.fields["run"][key].count();
+  if (table.rows != rows) refuse_mismatch(run.folder / file, counted(table.rows, "row"), format_count(rows));
+  return std::move(table.traces);
+}
+
 }  // namespace
 
 SavedRun read_run(const std::filesystem::path& folder) {
@@ -164,9 +174,14 @@ SavedRun read_run(const std::filesystem::path& folder) {
 
 void read_tables(SavedRun& run, size_t runs_on_page) {
   read_flows(run);
-  read_series(run, runs_on_page <= 3 ? 256 : 128);
+  const size_t intervals = runs_on_page <= 3 ? 256 : 128;
+  read_series(run, intervals);
   read_links(run, kMostCells / runs_on_page);
   read_paths(run);
+  run.watched_ports =
+      read_watched(run, results::kWatchedPortsFile, "watched_port_rows", read_watched_ports, intervals);
+  run.watched_flows =
+      read_watched(run, results::kWatchedFlowsFile, "watched_flow_rows", read_watched_flows, intervals);
 }
 
 }  // namespace mrc::report

@@ -12,6 +12,7 @@
 #include "sim/report/histogram.hpp"
 #include "sim/report/link_loads.hpp"
 #include "sim/report/timeline.hpp"
+#include "sim/report/watched.hpp"
 
 namespace mrc::report {
 
@@ -48,6 +49,8 @@ struct SavedRun {
   // Only after read_tables, as are the traffics' histograms.
   Timeline timeline;
   LinkLoads links;
+  std::vector<Trace> watched_ports;
+  std::vector<Trace> watched_flows;
   std::map<std::string, uint64_t> evs_retired_through;  // by switch, or by plane where EVs name none
   bool has_all_path_events = true;
 };

@@ -25,6 +25,7 @@ void add_completion(Page& page, Runs runs);
 void add_planes(Page& page, Runs runs);
 void add_links(Page& page, Runs runs);
 void add_queues(Page& page, Runs runs);
+void add_watched(Page& page, Runs runs);
 void add_losses(Page& page, Runs runs);
 void add_evs(Page& page, Runs runs);
 void add_setup(Page& page, Runs runs);

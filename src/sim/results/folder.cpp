@@ -56,7 +56,8 @@ bool is_input(const fs::path& path, const scenario::Source& source) {
          fs::equivalent(path, source.traffic_file, absent);
 }
 
-Folder::Folder(fs::path path, const scenario::Source& source, std::vector<scenario::File> resolved)
+Folder::Folder(fs::path path, const scenario::Source& source, std::vector<scenario::File> resolved,
+               const scenario::Watch& watch)
     : path_(std::move(path)), resolved_(std::move(resolved)), own_files_(files_of_earlier_run(path_)) {
   try {
     create();
@@ -64,6 +65,8 @@ Folder::Folder(fs::path path, const scenario::Source& source, std::vector<scenar
     for (const scenario::File& file : resolved_) claim(file.name, source);
     for (const char* name : {kResultFile, kFlowsFile, kLinksFile, kSeriesFile, kPathsFile})
       claim(name, source);
+    claim_if(!watch.ports.empty(), kWatchedPortsFile, source);
+    claim_if(!watch.flows.empty(), kWatchedFlowsFile, source);
   } catch (const BadInput&) {
     remove_unused_folders();
     throw;
@@ -91,6 +94,14 @@ void Folder::claim(const std::string& name, const scenario::Source& source) {
     throw refusal("not from an earlier run");
   const WholeFile trial{file};
   own_files_.insert(name);
+}
+
+void Folder::claim_if(bool wanted, const std::string& name, const scenario::Source& source) {
+  if (wanted) return claim(name, source);
+  std::error_code error;
+  if (own_files_.erase(name) != 0 && fs::is_regular_file(fs::symlink_status(path_ / name, error)) &&
+      !is_input(path_ / name, source))
+    stale_files_.push_back(name);
 }
 
 bool Folder::holds_already(const scenario::File& file) const {
@@ -125,13 +136,27 @@ void Folder::save(const scenario::Scenario& scenario, const Results& results) co
   add_table(kSeriesFile,
             [&](CsvWriter& csv) { write_series(results, scenario.fabric.topology.planes(), csv); });
   add_table(kPathsFile, [&](CsvWriter& csv) { write_paths(results, csv); });
+  Json rows = Json::object({{"link_rows", results.links.size()}});
+  const auto count_rows = [&rows](const char* key, const auto& watched) {
+    const size_t count = watched.empty() ? 0 : watched.size() * watched.front().readings.size();
+    rows = rows.with(Json::object({{key, count}}));
+  };
+  if (!scenario.watch.ports.empty()) {
+    add_table(kWatchedPortsFile, [&](CsvWriter& csv) { write_watched_ports(results, scenario.fabric, csv); });
+    count_rows("watched_port_rows", results.watched.ports);
+  }
+  if (!scenario.watch.flows.empty()) {
+    add_table(kWatchedFlowsFile, [&](CsvWriter& csv) { write_watched_flows(results, csv); });
+    count_rows("watched_flow_rows", results.watched.flows);
+  }
   for (const scenario::File& file : resolved_) files.emplace_back(path_ / file.name).write(file.content);
 
   const Json result = to_json(scenario, results);
   const std::vector<Json> names(own_files_.begin(), own_files_.end());
-  const Json run = result["run"].with(Json::object({{"files", names}, {"link_rows", results.links.size()}}));
+  const Json run = result["run"].with(Json::object({{"files", names}})).with(rows);
   files.emplace_back(path_ / kResultFile).write(result.with(Json::object({{"run", run}})).text() + '\n');
   for (WholeFile& file : files) file.commit();
+  for (const std::string& name : stale_files_) unlink((path_ / name).c_str());
 }
 
 }  // namespace mrc::results

@@ -18,6 +18,8 @@ constexpr const char* kFlowsFile = "flows.csv";
 constexpr const char* kLinksFile = "links.csv";
 constexpr const char* kSeriesFile = "series.csv";
 constexpr const char* kPathsFile = "paths.csv";
+constexpr const char* kWatchedPortsFile = "watched_ports.csv";
+constexpr const char* kWatchedFlowsFile = "watched_flows.csv";
 
 // Throws BadInput with the file and the cause unless the folder has a result of a format that we know.
 Json read_result(const std::filesystem::path& folder);
@@ -30,7 +32,8 @@ class Folder {
  public:
   // Call before the run. Creates the folder if need be, and throws BadInput if the results could not go
   // there.
-  Folder(std::filesystem::path path, const scenario::Source& source, std::vector<scenario::File> resolved);
+  Folder(std::filesystem::path path, const scenario::Source& source, std::vector<scenario::File> resolved,
+         const scenario::Watch& watch = {});
   Folder(const Folder&) = delete;
   Folder& operator=(const Folder&) = delete;
   ~Folder() { remove_unused_folders(); }
@@ -44,12 +47,14 @@ class Folder {
  private:
   void create();
   void claim(const std::string& name, const scenario::Source& source);
+  void claim_if(bool wanted, const std::string& name, const scenario::Source& source);
   bool holds_already(const scenario::File& file) const;
   void remove_unused_folders();
 
   std::filesystem::path path_;
   std::vector<scenario::File> resolved_;
   std::set<std::string> own_files_;
+  std::vector<std::string> stale_files_;        // of an earlier run, which this one does not replace
   std::vector<std::filesystem::path> created_;  // the innermost first
 };
 

@@ -12,6 +12,7 @@
 #include "fabric/model/faults.hpp"
 #include "fabric/model/port.hpp"
 #include "sim/results/jobs.hpp"
+#include "sim/results/watched.hpp"
 
 namespace mrc::results {
 
@@ -155,6 +156,7 @@ struct Results {
   Series series;
   std::vector<Link> links;
   std::vector<PathEvent> path_events;  // the first kMaxPathEvents
+  Watched watched;
 
   Run run;
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/core/check.hpp"
@@ -30,6 +31,27 @@ void write_counts(const std::vector<uint64_t>& counts, size_t columns, CsvWriter
   for (size_t column = 0; column < columns; ++column) csv.count(column < counts.size() ? counts[column] : 0);
 }
 
+// The cells `link`, `from` and `to`.
+void write_port(const fabric::Topology& topology, fabric::PortId port, CsvWriter& csv) {
+  const std::optional<fabric::PortId> peer = topology.peer(port);
+  MRC_CHECK(peer.has_value());
+  csv.word(to_string(fabric::link_element(topology, port)));
+  csv.word(to_string(port.node)).word(to_string(peer->node));
+}
+
+// Calls write(start, end, reading at the start, reading at the end).
+template <class Reading, class Write>
+void for_each_interval(const Results& results, const std::vector<Reading>& readings, Write write) {
+  Ticks start{};
+  Reading before;
+  for (const Reading& reading : readings) {
+    const Ticks end = std::min(start + results.watched.interval, results.finish);
+    write(start, end, before, reading);
+    start = end;
+    before = reading;
+  }
+}
+
 }  // namespace
 
 void write_flows(const Results& results, CsvWriter& csv) {
@@ -51,11 +73,9 @@ void write_links(const Results& results, const fabric::FabricConfig& config, Csv
   const uint64_t overhead = fabric::port_settings(config).overhead;
   for (const Link& link : results.links) {
     const fabric::PortCounters& counters = link.counters;
-    const std::optional<fabric::PortId> peer = config.topology.peer(link.port);
-    MRC_CHECK(peer.has_value());
     const double gbps = gigabits_per_second(counters.bytes + counters.packets * overhead, results.finish);
-    csv.word(to_string(fabric::link_element(config.topology, link.port)));
-    csv.word(to_string(link.port.node)).word(to_string(peer->node)).number(link.rate / 1e9);
+    write_port(config.topology, link.port, csv);
+    csv.number(link.rate / 1e9);
     // A frame counts from its first bit, so the last one may reach beyond the end of the run.
     csv.count(counters.packets).count(counters.bytes).number(std::min(gbps * 1e11 / link.rate, 100.0), 3);
     csv.count(counters.peak_queue).count(counters.marked).count(counters.trimmed);
@@ -98,6 +118,49 @@ void write_paths(const Results& results, CsvWriter& csv) {
       csv.word(event.good ? "plane_restored" : "plane_suspected").count(event.plane, "p").empty();
     }
     csv.word(event.through ? to_string(*event.through) : "").end_row();
+  }
+}
+
+void write_watched_ports(const Results& results, const fabric::FabricConfig& config, CsvWriter& csv) {
+  csv.words({"link", "from", "to", "start_us", "end_us", "queue_bytes", "bytes", "rate_gbps",
+             "marked_packets", "trimmed_packets", "dropped_packets", "paused_us"})
+      .end_row();
+  const uint64_t overhead = fabric::port_settings(config).overhead;
+  for (const WatchedPort& watched : results.watched.ports) {
+    const auto write = [&](Ticks start, Ticks end, const PortReading& before, const PortReading& after) {
+      const uint64_t bytes = after.bytes - before.bytes;
+      write_port(config.topology, watched.port, csv);
+      csv.number(to_microseconds(start)).number(to_microseconds(end)).count(after.queue).count(bytes);
+      csv.number(gigabits_per_second(bytes + (after.packets - before.packets) * overhead, end - start));
+      csv.count(after.marked - before.marked).count(after.trimmed - before.trimmed);
+      csv.count(after.dropped - before.dropped);
+      csv.number(to_microseconds(std::max(after.paused - before.paused, Ticks{}))).end_row();
+    };
+    for_each_interval(results, watched.readings, write);
+  }
+}
+
+void write_watched_flows(const Results& results, CsvWriter& csv) {
+  csv.words({"flow", "traffic", "name", "from", "to", "start_us", "end_us", "window_bytes", "in_flight_bytes",
+             "rtt_us", "rate_limit_gbps", "bytes", "goodput_gbps", "retransmitted_packets"})
+      .end_row();
+  for (const WatchedFlow& watched : results.watched.flows) {
+    const Flow& flow = results.flows[watched.flow];
+    const auto traffic = std::ranges::partition_point(
+        results.traffic, [&](const Traffic& each) { return each.first_flow + each.flows <= watched.flow; });
+    const auto write = [&](Ticks start, Ticks end, const FlowReading& before, const FlowReading& after) {
+      const uint64_t bytes = after.bytes - before.bytes;
+      csv.count(watched.flow).count(traffic - results.traffic.begin()).text(traffic->name);
+      csv.count(flow.from, "nic").count(flow.to, "nic");
+      csv.number(to_microseconds(start)).number(to_microseconds(end));
+      after.window ? csv.count(*after.window) : csv.empty();
+      after.in_flight ? csv.count(*after.in_flight) : csv.empty();
+      after.rtt ? csv.number(to_microseconds(*after.rtt)) : csv.empty();
+      after.rate_limit ? csv.number(*after.rate_limit / 1e9) : csv.empty();
+      csv.count(bytes).number(gigabits_per_second(bytes, end - start));
+      csv.count(after.retransmitted - before.retransmitted).end_row();
+    };
+    for_each_interval(results, watched.readings, write);
   }
 }
 

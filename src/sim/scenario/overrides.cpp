@@ -88,8 +88,9 @@ class Override {
 
   // As in nics=512.
   void refuse_inner_key(const Setting& top) const {
-    if (path_[0] == "name" || path_[0] == "seed" || path_[0] == "duration") return;
-    for (const std::string_view name : {"fabric", "transport", "traffic", "fault", "flaps", "mapper"}) {
+    if (path_[0] == "name" || path_[0] == "seed" || path_[0] == "duration" || path_[0] == "interval") return;
+    for (const std::string_view name :
+         {"fabric", "transport", "traffic", "fault", "flaps", "mapper", "watch"}) {
       for (const Setting& table : top.all(name))
         if (table.is_table() && table.find(path_[0])) refuse(fmt::format("write {}.{}", name, path_[0]));
     }

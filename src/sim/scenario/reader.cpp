@@ -82,7 +82,8 @@ void read_mapper(const Setting& table, Scenario& scenario) {
 
 // A line that is added at the end of a file falls into its last table.
 void refuse_stray_keys(const Setting& top) {
-  for (const std::string_view name : {"fabric", "transport", "traffic", "fault", "flaps", "mapper"}) {
+  for (const std::string_view name :
+       {"fabric", "transport", "traffic", "fault", "flaps", "mapper", "watch"}) {
     for (const Setting& table : top.all(name)) {
       for (const std::string_view key : {"seed", "duration"}) {
         const auto stray = table.is_table() ? table.find(key) : std::nullopt;
@@ -146,6 +147,7 @@ Loaded read_document(const Setting& top, const std::vector<std::string>& overrid
           R"(there is no [[traffic]] table; add one, with pattern = "permutation" and size = "1MB", say)");
     top.fail("every [[traffic]] table has been removed; keep one");
   }
+  loaded.scenario.watch = read_watch(top, loaded.scenario);
   if (loaded.scenario.flaps) check_flap_count(top.get("flaps").get("rate"), loaded.scenario);
   for (const Change& change : changes) {
     const std::string cause = why_no_effect(change, top, loaded.scenario);

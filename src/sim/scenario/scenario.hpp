@@ -13,6 +13,7 @@
 #include "sim/scenario/flows.hpp"
 #include "sim/scenario/jobs.hpp"
 #include "sim/scenario/roce.hpp"
+#include "sim/scenario/watch.hpp"
 
 namespace mrc::scenario {
 
@@ -85,6 +86,7 @@ struct Scenario {
   std::vector<Traffic> traffic;
   std::optional<RandomFlaps> flaps;
   std::optional<MapperSettings> mapper;
+  Watch watch;
   std::vector<std::string> warnings;  // about the input, for the user
 };
 

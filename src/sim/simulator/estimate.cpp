@@ -157,6 +157,12 @@ Estimate estimate(const scenario::Scenario& scenario, const Options& options, ui
   if (scenario.duration) seconds = longest;
   result.cpu_seconds += fault_seconds(scenario, seconds) * processes;  // each process follows them all
   if (scenario.mapper) result.cpu_seconds += slowdown * probes_sent(scenario, seconds) * kSecondsPerProbe;
+  if (options.details) {
+    // Up to twice the readings are kept at each end of a flow, and then they are joined.
+    const size_t watched = scenario.watch.ports.size() + world.watch.flows.size();
+    result.memory_bytes +=
+        static_cast<double>(5 * watched * world.watch.most_intervals * sizeof(results::FlowReading));
+  }
   if (scenario.flaps) result.memory_bytes += 3 * scenario.flaps->per_second * seconds * sizeof(fabric::Fault);
   return result;
 }

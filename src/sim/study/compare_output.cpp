@@ -191,15 +191,18 @@ Json to_json(const Comparison& comparison) {
 
 void check_folder(const Comparison& comparison, const std::filesystem::path& folder) {
   check_files(folder, {kComparisonPage});
-  const results::Folder mrc{folder / kMrcFolder, comparison.source(), comparison.resolved(0)};
-  const results::Folder roce{folder / kRoceFolder, comparison.source(), comparison.resolved(1)};
+  const results::Folder mrc{folder / kMrcFolder, comparison.source(), comparison.resolved(0),
+                            comparison.batch().scenario(0).watch};
+  const results::Folder roce{folder / kRoceFolder, comparison.source(), comparison.resolved(1),
+                             comparison.batch().scenario(1).watch};
 }
 
 void save(const Comparison& comparison, const std::filesystem::path& folder) {
   const auto save_side = [&](const char* name, const std::optional<Side>& side) {
     if (!side) return;
-    results::Folder{folder / name, comparison.source(), comparison.resolved(side->run)}.save(
-        comparison.batch().scenario(side->run), side->results);
+    const scenario::Scenario& scenario = comparison.batch().scenario(side->run);
+    results::Folder{folder / name, comparison.source(), comparison.resolved(side->run), scenario.watch}.save(
+        scenario, side->results);
   };
   save_side(kMrcFolder, comparison.mrc());
   save_side(kRoceFolder, comparison.roce());

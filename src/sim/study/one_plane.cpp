@@ -78,6 +78,19 @@ void move_faults(std::span<const Fault> faults, const fabric::Topology& topology
     conversion.notes.emplace_back("A fault on a whole plane strikes all of RoCE's fabric.");
 }
 
+// A member of a bundle is named by its link, since its ends would stand for the whole bundle.
+std::string watched_on_one_plane(std::span<const fabric::PortId> ports, const fabric::Topology& topology) {
+  std::string list;
+  for (fabric::PortId port : ports) {
+    port.node.plane = 0;
+    const Element link = link_element(topology, port);
+    const fabric::Node far = topology.peer(port).value_or(port).node;
+    list += fmt::format(
+        "'{}', ", link.kind == Element::Kind::member ? to_string(link) : scenario::port_name(port.node, far));
+  }
+  return fmt::format("watch.ports=[{}]", list);
+}
+
 }  // namespace
 
 Conversion to_one_plane(const scenario::Loaded& loaded) {
@@ -103,6 +116,10 @@ Conversion to_one_plane(const scenario::Loaded& loaded) {
   const size_t own_faults =
       enabled_tables(Setting::parse(loaded.resolved.front().content, ""), "fault").size();
   if (own_faults > 0) move_faults(std::span{config.faults}.first(own_faults), config.topology, conversion);
+  if (!loaded.scenario.watch.ports.empty()) {
+    conversion.overrides.push_back(watched_on_one_plane(loaded.scenario.watch.ports, config.topology));
+    conversion.notes.emplace_back("The watched ports are moved to that plane.");
+  }
   if (loaded.scenario.flaps)
     conversion.notes.emplace_back("Links flap as often over that plane as over all of MRC's together.");
   return conversion;

@@ -40,6 +40,21 @@ inline void serialize(Serializer& serializer, Series& series) {
   serializer.put_or_take(interval, samples);
 }
 
+inline void serialize(Serializer& serializer, WatchedPort& watched) {
+  auto& [port, readings] = watched;
+  serializer.put_or_take(port, readings);
+}
+
+inline void serialize(Serializer& serializer, WatchedFlow& watched) {
+  auto& [flow, readings] = watched;
+  serializer.put_or_take(flow, readings);
+}
+
+inline void serialize(Serializer& serializer, Watched& watched) {
+  auto& [interval, ports, flows] = watched;
+  serializer.put_or_take(interval, ports, flows);
+}
+
 inline void serialize(Serializer& serializer, Mapping& mapping) {
   auto& [suspects, lifted, totals, round_time, busiest_share] = mapping;
   serializer.put_or_take(suspects, lifted, totals, round_time, busiest_share);
@@ -52,9 +67,9 @@ inline void serialize(Serializer& serializer, Run& run) {
 
 inline void serialize(Serializer& serializer, Results& results) {
   auto& [complete, interrupted, problems, finish, qps, qps_failed, packets, paths, digest, traffic, flows,
-         faults, mapping, series, links, path_events, run] = results;
+         faults, mapping, series, links, path_events, watched, run] = results;
   serializer.put_or_take(complete, interrupted, problems, finish, qps, qps_failed, packets, paths, digest,
-                         traffic, flows, faults, mapping, series, links, path_events, run);
+                         traffic, flows, faults, mapping, series, links, path_events, watched, run);
 }
 
 }  // namespace mrc::results

@@ -37,6 +37,8 @@ SingleRun::SingleRun(SingleRunPlan plan, mpi::Communicator& processes)
   if (scenario().transport.kind != scenario::TransportKind::mrc && (plan_.real_bytes || captures))
     throw BadInput("--pcap and --bytes need the MRC transport, because RoCE's frames are never encoded");
   if (captures) add_tap();
+  if (!options_.details && !scenario().watch.empty())
+    loaded_.scenario.warnings.emplace_back("[watch] has no effect without --out");
 }
 
 void SingleRun::add_tap() {
@@ -72,7 +74,8 @@ void SingleRun::prepare() {
 }
 
 void SingleRun::open_files() {
-  if (!plan_.folder.empty()) folder_.emplace(plan_.folder, plan_.source, std::move(loaded_.resolved));
+  if (!plan_.folder.empty())
+    folder_.emplace(plan_.folder, plan_.source, std::move(loaded_.resolved), scenario().watch);
   const std::string& path = plan_.capture_path;
   if (path.empty()) return;
   if (results::is_input(path, plan_.source) || (folder_ && folder_->will_write(path)))

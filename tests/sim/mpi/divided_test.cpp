@@ -28,6 +28,8 @@ std::string saved(const Scenario& scenario, Results results) {
   write_links(results, scenario.fabric, csv);
   write_series(results, scenario.fabric.topology.planes(), csv);
   write_paths(results, csv);
+  write_watched_ports(results, scenario.fabric, csv);
+  write_watched_flows(results, csv);
   csv.flush();
   return text;
 }
@@ -87,6 +89,27 @@ TEST(Divided, DrawnScenariosUnderRoce) {
   check_random_scenarios(600'000, 12,
                          {"transport.kind=roce", "transport.roce.switch_buffer=30kB",
                           "transport.roce.retransmit_timeout=25us", "transport.roce.reconvergence=1234ns"});
+}
+
+// Every third runs until its traffic is done, if it can.
+TEST(Divided, WatchingChangesNothingAndShowsTheSameHoweverItIsRun) {
+  for (uint32_t seed = 700'000; seed < 700'016 && !HasFailure(); ++seed) {
+    const std::string text = sim::test::random_scenario(seed);
+    SCOPED_TRACE(text);
+    Words keys{seed % 2 == 0 ? "transport.kind=mrc" : "transport.kind=roce",
+               "transport.roce.switch_buffer=30kB"};
+    if (seed % 3 == 0)
+      keys.insert(keys.end(), {"traffic=[{pattern = 'permutation', size = '50kB'}]", "duration=unset",
+                               "fault=unset", "flaps=unset"});
+    const Scenario plain = scenario::parse(text, keys);
+    keys.push_back(fmt::format("watch={{ports = ['p0.leaf0', 'nic1'], flows = 0, interval = '{}ns'}}",
+                               90 + seed % 7 * 301));
+    Results watched = expect_same_on_processes(scenario::parse(text, keys), 2 + seed % 3,
+                                               {.threads = 2, .share_small_windows = true});
+    EXPECT_GT(watched.watched.ports.at(0).readings.size(), 1U);
+    watched.watched = {};
+    expect_same_lines(saved(plain, sim::simulate(plain, {.details = true})), saved(plain, watched));
+  }
 }
 
 // What is left undone is explained from the state of NICs on any process.

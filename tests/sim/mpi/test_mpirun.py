@@ -56,7 +56,8 @@ class RanksTest(CommandTest):
 class UnderMpirun(RanksTest):
     def test_more_ranks_than_leaves_save_what_one_process_does(self) -> None:
         (self.folder / "t.cm").write_text(MATRIX)
-        arguments = ("sim", "s.toml", "--traffic=t.cm", "--set=duration=60us", "--json")
+        arguments = ("sim", "s.toml", "--traffic=t.cm", "--set=duration=60us", "--json",
+                     "--set=watch={ports = ['p0.spine3', 'nic12'], flows = ['permutation', 'nic5->nic9']}")
         alone = self.mrc(*arguments, "--out=alone", "--pcap=alone/nic.pcap", "--pcap-nic=nic12")
         divided = self.mpirun(5, *arguments, "--out=divided", "--pcap=divided/nic.pcap", "--pcap-nic=nic12",
                               "--threads=2").finish()

@@ -9,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 import unittest
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,9 @@ fabric = {{nics = 16, planes = 4, nics_per_leaf = 4}}
 traffic = [{{pattern = "permutation", size = "200KB", name = {json.dumps(HOSTILE)}}},
            {{pattern = "pair", from = 0, to = 9}}]
 fault = [{{where = "p2.spine3", kind = "silent", at = "3us", until = "60us"}}]
+"""
+WATCH = f"""
+watch = {{ports = ["nic9", "p2.leaf0->p2.spine3"], flows = ["nic0->nic9", {json.dumps(HOSTILE)}]}}
 """
 JOBS = """
 fabric = {nics = 8, planes = 2, nics_per_leaf = 4}
@@ -74,6 +78,40 @@ class Command(ReportTest):
         self.assertTrue(result["answer"].startswith("1 flow finished in "))
         self.assert_done(self.mrc("report", "a", "a/"))
         self.assertIn("a (1) against a (2)", (self.folder / "report.html").read_text())
+
+    def test_what_was_watched_sums_to_the_totals_and_goes_with_its_run(self) -> None:
+        def table(name: str) -> list[dict[str, str]]:
+            return list(csv.DictReader((self.folder / "run" / name).read_text().splitlines()))
+
+        self.simulate("run", FLOWS + WATCH)
+        for name, whole, keys in (("watched_ports.csv", "links.csv", ("link", "from", "to")),
+                                  ("watched_flows.csv", "flows.csv", ("flow", "name", "from", "to"))):
+            totals = {tuple(row[key] for key in keys): int(row["bytes"]) for row in table(whole)}
+            sums: Counter[tuple[str, ...]] = Counter()
+            for row in table(name):
+                sums[tuple(row[key] for key in keys)] += int(row["bytes"])
+            self.assertGreater(len(sums), 8)
+            self.assertEqual(dict(sums), {key: totals[key] for key in sums})
+        self.assertIn("These are the busiest 8 of 9.", self.report("run"))
+
+        self.assert_done(self.mrc("sim", "run/scenario.toml", "--out", "again"))
+        for name in ("watched_ports.csv", "watched_flows.csv"):
+            self.assertEqual((self.folder / "again" / name).read_text(),
+                             (self.folder / "run" / name).read_text())
+        self.assertIn("[watch] has no effect without --out", self.mrc("sim", "s.toml").stderr)
+
+        self.simulate("run", FLOWS)
+        self.assertEqual(list((self.folder / "run").glob("watched*")), [])
+        self.assertNotIn("Watched", self.report("run"))
+
+    def test_a_comparison_watches_both_sides(self) -> None:
+        (self.folder / "s.toml").write_text(FLOWS + WATCH)
+        self.mrc("compare", "s.toml", "--set=fault=unset", "--out", "both")
+        page = (self.folder / "both/report.html").read_text()
+        for title in ("Queue of each watched port: roce", "Rate limit of each watched flow: roce",
+                      "Window of each watched flow: mrc"):
+            self.assertIn(title, page)
+        self.assertNotIn("Window of each watched flow: roce", page)
 
     def test_several_runs_get_a_verdict(self) -> None:
         self.simulate("x/fast", ONE_FLOW)
@@ -151,7 +189,7 @@ class Damage(ReportTest):
         self.assertEqual(self.report("run"), page)
 
     def test_damage_is_refused_with_the_file_and_the_cause(self) -> None:
-        self.simulate("good", FLOWS)
+        self.simulate("good", FLOWS + WATCH)
         last_line = r"[^\n]*\n\Z"
         for name, pattern, replacement, cause in (
                 ("result.json", r'"format":1', '"format":2', "has format 2, and this version reads format 1"),
@@ -172,6 +210,8 @@ class Damage(ReportTest):
                 ("paths.csv", r"(?s)\n.*", "\n", "it has 0 events where series.csv has"),
                 ("paths.csv", r"ne3\n", "\n", "'p2.spi' is not a switch"),
                 ("paths.csv", r"ev_retired", "ev_retird", "'ev_retird' is not an event"),
+                ("watched_ports.csv", last_line, "", "it has 899 rows where result.json has 900"),
+                ("watched_flows.csv", r",5,6,", ",1,2,", ":7: the rows are not in order of time"),
                 ("paths.csv", r"event", "what", "there is no column 'event'")):
             with self.subTest(cause):
                 shutil.copytree(self.folder / "good", self.folder / "bad", dirs_exist_ok=True)
@@ -239,6 +279,18 @@ class Browser(ReportTest):
         points = self.chart("Goodput of the whole fabric", "data.datasets[0].data")
         megabits = sum((end["x"] - start["x"]) * start["y"] for start, end in zip(points, points[1:]))
         self.assertAlmostEqual(megabits * 1e6 / 8 / sum(each["bytes"] for each in result["traffic"]), 1, 4)
+
+    def test_watched_ports_and_flows_are_drawn_from_their_rows(self) -> None:
+        result = self.simulate("run", ONE_FLOW, "watch={ports = 'nic1', flows = 0, interval = '50ns'}")
+        self.report("run")
+        self.assertLessEqual({"Queue of each watched port", "Rate of each watched port",
+                              "Window of each watched flow", "RTT of each watched flow"}, set(self.show()))
+        self.assertEqual(self.chart("Rate of each watched port", "data.datasets[0].label"),
+                         "p0.leaf1 → nic1.p0")
+        points = self.chart("Goodput of each watched flow", "data.datasets[0].data")
+        self.assertLessEqual(len(points), 258)
+        kilobits = sum((end["x"] - start["x"]) * start["y"] for start, end in zip(points, points[1:]))
+        self.assertAlmostEqual(kilobits * 1e3 / 8 / result["traffic"][0]["bytes"], 1, 3)
 
     def test_a_heat_map_names_the_link_under_the_pointer(self) -> None:
         self.simulate("run", FLOWS)

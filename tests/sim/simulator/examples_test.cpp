@@ -19,6 +19,7 @@ results::Results run_example(const std::string& name, const std::vector<std::str
 TEST(Examples, CompleteAndMeetTheirTrouble) {
   EXPECT_GT(run_example("tour").packets.lost, 0U);
   EXPECT_GT(run_example("incast").packets.trimmed, 0U);
+  EXPECT_EQ(run_example("watch").flows.size(), 4U);
   EXPECT_GT(run_example("port-down").packets.no_carrier, 0U);
   EXPECT_GT(run_example("random-loss", {"traffic.size=50MB"}).packets.lost, 0U);
   EXPECT_GT(run_example("silent-spine", {"duration=120us", "traffic.nics=0-15"}).packets.lost, 0U);

@@ -7,6 +7,7 @@
 
 #include "sim/networks/mrc/mrc_network.hpp"
 
+#include "sim/core/watcher.hpp"
 #include "sim/core/workers.hpp"
 #include "sim/networks/mrc/switches.hpp"
 
@@ -18,7 +19,7 @@ using fabric::Tier;
 // Below this many packets in a window, handing work to other threads costs more than it saves.
 constexpr uint64_t kWorthSharing = 1500;
 
-class MrcNetwork final : public Network {
+class MrcNetwork final : public WatchableNetwork {
  public:
   explicit MrcNetwork(World& world)
       : world_(world),
@@ -100,6 +101,22 @@ class MrcNetwork final : public Network {
     switches_.finish(results);
   }
 
+  uint32_t station_holding(fabric::PortId port) const override {
+    if (port.node.tier != Tier::nic) return switches_.station_holding(port);
+    return switches_.nic_station(topology_.leaf_of(port.node.index));
+  }
+
+  results::PortReading read(fabric::PortId id, Ticks /*now*/) const override {
+    const Port* port = find_port(id);
+    return port != nullptr ? results::reading_of(port->counters(), port->data_bytes())
+                           : results::PortReading{};
+  }
+
+  const Application* application(uint32_t nic) const override {
+    const NicDriver* driver = find_driver(nic);
+    return driver != nullptr ? &driver->application() : nullptr;
+  }
+
  private:
   // The NICs under one leaf of each plane. They run together with those leaves, on one thread.
   struct alignas(64) Group {
@@ -153,6 +170,17 @@ class MrcNetwork final : public Network {
     return *group.drivers[place];
   }
 
+  const NicDriver* find_driver(uint32_t nic) const {
+    const Group& group = groups_[topology_.leaf_of(nic)];
+    return group.drivers.empty() ? nullptr : group.drivers[topology_.downlink_of(nic)].get();
+  }
+
+  const Port* find_port(fabric::PortId port) const {
+    if (port.node.tier != Tier::nic) return switches_.find_port(port);
+    const NicDriver* driver = find_driver(port.node.index);
+    return driver != nullptr ? &driver->port(port.node.plane) : nullptr;
+  }
+
   template <class Action>
   void reach_driver(uint32_t nic, Action action) {
     const uint32_t leaf = topology_.leaf_of(nic);
@@ -186,7 +214,12 @@ class MrcNetwork final : public Network {
       reached = groups_[leaf].has_local_flows ? std::min(reached + world_.links.near_trip(), limit) : limit;
       for (uint32_t plane = 0; plane < topology_.planes(); ++plane)
         switches_.run(leaf_station(leaf, plane, false), std::min(reached - downlink_lag_, end), thread);
-      run_hosts(leaf, std::min(reached, end), thread);
+      const Ticks until = std::min(reached, end);
+      if (world_.watcher != nullptr) [[unlikely]] {
+        world_.watcher->sample_until(switches_.nic_station(leaf), until,
+                                     [&](Ticks time) { run_hosts(leaf, time, thread); });
+      }
+      run_hosts(leaf, until, thread);
     }
     for (uint32_t plane = 0; plane < topology_.planes(); ++plane)
       switches_.run(leaf_station(leaf, plane, true), std::min(limit + uplink_lead_, end), thread);

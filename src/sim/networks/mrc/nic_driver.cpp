@@ -279,6 +279,17 @@ QueuePairs::Totals NicDriver::destroy(Ticks now, uint32_t qpn) {
   return {totals.received_bytes, totals.retransmitted, totals.longest_pause};
 }
 
+results::FlowReading NicDriver::read(Ticks now, uint32_t qpn, bool sends) const {
+  const engine::Qp& qp = *engine_.find_qp(qpn);
+  const engine::QpTotals totals = qp.totals(to_time(now));
+  if (!sends) return {.bytes = totals.received_bytes};
+  const engine::QpStatistics statistics = qp.statistics();
+  return {.retransmitted = totals.retransmitted,
+          .in_flight = std::max<int64_t>(statistics.in_flight, 0),
+          .window = statistics.window,
+          .rtt = statistics.rtt};
+}
+
 void NicDriver::finish(Ticks now, results::Results& results) {
   application_.finish(now);
   const engine::Counters& counters = engine_.counters();

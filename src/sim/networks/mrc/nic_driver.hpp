@@ -43,12 +43,16 @@ class NicDriver final : private QueuePairs {
   static constexpr unsigned kPrefetchDepths = engine::Nic::kPrefetchDepths + 1;
   void prefetch(unsigned depth) const;
 
+  const Port& port(uint32_t plane) const { return ports_[plane]; }
+  const Application& application() const { return application_; }
+
   void finish(Ticks now, results::Results& results);
 
  private:
   void create(Ticks now, const Spec& spec) override;
   void post(Ticks now, uint32_t qpn, uint32_t size, bool immediate) override;
   Totals destroy(Ticks now, uint32_t qpn) override;
+  results::FlowReading read(Ticks now, uint32_t qpn, bool sends) const override;
 
   void attend_to_outside(Ticks now, Medium::ThreadState& local, Ring<Packet>& sent);
   bool agent_takes(Ticks now, const Packet& packet, Medium::ThreadState& local);

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "sim/core/watcher.hpp"
+
 namespace mrc::sim {
 
 Switches::Switches(HostPlan& plan)
@@ -51,9 +53,7 @@ Switches::Station& Switches::equip(uint32_t number) {
 }
 
 void Switches::change(const LinkChange& change) {
-  const fabric::Node node = change.port.node;
-  const uint32_t number =
-      station(topology_.switch_number(node), change.port.number >= topology_.downlinks(node.tier));
+  const uint32_t number = station_holding(change.port);
   equip(number).changes.push_back(change);
   own_events_[number] = std::min(own_events_[number], change.time);
 }
@@ -142,11 +142,17 @@ void Switches::run_station(uint32_t number, Ticks until, Operator& thread) {
 
 void Switches::run(uint32_t station, Ticks until, Operator& thread) {
   if (next_event(station) >= until) return;
-  if (equip(station).to_nics) {
-    run_station<true>(station, until, thread);
-  } else {
-    run_station<false>(station, until, thread);
-  }
+  const auto run_until = [&, to_nics = equip(station).to_nics](Ticks time) {
+    to_nics ? run_station<true>(station, time, thread) : run_station<false>(station, time, thread);
+  };
+  if (Watcher* watcher = plan_.world.watcher) [[unlikely]]
+    watcher->sample_until(station, until, run_until);
+  run_until(until);
+}
+
+const Port* Switches::find_port(fabric::PortId port) const {
+  const std::unique_ptr<Station>& station = stations_[station_holding(port)];
+  return station ? &station->lanes[port.number - station->range.first].port : nullptr;
 }
 
 void Switches::finish(results::Results& results) const {

@@ -25,6 +25,9 @@ class Switches {
   static uint32_t station(uint32_t switch_number, bool upward) {
     return 2 * switch_number + (upward ? 1 : 0);
   }
+  uint32_t station_holding(fabric::PortId port) const {
+    return station(topology_.switch_number(port.node), port.number >= topology_.downlinks(port.node.tier));
+  }
   uint32_t nic_station(uint32_t leaf) const { return static_cast<uint32_t>(stations_.size()) + leaf; }
   Mailboxes<Packet>& mail() { return mail_; }
   const Mailboxes<Packet>& mail() const { return mail_; }
@@ -36,6 +39,9 @@ class Switches {
 
   // All processes call it alike, while no station runs.
   void pass_to_other_processes(Operator& thread);
+
+  // Null until its station is first used.
+  const Port* find_port(fabric::PortId port) const;
 
   // Adds the packets in flight, and the links.
   void finish(results::Results& results) const;

@@ -102,6 +102,16 @@ QueuePairs::Totals Nic::destroy(Ticks now, uint32_t qpn) {
   return sender.requester.totals(now);
 }
 
+results::FlowReading Nic::read(Ticks now, uint32_t qpn, bool sends) const {
+  if (!sends) return {.bytes = receivers_[directory_.receivers[qpn]].responder.bytes()};
+  const Sender& sender = senders_[directory_.senders[qpn]];
+  Dcqcn dcqcn = sender.dcqcn;
+  dcqcn.advance(now - Ticks{1});
+  return {.retransmitted = sender.requester.totals(now).retransmitted,
+          .in_flight = sender.requester.bytes_in_flight(),
+          .rate_limit = dcqcn.rate()};
+}
+
 Ticks Nic::next_event() const {
   Ticks time = std::min(application_.next_note(), timers_.empty() ? kNoTicks : timers_.top().time);
   for (const Ticks send_at : send_at_) time = std::min(time, send_at);

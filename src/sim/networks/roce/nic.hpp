@@ -39,10 +39,12 @@ class Nic final : public QueuePairs {
   Application& application() { return application_; }
 
   void report_links(Ticks now, std::vector<results::Link>& links) const;
+  results::PortReading read_port(Ticks now, uint32_t plane) const { return ports_[plane].link.read(now, 0); }
 
   void create(Ticks now, const Spec& spec) override;
   void post(Ticks now, uint32_t qpn, uint32_t size, bool immediate) override;
   Totals destroy(Ticks now, uint32_t qpn) override;
+  results::FlowReading read(Ticks now, uint32_t qpn, bool sends) const override;
 
  private:
   // Entries stay when their QP goes, and are skipped when they come up.

@@ -78,6 +78,12 @@ Ticks Requester::longest_pause(Ticks now) const {
   return acked_ > 0 && !messages_.empty() ? std::max(longest_pause_, now - waiting_since_) : longest_pause_;
 }
 
+uint64_t Requester::bytes_in_flight() const {
+  uint64_t bytes = (next_ - acked_) * parameters_->mtu;
+  for (uint32_t at = 0; at < sending_; ++at) bytes -= parameters_->mtu - messages_[at].last_payload;
+  return bytes;
+}
+
 QueuePairs::Totals Requester::totals(Ticks now) const {
   return {.retransmitted = retransmitted_, .longest_pause = to_time(longest_pause(now))};
 }

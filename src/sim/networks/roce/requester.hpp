@@ -35,6 +35,7 @@ class Requester {
   Expiry on_deadline(Ticks now);
 
   QueuePairs::Totals totals(Ticks now) const;
+  uint64_t bytes_in_flight() const;  // of payload
 
  private:
   struct Message {

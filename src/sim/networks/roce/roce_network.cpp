@@ -5,6 +5,7 @@
 #include "sim/networks/roce/roce_network.hpp"
 
 #include "sim/core/mail_forwarder.hpp"
+#include "sim/core/watcher.hpp"
 #include "sim/core/workers.hpp"
 #include "sim/networks/roce/nic.hpp"
 #include "sim/networks/roce/switch.hpp"
@@ -25,7 +26,7 @@ Ticks shortest_lookahead(const World& world) {
   return shortest;
 }
 
-class RoceNetwork final : public Network {
+class RoceNetwork final : public WatchableNetwork {
  public:
   explicit RoceNetwork(World& world);
 
@@ -37,6 +38,11 @@ class RoceNetwork final : public Network {
   void advance(Ticks start, Ticks end) override;
   void finish(Ticks now, results::Results& results) override;
   void settle() override;
+  uint32_t station_holding(fabric::PortId port) const override { return station_of(topology_, port.node); }
+  results::PortReading read(fabric::PortId port, Ticks now) const override;
+  const Application* application(uint32_t nic) const override {
+    return nics_[nic] ? &nics_[nic]->application() : nullptr;
+  }
 
  private:
   // Sharing out fewer packets than this costs more than it saves.
@@ -145,11 +151,12 @@ void RoceNetwork::change(const LinkChange& change) {
 
 void RoceNetwork::apply(const LinkChange& change) {
   const fabric::Node node = change.port.node;
+  const uint32_t station = station_of(topology_, node);
+  if (world_.watcher != nullptr) world_.watcher->sample_until(station, change.time, [](Ticks /*reached*/) {});
   if (node.tier == Tier::nic) {
     nic_at(node.index).change(change);
     return wake_nic(node.index);
   }
-  const uint32_t station = station_of(topology_, node);
   Context own = context(0);
   switch_at(station).change(change, own);
   station_wakes_[station] = switch_at(station).next_event();
@@ -180,8 +187,12 @@ void RoceNetwork::run_phase(Phase& phase, Ticks until) {
     if (due(station) < until) tasks_.push_back(station);
   }
   const bool shared = phase.packets >= kWorthSharing || world_.options.share_small_windows;
-  workers_.run(static_cast<uint32_t>(tasks_.size()), shared,
-               [this, until](uint32_t task, unsigned thread) { run_station(tasks_[task], until, thread); });
+  workers_.run(static_cast<uint32_t>(tasks_.size()), shared, [this, until](uint32_t task, unsigned thread) {
+    const uint32_t station = tasks_[task];
+    if (world_.watcher != nullptr) [[unlikely]]
+      world_.watcher->sample_until(station, until, [&](Ticks time) { run_station(station, time, thread); });
+    run_station(station, until, thread);
+  });
   phase.packets = 0;
   for (Load& load : loads_) phase.packets += std::exchange(load.packets, 0);
 }
@@ -218,6 +229,15 @@ Ticks RoceNetwork::run_nics(uint32_t leaf, std::span<const Packet> arrivals, Tic
     next = std::min(next, nic_wakes_[index]);
   }
   return next;
+}
+
+results::PortReading RoceNetwork::read(fabric::PortId port, Ticks now) const {
+  if (port.node.tier == Tier::nic) {
+    const std::unique_ptr<Nic>& nic = nics_[port.node.index];
+    return nic ? nic->read_port(now, port.node.plane) : results::PortReading{};
+  }
+  const std::unique_ptr<Switch>& node = switches_[station_holding(port)];
+  return node ? node->read_port(now, port.number) : results::PortReading{};
 }
 
 results::Packets RoceNetwork::in_flight() const {

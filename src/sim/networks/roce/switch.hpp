@@ -26,6 +26,9 @@ class Switch {
 
   void add_waiting(results::Packets& packets) const;
   void report_links(Ticks now, std::vector<results::Link>& links) const;
+  results::PortReading read_port(Ticks now, uint32_t number) const {
+    return ports_[number].link.read(now, ports_[number].data_bytes);
+  }
 
  private:
   struct Port {

@@ -86,12 +86,18 @@ class Transmitter {
   }
 
   void report(Ticks now, fabric::PortId port, std::vector<results::Link>& links) const {
-    const Ticks paused = paused_ - std::max(paused_until_ - now, Ticks{});
     if (counters_.packets > 0 || counters_.dropped() > 0)
-      links.push_back({port, settings_->rate, counters_, std::max(paused, Ticks{})});
+      links.push_back({port, settings_->rate, counters_, paused_by(now)});
+  }
+  results::PortReading read(Ticks now, uint64_t queue) const {
+    return results::reading_of(counters_, queue, paused_by(now));
   }
 
  private:
+  Ticks paused_by(Ticks now) const {
+    return std::max(paused_ - std::max(paused_until_ - now, Ticks{}), Ticks{});
+  }
+
   void occupy(Ticks now, uint32_t size) {
     link_.idle_until(now);
     link_.occupy(size + settings_->overhead);
