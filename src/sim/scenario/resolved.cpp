@@ -49,6 +49,9 @@ void fill_in_transport(Setting table, const Transport& transport) {
   fill_in(table, "evs", settings.evs);
   fill_in(table, "spare_evs", settings.spare_evs);
   fill_in(table, "sack_interval", settings.sack_interval);
+  fill_in(table, "measure_rate", settings.measure_rate);
+  fill_in(table, "jitter", "0s");
+  fill_in(table, "burst", settings.burst);
 }
 
 }  // namespace

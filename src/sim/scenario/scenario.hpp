@@ -33,6 +33,12 @@ struct MrcSettings {
   std::optional<uint32_t> window;  // the largest, in bytes; 1.5 round trips at the NIC's rate
   std::optional<uint8_t> mpr;      // in units of 128 PSNs; enough for eight round trips, and at least 16
   uint32_t sack_interval = 16384;  // bytes received between SACKs
+
+  // A software device differs from a NIC in these.
+  bool measure_rate = false;  // a QP is not told its rate and base RTT
+  Duration jitter{};          // that the protocol allows for
+  uint32_t burst = 1;         // packets in a row on one path
+  Duration burst_time{};      // zero for no bound
 };
 
 enum class TransportKind : uint8_t { mrc, roce };

@@ -26,6 +26,19 @@ void read_evs(const Setting& table, MrcSettings& settings) {
   }
 }
 
+void read_device(const Setting& table, MrcSettings& settings) {
+  const auto read_short_time = [&](std::string_view key, Duration& time) {
+    const auto setting = table.find(key);
+    if (!setting) return;
+    time = setting->duration();
+    if (time > 1s) setting->fail("out of range; the most is 1s");
+  };
+  if (const auto measure = table.find("measure_rate")) settings.measure_rate = measure->boolean();
+  if (const auto burst = table.find("burst")) settings.burst = burst->integer<uint32_t>(1, 1024);
+  read_short_time("jitter", settings.jitter);
+  read_short_time("burst_time", settings.burst_time);
+}
+
 MrcSettings read_mrc(const Setting& table) {
   MrcSettings settings;
   const auto read_flag = [&](std::string_view key, bool& flag) {
@@ -37,6 +50,7 @@ MrcSettings read_mrc(const Setting& table) {
   read_flag("nscc", settings.nscc);
   read_flag("timestamps", settings.timestamps);
   read_evs(table, settings);
+  read_device(table, settings);
   if (const auto window = table.find("window"))
     settings.window = static_cast<uint32_t>(read_size(*window, 1, kLargestWindow));
   if (const auto mpr = table.find("mpr")) settings.mpr = mpr->integer<uint8_t>(1, 255);
@@ -57,7 +71,8 @@ Transport read_transport(const Setting& table) {
       misplaced->fail(fmt::format("this belongs in [transport.roce], as transport.roce.{}", key));
   }
   table.allow_only({"kind", "qps", "timeout", "spraying", "ecn_steering", "fate_sharing", "nscc",
-                    "timestamps", "evs", "spare_evs", "window", "mpr", "sack_interval", "roce"});
+                    "timestamps", "evs", "spare_evs", "window", "mpr", "sack_interval", "measure_rate",
+                    "jitter", "burst", "burst_time", "roce"});
   Transport transport{.mrc = read_mrc(table)};
   if (const auto kind = table.find("kind"))
     transport.kind = static_cast<TransportKind>(kind->choice({"mrc", "roce"}));

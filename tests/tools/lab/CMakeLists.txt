@@ -6,6 +6,9 @@ function(lab_test name case)
     TIMEOUT 300 SKIP_RETURN_CODE 77 ENVIRONMENT "MRC=$<TARGET_FILE:mrc>;${ARGN}")
 endfunction()
 
+add_test(NAME Lab.Prediction COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_prediction.py)
+set_tests_properties(Lab.Prediction PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77 ENVIRONMENT "MRC=$<TARGET_FILE:mrc>")
+
 lab_test(BadInput BadInput)
 lab_test(Memory Memory)
 lab_test(Veth Veth)

@@ -23,6 +23,8 @@ constexpr uint32_t kDeepQueue = 1 << 20;
 engine::NicConfig nic_config(const World& world) {
   const scenario::MrcSettings& settings = world.scenario.transport.mrc;
   return {.ports = world.topology.planes(),
+          .burst = {.packets = settings.burst, .time = settings.burst_time},
+          .jitter = settings.jitter,
           .sack_threshold = std::max(settings.sack_interval, 1U) - 1,
           .steer_by_ecn = settings.ecn_steering,
           .share_fate = settings.fate_sharing,
@@ -48,7 +50,10 @@ engine::QpConfig qp_config(const World& world) {
   qp.timestamps = settings.timestamps;
   qp.congestion = {
       .line_rate = rate, .base_rtt = round_trip, .nscc = settings.nscc, .trimming = fabric.trimming};
-  if (settings.window) {
+  if (settings.measure_rate) {
+    qp.congestion.line_rate = 0;
+    qp.congestion.max_window = settings.window.value_or(qp.congestion.max_window);
+  } else if (settings.window) {
     auto nscc = engine::NsccParameters::derive(
         rate, round_trip, engine::nominal_size(world.mtu + wire::kMaxWriteOverhead), fabric.trimming);
     nscc.max_window = static_cast<float>(*settings.window);
