@@ -68,7 +68,7 @@ def _simulate(mrc: str, seed: int, faults: dict[str, Fault]) -> Any:
 @functools.cache
 def _figures(mrc: str, sets: int) -> dict[str, float]:
     """The runs are seeded, so repeating them would tell nothing more."""
-    exact = accused = 0
+    exact = false_positives = 0
     share = cpu_s = 0.0
     delays: dict[str, list[float]] = {"dead": [], "lossy": []}
     for seed in range(1, sets + 1):
@@ -76,14 +76,15 @@ def _figures(mrc: str, sets: int) -> dict[str, float]:
         result = _simulate(mrc, seed, faults)
         suspects = result["suspects"]
         exact += {suspect["where"] for suspect in suspects} == set(faults)
-        # An accusation counts even if it was withdrawn.
-        accused += sum(each["where"] not in faults for each in suspects + result["mapper"]["lifted"])
+        # A false positive counts even if it was lifted.
+        false_positives += sum(each["where"] not in faults for each in suspects + result["mapper"]["lifted"])
         share = max(share, result["mapper"]["busiest_link_share"])
         cpu_s += result["run"]["cpu_s"]
         for suspect in suspects:
             if fault := faults.get(suspect["where"]):
                 delays["lossy" if fault.kind == "loss" else "dead"].append(suspect["named_us"] - fault.at_us)
-    figures = {"exact": 100 * exact / sets, "accused": accused, "probe_share": 100 * share, "cpu_s": cpu_s}
+    figures = {"exact": 100 * exact / sets, "false_positives": false_positives, "probe_share": 100 * share,
+               "cpu_s": cpu_s}
     for name, times in delays.items():
         figures |= {f"{name}_p50_us": statistics.median(times), f"{name}_max_us": max(times)}
     return figures

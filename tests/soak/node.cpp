@@ -72,10 +72,10 @@ class Sorter {
     }
   }
 
-  std::optional<Completion> next(uint32_t connection, Duration patience) {
+  std::optional<Completion> next(uint32_t connection, Duration timeout) {
     std::unique_lock lock(mutex_);
     std::deque<Completion>& queue = waiting_[connection];
-    if (!arrived_.wait_for(lock, patience, [&] { return !queue.empty(); })) return std::nullopt;
+    if (!arrived_.wait_for(lock, timeout, [&] { return !queue.empty(); })) return std::nullopt;
     const Completion completion = queue.front();
     queue.pop_front();
     return completion;

@@ -100,8 +100,8 @@ void KeyAgreement::on_deadline(Time now) {
     const engine::Qp& qp = *nic_.find_qp(qpn);
     const Call& call = state.call.value();
     const bool holds_write = call.holds_write;
-    const Duration patience = holds_write ? stall_timeout_of(qp.config().retry) : kLongestIdleCall;
-    if (qp.failure() == Status::success && now - call.began < patience) {
+    const Duration timeout = holds_write ? stall_timeout_of(qp.config().retry) : kLongestIdleCall;
+    if (qp.failure() == Status::success && now - call.began < timeout) {
       try_again(now, qp.config(), state);
       continue;
     }

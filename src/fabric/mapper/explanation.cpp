@@ -227,7 +227,7 @@ void Explanation::improve() {
   for (int pass = 0; pass < kMostPasses && extend(candidates); ++pass) refit();
 }
 
-// Greed favours one large part over a few small ones, so the search is repeated with the large ones barred.
+// Greed favours one large part over a few small ones, so the search is repeated with the large ones left out.
 double Explanation::challenge(Part part) {
   std::vector<Part> rivals;
   for (const Sighting& each : sightings_of(part)) {

@@ -9,7 +9,7 @@
 namespace mrc::mapper {
 namespace {
 
-// Odds, as logarithms: over the best explanation without a part, to accuse it; and for its repair.
+// Odds, as logarithms: over the best explanation without a part, to name it; and for its repair.
 constexpr double kConvincing = 3 * std::numbers::ln10;
 constexpr double kClearing = 4 * std::numbers::ln10;
 
@@ -49,14 +49,13 @@ bool Inquiry::crosses(const Loop& loop, Predicate wanted) const {
   return found;
 }
 
-bool Inquiry::crosses_accused(const Loop& loop) const {
-  return crosses(loop, [&](Part part) { return accused_.contains(part); });
+bool Inquiry::crosses_named(const Loop& loop) const {
+  return crosses(loop, [&](Part part) { return named_.contains(part); });
 }
 
 // A switch that has been named gets probes enough as it is.
 void Inquiry::follow_up(const Loss& loss) {
-  if (crosses(loss.loop,
-              [&](Part part) { return parts_.is_switch_or_plane(part) && accused_.contains(part); }))
+  if (crosses(loss.loop, [&](Part part) { return parts_.is_switch_or_plane(part) && named_.contains(part); }))
     return;
   follow_until_[parts_.topology().leaf_of(loss.loop.nic())] = loss.round + kFollowUp;
 }
@@ -64,8 +63,8 @@ void Inquiry::follow_up(const Loss& loss) {
 void Inquiry::record(uint64_t round, std::span<const Loop> returned, std::vector<Loop>& lost) {
   // What a dead switch swallows says nothing of other parts, and would crowd out what does.
   const auto is_still_dead = [&](Part part) {
-    const auto found = accused_.find(part);
-    if (found == accused_.end() || !found->second.suspect.is_dead() || parts_.size(part) == 1) return false;
+    const auto found = named_.find(part);
+    if (found == named_.end() || !found->second.suspect.is_dead() || parts_.size(part) == 1) return false;
     if (found->second.passes != evidence_.passes(part)) return false;
     found->second.last_bad = round;
     return true;
@@ -75,7 +74,7 @@ void Inquiry::record(uint64_t round, std::span<const Loop> returned, std::vector
   evidence_.count(round, returned, lost);
   for (const Loop& loop : lost) {
     follow_up({round, loop});
-    has_news_ = has_news_ || !crosses_accused(loop);
+    has_news_ = has_news_ || !crosses_named(loop);
   }
 }
 
@@ -86,7 +85,7 @@ bool Inquiry::is_due(uint64_t round) const {
 
 void Inquiry::forget_old(uint64_t round) {
   std::erase_if(relapses_, [&](const auto& entry) {
-    return !accused_.contains(entry.first) &&
+    return !named_.contains(entry.first) &&
            round - entry.second.cleared > std::max(memory_, uint64_t{hold_} << kMostDoublings);
   });
   const std::vector<Loss>& losses = evidence_.losses();
@@ -121,19 +120,19 @@ std::map<Part, Inquiry::Record> Inquiry::records_of(const Explanation& explanati
 
 // Each loss starts another clean run that might be long by chance, so the bar rises with their number.
 bool Inquiry::is_over(Part part, const Record& record, uint64_t round) const {
-  const auto accused = accused_.find(part);
+  const auto named = named_.find(part);
   const auto relapses = relapses_.find(part);
-  const uint64_t last = std::max(record.last, accused == accused_.end() ? 0 : accused->second.last_bad);
+  const uint64_t last = std::max(record.last, named == named_.end() ? 0 : named->second.last_bad);
   const uint64_t hold = uint64_t{hold_} << (relapses == relapses_.end() ? 0 : relapses->second.count);
   return round - last >= hold && record.support.recovery >= kClearing + std::log1p(record.losses);
 }
 
-std::vector<Part> Inquiry::convict(Explanation& explanation, uint64_t round) {
-  std::vector<Part> convicted;
+std::vector<Part> Inquiry::confirm(Explanation& explanation, uint64_t round) {
+  std::vector<Part> confirmed;
   std::set<Part> tried;
   for (bool changed = true; std::exchange(changed, false);) {
     for (const auto& [part, record] : records_of(explanation)) {
-      if (accused_.contains(part) ||
+      if (named_.contains(part) ||
           record.rounds < (parts_.is_plane(part) ? kLeastRoundsOfPlane : kLeastRounds) ||
           is_over(part, record, round))
         continue;
@@ -143,12 +142,12 @@ std::vector<Part> Inquiry::convict(Explanation& explanation, uint64_t round) {
       }
       if (!tried.insert(part).second) continue;
       const double lead = explanation.challenge(part);
-      if (lead >= (record.rounds < kRoundsOfDoubt ? kConvincing : 0)) convicted.push_back(part);
+      if (lead >= (record.rounds < kRoundsOfDoubt ? kConvincing : 0)) confirmed.push_back(part);
       changed = lead < 0;
       if (changed) break;
     }
   }
-  return convicted;
+  return confirmed;
 }
 
 void Inquiry::clear(Part part, uint64_t round) {
@@ -156,7 +155,7 @@ void Inquiry::clear(Part part, uint64_t round) {
     // What a smaller suspect may have lost stays, as its evidence.
     return crosses(loss.loop, [&](Part other) { return other == part; }) &&
            !crosses(loss.loop, [&](Part other) {
-             return parts_.size(other) < parts_.size(part) && accused_.contains(other);
+             return parts_.size(other) < parts_.size(part) && named_.contains(other);
            });
   });
   std::erase_if(episodes_, [&](const Episode& episode) { return episode.part == part; });
@@ -166,16 +165,16 @@ void Inquiry::clear(Part part, uint64_t round) {
 
 // An episode ends at a loss, which overstates its rate, so the probes since count too until they hint at a
 // repair.
-void Inquiry::update(Part part, const Record& record, Accused& accused) const {
+void Inquiry::update(Part part, const Record& record, Named& named) const {
   constexpr double kHint = 3;
   const Support& support = record.support;
   double hazard = record.latest.hazard;
   if (support.recovery < kHint && support.passes > 0)
     hazard *= support.passes / (1.0 * support.passes + support.passes_since);
-  accused.suspect.loss = support.passes == 0 ? 1 : -std::expm1(-hazard);
-  accused.suspect.lost = static_cast<uint64_t>(std::llround(record.losses));
-  accused.suspect.evidence = record.gain / std::numbers::ln10;
-  accused.passes = evidence_.passes(part) - support.passes_since;
+  named.suspect.loss = support.passes == 0 ? 1 : -std::expm1(-hazard);
+  named.suspect.lost = static_cast<uint64_t>(std::llround(record.losses));
+  named.suspect.evidence = record.gain / std::numbers::ln10;
+  named.passes = evidence_.passes(part) - support.passes_since;
 }
 
 bool Inquiry::weigh(uint64_t round, Time now, std::vector<Suspect>& lifted) {
@@ -183,31 +182,31 @@ bool Inquiry::weigh(uint64_t round, Time now, std::vector<Suspect>& lifted) {
   has_news_ = false;
   forget_old(round);
   // A guess that was kept would hold on to its losses against a better one.
-  std::erase_if(episodes_, [&](const Episode& episode) { return !accused_.contains(episode.part); });
+  std::erase_if(episodes_, [&](const Episode& episode) { return !named_.contains(episode.part); });
   Explanation explanation{parts_, evidence_, episodes_};
   explanation.improve();
-  const std::vector<Part> convicted = convict(explanation, round);
+  const std::vector<Part> confirmed = confirm(explanation, round);
   episodes_ = explanation.episodes();
   const std::map<Part, Record> records = records_of(explanation);
 
   bool changed = false;
-  for (const Part part : convicted) {
+  for (const Part part : confirmed) {
     if (!records.contains(part)) continue;
-    accused_[part].suspect = {.where = parts_.element(part, plane_), .named = now};
+    named_[part].suspect = {.where = parts_.element(part, plane_), .named = now};
     changed = true;
   }
   std::set<Part> over;
   doubts_.clear();
   for (const auto& [part, record] : records) {
-    const auto accused = accused_.find(part);
-    if (accused != accused_.end()) update(part, record, accused->second);
-    if (accused == accused_.end() && record.rounds >= kLeastRounds && !is_over(part, record, round))
+    const auto named = named_.find(part);
+    if (named != named_.end()) update(part, record, named->second);
+    if (named == named_.end() && record.rounds >= kLeastRounds && !is_over(part, record, round))
       doubts_.push_back(parts_.element(part, plane_));
     // A burst that was over before it could be named must not colour the part's next one either.
-    if ((accused != accused_.end() || record.losses >= kLossesOfBurst) && is_over(part, record, round))
+    if ((named != named_.end() || record.losses >= kLossesOfBurst) && is_over(part, record, round))
       over.insert(part);
   }
-  std::erase_if(accused_, [&](const auto& entry) {
+  std::erase_if(named_, [&](const auto& entry) {
     const bool repaired = over.contains(entry.first);
     if (!repaired && records.contains(entry.first)) return false;
     lifted.push_back(entry.second.suspect);
@@ -218,7 +217,7 @@ bool Inquiry::weigh(uint64_t round, Time now, std::vector<Suspect>& lifted) {
   for (const Part part : over) clear(part, round);
   unplaced_.clear();
   for (const Loss& loss : evidence_.losses()) {
-    if (!crosses_accused(loss.loop)) unplaced_.push_back(loss.loop);
+    if (!crosses_named(loss.loop)) unplaced_.push_back(loss.loop);
   }
 
   if (changed) {
@@ -229,7 +228,7 @@ bool Inquiry::weigh(uint64_t round, Time now, std::vector<Suspect>& lifted) {
 }
 
 void Inquiry::add_suspects(std::vector<Suspect>& suspects) const {
-  for (const auto& [part, accused] : accused_) suspects.push_back(accused.suspect);
+  for (const auto& [part, named] : named_) suspects.push_back(named.suspect);
 }
 
 }  // namespace mrc::mapper

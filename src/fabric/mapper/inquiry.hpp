@@ -1,6 +1,7 @@
 #pragma once
 
-// The sequential test of one plane: when to accuse a part, when to clear it, and where to look harder.
+// The sequential test of one plane: when to name a part as faulty, when to clear it, and where to look
+// harder.
 
 #include <map>
 #include <vector>
@@ -22,11 +23,11 @@ class Inquiry {
   Inquiry(const Parts& parts, uint32_t plane, const Pace& pace);
 
   // A plane without a recent loss need not be told of rounds without any.
-  bool is_open() const { return !evidence_.losses().empty() || !accused_.empty(); }
+  bool is_open() const { return !evidence_.losses().empty() || !named_.empty(); }
   void record(uint64_t round, std::span<const Loop> returned, std::vector<Loop>& lost);
   // Weighing is costly, so it waits the longer, the more there is to weigh and the less of it is news.
   bool is_due(uint64_t round) const;
-  // Returns whether anyone was accused or cleared. The cleared are added to `lifted`.
+  // Returns whether any part was named or cleared. The cleared are added to `lifted`.
   bool weigh(uint64_t round, Time now, std::vector<Suspect>& lifted);
 
   bool follows_up(uint32_t leaf, uint64_t round) const { return round < follow_until_[leaf]; }
@@ -36,7 +37,7 @@ class Inquiry {
   const std::vector<Loop>& unplaced() const { return unplaced_; }
 
  private:
-  struct Accused {
+  struct Named {
     Suspect suspect;
     uint64_t last_bad = 0;  // a round
     uint32_t passes = 0;    // when its latest episode ended
@@ -57,13 +58,13 @@ class Inquiry {
 
   template <class Predicate>
   bool crosses(const Loop& loop, Predicate wanted) const;
-  bool crosses_accused(const Loop& loop) const;
+  bool crosses_named(const Loop& loop) const;
   void follow_up(const Loss& loss);
   void forget_old(uint64_t round);
   static std::map<Part, Record> records_of(const Explanation& explanation);
   bool is_over(Part part, const Record& record, uint64_t round) const;
-  std::vector<Part> convict(Explanation& explanation, uint64_t round);
-  void update(Part part, const Record& record, Accused& accused) const;
+  std::vector<Part> confirm(Explanation& explanation, uint64_t round);
+  void update(Part part, const Record& record, Named& named) const;
   void clear(Part part, uint64_t round);
 
   const Parts& parts_;
@@ -72,7 +73,7 @@ class Inquiry {
   uint64_t memory_;  // in rounds
   Evidence evidence_;
   std::vector<Episode> episodes_;
-  std::map<Part, Accused> accused_;
+  std::map<Part, Named> named_;
   std::vector<fabric::Element> doubts_;
   std::vector<Loop> unplaced_;
   std::map<Part, Relapses> relapses_;

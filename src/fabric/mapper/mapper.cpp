@@ -93,7 +93,7 @@ void Mapper::plan(Round& round) {
 bool Mapper::judge(const Round& round, Time now) {
   totals_.rounds = round.number + 1;
   // A queue on the way down to a leaf is shared by all its NICs. What came back there is set aside with
-  // what did not, or congestion would clear the guilty.
+  // what did not, or congestion would clear a faulty part.
   std::vector<Planes> congested(topology_.leaves());
   for (size_t at = 0; at < round.agents.size(); ++at) {
     if (round.agents[at].congested != 0)

@@ -46,8 +46,8 @@ class Mapper {
 
   // Plans the next round, in the storage of an old one. Any number may be under way.
   void plan(Round& round);
-  // Rounds come back in order, each once its probes have had their time. Returns whether anyone was
-  // accused or cleared.
+  // Rounds come back in order, each once its probes have had their time. Returns whether any part was
+  // named or cleared.
   bool judge(const Round& round, Time now);
   // Weighs what is still waiting, for a last verdict.
   void conclude(Time now);

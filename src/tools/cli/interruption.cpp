@@ -21,14 +21,14 @@ std::atomic<const char*> deferred_notice{""};
 std::atomic<Clock::time_point> first_signal{Clock::time_point::max()};
 
 // Signals often come in pairs: timeout(1) sends one to the child and one to its group.
-bool is_impatient() {
+bool is_second_signal() {
   const Clock::time_point now = Clock::now();
   Clock::time_point first = Clock::time_point::max();
   return !first_signal.compare_exchange_strong(first, now) && now - first > 1s;
 }
 
 void on_signal(int /*number*/) {
-  if (std::atomic<bool>* flag = deferred_flag.load(); flag != nullptr && !is_impatient()) {
+  if (std::atomic<bool>* flag = deferred_flag.load(); flag != nullptr && !is_second_signal()) {
     const std::string_view notice = deferred_notice.load();
     const int interrupted_errno = errno;
     if (!flag->exchange(true) && !notice.empty())

@@ -327,16 +327,16 @@ TEST_F(Verbs, ProgramsThatAskForSymbolsByVersionGetOurs) {
 
 TEST(WaitPredictor, IsExpectedOfAProgramThatStopsPollingAfterItsWriteAndOfNoOther) {
   const auto after_rounds = [](unsigned empty_polls, bool receives) {
-    verbs::WaitPredictor absence;
+    verbs::WaitPredictor predictor;
     for (int round = 0; round < 3; ++round) {
-      absence.on_posted();
-      absence.on_polled(false, false);
-      absence.on_finished(1);
-      absence.on_polled(true, false);
-      for (unsigned count = 0; count < empty_polls; ++count) absence.on_polled(false, false);
-      if (receives) absence.on_polled(false, true);
+      predictor.on_posted();
+      predictor.on_polled(false, false);
+      predictor.on_finished(1);
+      predictor.on_polled(true, false);
+      for (unsigned count = 0; count < empty_polls; ++count) predictor.on_polled(false, false);
+      if (receives) predictor.on_polled(false, true);
     }
-    return absence;
+    return predictor;
   };
   EXPECT_TRUE(after_rounds(0, false).is_likely());
   EXPECT_TRUE(after_rounds(1, false).is_likely());

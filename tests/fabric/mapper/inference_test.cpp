@@ -227,7 +227,7 @@ TEST(Inference, AFlappingSwitchIsHeldLongerEachTimeAndTakesNoOneWithIt) {
   EXPECT_EQ(fabric.run(200), Names{});
 }
 
-TEST(Inference, OneBadRoundAccusesNobody) {
+TEST(Inference, OneBadRoundNamesNothing) {
   CoinFabric fabric{kSquare};
   fabric.set_faults({{"p0.leaf1", 1}});
   fabric.run(1);
@@ -236,7 +236,7 @@ TEST(Inference, OneBadRoundAccusesNobody) {
   EXPECT_EQ(fabric.lifted(), Names{});
 }
 
-TEST(Inference, CongestionNeitherAccusesNorClears) {
+TEST(Inference, CongestionNeitherNamesNorClears) {
   CoinFabric fabric{kSquare};
   fabric.set_faults({{"nic3.p0", 1}});
   ASSERT_EQ(fabric.run(10), Names{"nic3.p0"});

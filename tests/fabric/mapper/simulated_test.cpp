@@ -111,7 +111,7 @@ TEST(SimulatedMapper, NeverDeniesTheOnlyWay) {
   EXPECT_EQ(to_string(results.mapping.value().suspects.at(0).where), "nic40.p0");
 }
 
-TEST(SimulatedMapper, AccusesNothingUnderAnIncastThatOverflowsPriorityQueues) {
+TEST(SimulatedMapper, NamesNothingUnderAnIncastThatOverflowsPriorityQueues) {
   for (const char* buffer :
        {"fabric.control_buffer=1MiB", "fabric.control_buffer=30kB", "fabric.control_buffer=1kB"}) {
     const results::Results results = sim::simulate(scenario::parse(R"(

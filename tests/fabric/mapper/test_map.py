@@ -89,7 +89,7 @@ class Veth(unittest.TestCase):
         lab = Lab(self).up(scenario=FABRIC)
         receiver = lab.start("exec", "nic3", "--", "sh", "-c", "mrc recv - --listen nic3 >/dev/null")
         receiver.stderr.readline()
-        # A trickle, which leaves the machine time for other tests.
+        # A low rate, which leaves the machine time for other tests.
         lab.start("exec", "nic0", "--", "sh", "-c",
                   "while head -c 200000 /dev/zero; do sleep 0.05; done | mrc send - --to nic3")
         watch = start_map(lab, "--watch", "--hold", "100ms", "--duration", f"{LIMIT_S}s", *QUICK)

@@ -17,7 +17,7 @@ using wire::TrafficClass;
 using wire::Trim;
 using Picoseconds = std::chrono::duration<int64_t, std::pico>;
 
-struct Serializer {
+struct TestPacket {
   int id = 0;
   uint32_t size = 1000;
   TrafficClass traffic_class = TrafficClass::trimmable;
@@ -30,35 +30,33 @@ struct Link {
   explicit Link(const PortSettings& initial, bool last_hop = false, uint64_t seed = 1)
       : settings(initial), port(settings, last_hop, seed) {}
 
-  static uint32_t size(const Serializer& serializer) { return serializer.size; }
-  static bool is_control(const Serializer& serializer) {
-    return serializer.traffic_class >= TrafficClass::trimmed;
-  }
-  static bool mark(Serializer& serializer) { return serializer.marked = true; }
-  static bool trim(Serializer& serializer, Trim where) {
-    if (serializer.traffic_class != TrafficClass::trimmable) return false;
-    serializer = {serializer.id, 100,
-                  where == Trim::last_hop ? TrafficClass::trimmed_last_hop : TrafficClass::trimmed};
+  static uint32_t size(const TestPacket& packet) { return packet.size; }
+  static bool is_control(const TestPacket& packet) { return packet.traffic_class >= TrafficClass::trimmed; }
+  static bool mark(TestPacket& packet) { return packet.marked = true; }
+  static bool trim(TestPacket& packet, Trim where) {
+    if (packet.traffic_class != TrafficClass::trimmable) return false;
+    packet = {packet.id, 100,
+              where == Trim::last_hop ? TrafficClass::trimmed_last_hop : TrafficClass::trimmed};
     return true;
   }
-  void deliver(Serializer serializer, Ticks arrival) {
-    parcels.push_back(serializer);
-    arrivals.emplace_back(serializer.id, arrival.count());
+  void deliver(TestPacket packet, Ticks arrival) {
+    delivered.push_back(packet);
+    arrivals.emplace_back(packet.id, arrival.count());
   }
-  void drop(Serializer serializer, PortDrop reason) { drops[serializer.id] = reason; }
+  void drop(TestPacket packet, PortDrop reason) { drops[packet.id] = reason; }
 
-  void send(Ticks now, int count = 1, Serializer serializer = {}) {
+  void send(Ticks now, int count = 1, TestPacket packet = {}) {
     for (; count > 0; --count) {
-      serializer.id = sent++;
-      port.enqueue(now, serializer, *this);
+      packet.id = sent++;
+      port.enqueue(now, packet, *this);
     }
   }
   void finish() { port.drain(Ticks::max(), *this); }
 
   PortSettings settings;
-  Port<Serializer, Ticks> port;
+  Port<TestPacket, Ticks> port;
   int sent = 0;
-  std::vector<Serializer> parcels;
+  std::vector<TestPacket> delivered;
   std::vector<std::pair<int, int64_t>> arrivals;
   std::map<int, PortDrop> drops;
 };
@@ -69,7 +67,7 @@ using Drops = std::map<int, PortDrop>;
 // A byte a nanosecond.
 constexpr PortSettings kSimple{
     .rate = 8e9, .delay = 500ns, .overhead = 0, .buffer = 3000, .control_buffer = 200, .ecn = false};
-constexpr Serializer kControl{.size = 100, .traffic_class = TrafficClass::control};
+constexpr TestPacket kControl{.size = 100, .traffic_class = TrafficClass::control};
 
 PortSettings with_buffer(uint32_t buffer) {
   PortSettings settings = kSimple;
@@ -110,8 +108,8 @@ TEST(Port, LetsControlOvertakeAndDropsItWhenFullWithoutTrimOrMark) {
   link.finish();
   EXPECT_EQ(link.arrivals, (Arrivals{{0, 1500}, {3, 1600}, {4, 1700}, {1, 2700}, {2, 3700}}));
   EXPECT_EQ(link.drops, (Drops{{5, PortDrop::overflow}}));
-  EXPECT_FALSE(link.parcels[1].marked || link.parcels[2].marked);
-  EXPECT_TRUE(link.parcels[3].marked);
+  EXPECT_FALSE(link.delivered[1].marked || link.delivered[2].marked);
+  EXPECT_TRUE(link.delivered[3].marked);
   EXPECT_EQ(link.port.counters().trimmed, 0U);
 }
 
@@ -122,7 +120,7 @@ TEST(Port, TrimsWhatOverflowsAndSendsTheHeaderFirst) {
     link.send(0ns, 7);
     link.finish();
     EXPECT_EQ(link.arrivals, (Arrivals{{0, 1500}, {4, 1600}, {5, 1700}, {1, 2700}, {2, 3700}, {3, 4700}}));
-    EXPECT_EQ(link.parcels[1].traffic_class,
+    EXPECT_EQ(link.delivered[1].traffic_class,
               last_hop ? TrafficClass::trimmed_last_hop : TrafficClass::trimmed);
     EXPECT_EQ(link.drops, (Drops{{6, PortDrop::overflow}}));
     EXPECT_EQ(link.port.counters().trimmed, 3U);
@@ -183,10 +181,9 @@ TEST(Port, GivesTheSameResultsHoweverLateItIsDrainedAndLosesTrackOfNothing) {
     for (int step = 0; step < 500; ++step) {
       now += Duration{random.below(800)};
       while (prompt.port.next_departure() <= now) prompt.port.drain(prompt.port.next_departure(), prompt);
-      const Serializer serializer =
-          random.chance(0.3) ? kControl : Serializer{.size = 200 + random.below(1000)};
-      prompt.send(now, 1, serializer);
-      late.send(now, 1, serializer);
+      const TestPacket packet = random.chance(0.3) ? kControl : TestPacket{.size = 200 + random.below(1000)};
+      prompt.send(now, 1, packet);
+      late.send(now, 1, packet);
     }
     prompt.finish();
     late.finish();
@@ -194,7 +191,7 @@ TEST(Port, GivesTheSameResultsHoweverLateItIsDrainedAndLosesTrackOfNothing) {
     ASSERT_EQ(late.arrivals.size() + late.drops.size(), 500U);
     ASSERT_EQ(late.port.counters().dropped(), late.drops.size());
     for (size_t at = 1; at < late.arrivals.size(); ++at)
-      ASSERT_GE(late.arrivals[at].second - late.arrivals[at - 1].second, late.parcels[at].size);
+      ASSERT_GE(late.arrivals[at].second - late.arrivals[at - 1].second, late.delivered[at].size);
   }
 }
 
