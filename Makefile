@@ -9,7 +9,7 @@ BENCHMARKS = $(if $(wildcard build/release/bench/cmake_install.cmake),ON,OFF)
 CONFIGURE = cmake --preset release --log-level=WARNING -DMRC_TESTS=$(TESTS) -DMRC_BENCHMARKS=$(BENCHMARKS)
 BUILD = cmake --build --preset release --parallel $(JOBS)
 
-.PHONY: all demo train test test-torch test-bare sanitize tsan fuzz soak seeds bench install deb lint clean
+.PHONY: all demo train test test-torch test-bare sanitize tsan fuzz soak seeds bench install deb lint check-units clean
 .NOTPARALLEL:
 
 all:
@@ -105,6 +105,11 @@ lint:
 	@scripts/install-packages.sh build test lint mpi
 	cmake --preset lint --log-level=WARNING $(CMAKE_FLAGS)
 	JOBS=$(JOBS) scripts/lint.sh
+
+check-units:
+	@scripts/install-packages.sh build test mpi
+	cmake --preset edit --log-level=WARNING $(CMAKE_FLAGS)
+	JOBS=$(JOBS) scripts/check-units.py $(ARGS)
 
 clean:
 	rm -rf build

@@ -2,6 +2,7 @@
 
 #include "base/core/time.hpp"
 #include "base/os/deadline.hpp"
+#include "softmrc/error.hpp"
 
 namespace mrc::group {
 
