@@ -55,7 +55,6 @@ void check_refusals_change_nothing(const Bytes& bytes) {
   };
   check([](Bytes& copy) { return trim_frame(copy, {}, Trim::in_fabric).empty(); });
   check([](Bytes& copy) { return !mark_congestion(copy, {}); });
-  check([](Bytes& copy) { return decapsulate(copy, {}).empty(); });
   for (const UsidFormat format : {UsidFormat::f3216, UsidFormat::f1616})
     check([&](Bytes& copy) { return advance_destination(copy, format) == UsidStep::malformed; });
   Bytes copy = bytes;

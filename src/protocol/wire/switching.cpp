@@ -68,22 +68,4 @@ UsidStep advance_destination(std::span<uint8_t> frame, UsidFormat format) {
   return UsidStep::next_container;
 }
 
-std::span<uint8_t> decapsulate(std::span<uint8_t> frame, const DscpMap& dscps) {
-  Encapsulation headers;
-  StatedLengths lengths;
-  if (decode_encapsulation(frame, headers, lengths) != DecodeStatus::ok || !headers.envelope) return {};
-
-  uint8_t* ip = &frame[headers.ip_offset()];
-  const uint8_t outer_dscp = headers.envelope->ip.dscp;
-  const bool trimmed = dscps.trim(outer_dscp) != Trim::none;
-  const size_t end = std::min<size_t>(frame.size(), lengths.outermost_end);
-  set_dscp_and_ecn(ip, trimmed ? outer_dscp : headers.ip.dscp,
-                   headers.congested() ? Ecn::congested : headers.ip.ecn);
-  if (trimmed) set_payload_size(ip, static_cast<uint16_t>(end - headers.udp_offset()));
-
-  const auto inner = frame.first(end).subspan(headers.envelope->size());
-  encode_ethernet_header(headers.ethernet, headers.ip.version(), inner.data());
-  return inner;
-}
-
 }  // namespace mrc::wire

@@ -27,8 +27,4 @@ enum class UsidStep : uint8_t {
 // The uN behaviour, for a frame whose leading uSID is this switch's. The hop limit is left to forwarding.
 UsidStep advance_destination(std::span<uint8_t> frame, UsidFormat format);
 
-// Takes off the SRv6 envelope and carries its CE mark and trim inward. Returns the frame, which now
-// starts later, or nothing if it was not UDP in an envelope.
-std::span<uint8_t> decapsulate(std::span<uint8_t> frame, const DscpMap& dscps);
-
 }  // namespace mrc::wire

@@ -36,12 +36,6 @@ Usid usid_at(UsidFormat format, const Ipv6Bytes& container, uint32_t index) {
   return load16(container.data() + block_size(format) + index * sizeof(Usid));
 }
 
-uint32_t usid_count(UsidFormat format, const Ipv6Bytes& container) {
-  uint32_t count = 0;
-  while (usid_at(format, container, count) != 0) ++count;
-  return count;
-}
-
 bool shift_usids(UsidFormat format, std::span<uint8_t, 16> container) {
   const auto usids = container.subspan(block_size(format));
   const auto later = usids.subspan(sizeof(Usid));

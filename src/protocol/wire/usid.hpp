@@ -25,7 +25,6 @@ uint32_t locator_block(UsidFormat format, const Ipv6Bytes& container);
 
 // Index 0 is the next hop. Past the last uSID the result is 0.
 Usid usid_at(UsidFormat format, const Ipv6Bytes& container, uint32_t index);
-uint32_t usid_count(UsidFormat format, const Ipv6Bytes& container);
 
 // Drops the first uSID and moves the others up. If it is the only one, changes nothing and returns false.
 bool shift_usids(UsidFormat format, std::span<uint8_t, 16> container);

@@ -115,13 +115,11 @@ TEST(FrameDecoding, UdpPortIs4971UnlessConfigured) {
 TEST(FrameDecoding, AcceptsAPacketWithOrWithoutItsEnvelope) {
   for (const Carrier carrier : {Carrier::srv6, Carrier::srv6_with_srh, Carrier::srv6_around_ipv4}) {
     Frame frame = write_frame(carrier);
-    Bytes bytes = encode(frame);
-    EXPECT_TRUE(decoded(bytes).packet == frame.packet);
-    const auto bare = decapsulate(bytes, kDscps);
-    EXPECT_TRUE(decoded(bare).packet == frame.packet);
+    const Bytes enveloped = encode(frame);
+    EXPECT_TRUE(decoded(enveloped).packet == frame.packet);
     frame.encapsulation.envelope.reset();
-    EXPECT_EQ(to_hex(bare), to_hex(encode(frame)));
-    EXPECT_TRUE(decapsulate(bare, kDscps).empty());
+    const Bytes bare = encode(frame);
+    EXPECT_TRUE(decoded(bare).packet == frame.packet);
   }
 }
 
@@ -280,14 +278,18 @@ TEST(Marking, TheOuterHeaderDecides) {
   EXPECT_EQ(decoded(encode(frame)).trim, Trim::none);
 }
 
-TEST(Marking, MarksAndTrimsSurviveDecapsulation) {
+TEST(Marking, MarksAndTrimsAreReadAlikeWithAndWithoutAnEnvelope) {
   for (const Carrier carrier : {Carrier::srv6_with_srh, Carrier::srv6_around_ipv4}) {
     Bytes bytes = encode(write_frame(carrier));
     Bytes bare = encode(write_frame(carrier == Carrier::srv6_with_srh ? Carrier::ipv6 : Carrier::ipv4));
     ASSERT_TRUE(mark_congestion(bytes, kDscps) && mark_congestion(bare, kDscps));
     EXPECT_TRUE(decoded(bytes).encapsulation.congested() && decoded(bare).encapsulation.congested());
     bytes = trimmed(bytes);
-    EXPECT_EQ(to_hex(decapsulate(bytes, kDscps)), to_hex(trimmed(bare)));
+    bare = trimmed(bare);
+    EXPECT_NE(decoded(bytes).trim, Trim::none);
+    EXPECT_EQ(decoded(bytes).trim, decoded(bare).trim);
+    EXPECT_EQ(decoded(bytes).encapsulation.congested(), decoded(bare).encapsulation.congested());
+    EXPECT_TRUE(decoded(bytes).packet == decoded(bare).packet);
   }
 }
 
@@ -312,7 +314,8 @@ TEST(Usid, FullContainersShiftToTheirLastHop) {
     Ipv6Bytes container = make_container(format, 0xfd00, {hops.data(), count});
     for (uint32_t hop = 0; hop < count; ++hop) {
       EXPECT_EQ(usid_at(format, container, 0), hops[hop]);
-      EXPECT_EQ(usid_count(format, container), count - hop);
+      EXPECT_EQ(usid_at(format, container, count - hop - 1), hops[count - 1]);
+      EXPECT_EQ(usid_at(format, container, count - hop), 0);
       EXPECT_EQ(shift_usids(format, container), hop + 1 < count);
       EXPECT_EQ(locator_block(format, container), 0xfd00U);
     }

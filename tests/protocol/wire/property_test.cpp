@@ -173,7 +173,6 @@ TEST(FrameProperty, DamagedFramesAreSafeAndARefusalChangesNothing) {
       if (!act(bytes)) RC_ASSERT(to_hex(bytes) == to_hex(damaged));
     };
     acts_or_keeps([](Bytes& bytes) { return !trim_frame(bytes, {}, Trim::in_fabric).empty(); });
-    acts_or_keeps([](Bytes& bytes) { return !decapsulate(bytes, {}).empty(); });
     acts_or_keeps([](Bytes& bytes) { return mark_congestion(bytes, {}); });
     acts_or_keeps([](Bytes& bytes) {
       return advance_destination(bytes, UsidFormat::f1616) <= UsidStep::next_container;
