@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstdlib>
 
+#include "base/core/number.hpp"
 #include "base/core/random.hpp"
 #include "base/core/suggest.hpp"
 #include "base/os/host_port.hpp"
@@ -41,12 +41,11 @@ std::string launcher_variable(const char* name) {
 
 int launcher_number(const char* name, int least, int most) {
   const std::string text = launcher_variable(name);
-  int number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc{} || end != text.data() + text.size() || number < least || number > most)
+  const auto number = to_number<int>(text);
+  if (!number || *number < least || *number > most)
     throw BadInput(
         fmt::format("{} is {}, but must be a number from {} to {}", name, in_quotes(text), least, most));
-  return number;
+  return *number;
 }
 
 // "gpu[07-09,12]-ib,cpu1" begins with gpu07-ib.

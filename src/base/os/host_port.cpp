@@ -5,9 +5,9 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <memory>
 
+#include "base/core/number.hpp"
 #include "base/os/file_descriptor.hpp"
 #include "softmrc/rendezvous.hpp"
 
@@ -19,11 +19,8 @@ namespace {
 }
 
 uint16_t parse_port(std::string_view address, std::string_view digits) {
-  uint16_t port = 0;
-  const char* const last = digits.data() + digits.size();
-  const auto [end, error] = std::from_chars(digits.data(), last, port);
-  if (error != std::errc{} || end != last) reject(address, "the port must be a number up to 65535");
-  return port;
+  if (const auto port = to_number<uint16_t>(digits)) return *port;
+  reject(address, "the port must be a number up to 65535");
 }
 
 bool is_number(std::string_view text) { return text.find_first_not_of("0123456789") == text.npos; }

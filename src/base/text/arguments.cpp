@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 
+#include "base/core/number.hpp"
 #include "base/core/units.hpp"
 #include "softmrc/error.hpp"
 
@@ -23,13 +23,9 @@ std::vector<std::string> split_list(const std::string& text, char separator) {
 }
 
 uint64_t parse_whole_number(std::string_view text, uint64_t least, uint64_t most) {
-  uint64_t value = 0;
-  const char* const last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, value);
-  if (error != std::errc{} || end != last || value < least || value > most) {
-    throw BadInput(fmt::format("'{}' is not a whole number from {} to {}", text, least, most));
-  }
-  return value;
+  const auto value = to_number<uint64_t>(text);
+  if (value && *value >= least && *value <= most) return *value;
+  throw BadInput(fmt::format("'{}' is not a whole number from {} to {}", text, least, most));
 }
 
 Duration parse_duration_within(std::string_view text, Duration least, Duration most, std::string_view range) {

@@ -10,10 +10,10 @@
 // A field is a number, an enumerator, a Duration, text, a list of fields or another message.
 
 #include <algorithm>
-#include <charconv>
 #include <ranges>
 #include <type_traits>
 
+#include "base/core/number.hpp"
 #include "base/core/time.hpp"
 #include "base/text/json.hpp"
 #include "softmrc/error.hpp"
@@ -93,9 +93,7 @@ class MessageReader {
     } else if constexpr (std::is_enum_v<T>) {
       value = static_cast<T>(read<std::underlying_type_t<T>>(json));
     } else if constexpr (std::is_integral_v<T>) {
-      const std::string text = json.text();  // a double would round it
-      const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-      require(error == std::errc{} && end == text.data() + text.size());
+      value = present(to_number<T>(json.text()));  // a double would round it
     } else if constexpr (std::ranges::range<T>) {
       const std::vector<Json> items = json.items();
       if constexpr (requires { value.resize(0); }) value.resize(items.size());

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 
+#include "base/core/number.hpp"
 #include "base/text/words.hpp"
 #include "protocol/wire/bytes.hpp"
 
@@ -14,12 +14,6 @@ namespace {
 constexpr std::array<std::string_view, 3> kFormatWords{"udp", "structured", "srv6"};
 constexpr size_t kHalf = sizeof(Ipv6Bytes);
 
-template <class Number>
-bool is_number(std::string_view text, Number& number, int base = 10) {
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, base);
-  return error == std::errc{} && end == text.data() + text.size();
-}
-
 bool parse_half(std::string_view text, uint8_t* half) {
   const std::optional<IpAddress> address = parse_ip_address(text);
   if (!address || address->version != IpVersion::v6) return false;
@@ -28,12 +22,12 @@ bool parse_half(std::string_view text, uint8_t* half) {
 }
 
 bool parse_value(std::string_view text, engine::EvValue& value) {
-  if (uint16_t port = 0; is_number(text, port)) {
-    value = engine::ecmp_ev(port);
+  if (const auto port = to_number<uint16_t>(text)) {
+    value = engine::ecmp_ev(*port);
     return true;
   }
-  if (uint32_t bits = 0; text.starts_with("0x") && is_number(text.substr(2), bits, 16)) {
-    value = engine::structured_ev(bits);
+  if (const auto bits = text.starts_with("0x") ? to_number<uint32_t>(text.substr(2), 16) : std::nullopt) {
+    value = engine::structured_ev(*bits);
     return true;
   }
   const size_t plus = text.find('+');
@@ -77,12 +71,15 @@ std::string to_string(const Ev& ev, EvFormat format) {
 Ev parse_ev(std::string_view text) {
   Ev ev;
   const size_t slash = text.find('/');
-  if (!text.starts_with('p') || slash == text.npos || !is_number(text.substr(1, slash - 1), ev.plane) ||
-      ev.plane >= engine::kMaxPlanes || !parse_value(text.substr(slash + 1), ev.value)) {
+  const auto plane = text.starts_with('p') && slash != text.npos
+                         ? to_number<uint8_t>(text.substr(1, slash - 1))
+                         : std::nullopt;
+  if (!plane || *plane >= engine::kMaxPlanes || !parse_value(text.substr(slash + 1), ev.value)) {
     throw BadInput(
         fmt::format("'{}' is not an EV, such as p0/61000, p0/0x0001ee48 or p0/5f00:2:400:801:401:c00::",
                     printable_name(text)));
   }
+  ev.plane = *plane;
   return ev;
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/core/number.hpp"
 #include "base/text/json.hpp"
 #include "base/text/setting.hpp"
 #include "device/control/profiles.hpp"
@@ -74,11 +75,8 @@ std::string drain_text(const Drain& drain) {
 }
 
 ProfileId read_id(const Setting& setting) {
-  const std::string text = setting.text();
-  ProfileId id = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), id);
-  if (error != std::errc{} || end != text.data() + text.size()) setting.fail("it is not a profile id");
-  return id;
+  if (const auto id = to_number<ProfileId>(setting.text())) return *id;
+  setting.fail("it is not a profile id");
 }
 
 ProfileState read_profile_state(const Setting& table) {

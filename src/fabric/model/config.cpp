@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <charconv>
 #include <cmath>
 
+#include "base/core/number.hpp"
 #include "base/core/units.hpp"
 #include "base/text/enabled_tables.hpp"
 #include "fabric/model/dscp_settings.hpp"
@@ -203,10 +203,8 @@ Fault read_fault(const Setting& table, const FabricConfig& config) {
 
 double parse_ratio(std::string_view text) {
   const auto number = [](std::string_view digits) {
-    double value = 0;
-    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
-    if (error != std::errc{} || end != digits.end() || !(value > 0) || !std::isfinite(value))
-      throw BadInput("expected a ratio such as 2 or \"2:1\"");
+    const double value = to_number<double>(digits).value_or(0);
+    if (!(value > 0) || !std::isfinite(value)) throw BadInput("expected a ratio such as 2 or \"2:1\"");
     return value;
   };
   const size_t colon = text.find(':');

@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
-
 #include "base/core/mac_address.hpp"
+#include "base/core/number.hpp"
 #include "base/core/suggest.hpp"
 #include "fabric/model/element.hpp"
 #include "fabric/model/switch.hpp"
@@ -131,12 +130,8 @@ NamedPath name_address(std::string_view text) {
 
 uint32_t parse_ev(std::string_view text) {
   const bool is_hex = text.starts_with("0x") || text.starts_with("0X");
-  uint32_t ev = 0;
-  const auto [end, error] =
-      std::from_chars(text.begin() + (is_hex ? 2 : 0), text.end(), ev, is_hex ? 16 : 10);
-  if (error != std::errc{} || end != text.end())
-    throw BadInput(fmt::format("{} is not a number of up to 32 bits, such as 42 or 0xc02a", in_quotes(text)));
-  return ev;
+  if (const auto ev = to_number<uint32_t>(text.substr(is_hex ? 2 : 0), is_hex ? 16 : 10)) return *ev;
+  throw BadInput(fmt::format("{} is not a number of up to 32 bits, such as 42 or 0xc02a", in_quotes(text)));
 }
 
 NamedPath name_ev(const Configuration& configuration, const EvQuery& query) {

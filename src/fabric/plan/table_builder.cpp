@@ -3,22 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/core/mac_address.hpp"
+#include "base/core/number.hpp"
 #include "base/core/suggest.hpp"
 #include "softmrc/error.hpp"
 
 namespace mrc::plan {
-namespace {
-
-std::optional<uint32_t> whole_number(std::string_view text) {
-  uint32_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc{} && end == text.end() ? std::optional{number} : std::nullopt;
-}
-
-}  // namespace
 
 Ipv6Bytes ipv6_from(std::string_view text) {
   const std::optional<IpAddress> address = parse_ip_address(text);
@@ -29,7 +20,8 @@ Ipv6Bytes ipv6_from(std::string_view text) {
 
 fabric::Prefix prefix_from(std::string_view text) {
   const size_t slash = text.find('/');
-  const std::optional<uint32_t> length = slash == text.npos ? 128 : whole_number(text.substr(slash + 1));
+  const std::optional<uint32_t> length =
+      slash == text.npos ? 128 : to_number<uint32_t>(text.substr(slash + 1));
   if (!length || *length > 128) throw BadInput(fmt::format("{} is not an IPv6 prefix", in_quotes(text)));
   const fabric::Prefix prefix{ipv6_from(text.substr(0, slash)), static_cast<uint8_t>(*length)};
   for (uint32_t at = *length / 8; at < prefix.address.size(); ++at) {
@@ -53,7 +45,7 @@ TableBuilder::TableBuilder(uint32_t ports, uint32_t mtu, std::string_view stem, 
       ports_(ports) {}
 
 uint32_t TableBuilder::port_called(std::string_view name) const {
-  const auto number = name.starts_with(stem_) ? whole_number(name.substr(stem_.size())) : std::nullopt;
+  const auto number = name.starts_with(stem_) ? to_number<uint32_t>(name.substr(stem_.size())) : std::nullopt;
   if (!number || *number % stride_ != 0 || *number / stride_ >= ports_.size()) {
     throw BadInput(fmt::format("{0} is not a port of this switch, which has {1}0 to {1}{2}", in_quotes(name),
                                stem_, (ports_.size() - 1) * stride_));
@@ -69,7 +61,7 @@ void TableBuilder::set_mac(const MacAddress& mac) {
 
 void TableBuilder::bring_up(std::string_view port, std::string_view mtu) {
   ports_[port_called(port)].up = true;
-  if (whole_number(mtu).value_or(0) < mtu_)
+  if (to_number<uint32_t>(mtu).value_or(0) < mtu_)
     throw BadInput(fmt::format("{} has an MTU of {}, but packets need {}", port, in_quotes(mtu), mtu_));
 }
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 
 #include "base/core/mac_address.hpp"
+#include "base/core/number.hpp"
 #include "base/text/setting.hpp"
 #include "fabric/model/dscp_settings.hpp"
 #include "fabric/routes/node_routes.hpp"
@@ -24,11 +24,6 @@ const Setting::Words kForwardings{"ecmp", "structured", "srv6"};
 const Setting::Words kUsidFormats{"f3216", "f1616"};
 
 bool is_control(char letter) { return std::iscntrl(static_cast<unsigned char>(letter)) != 0; }
-
-bool parse_length(std::string_view text, uint8_t& length) {
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), length);
-  return error == std::errc{} && end == text.data() + text.size();
-}
 
 template <class Enum>
 void read_choice(const Setting& table, std::string_view key, Setting::Words words, Enum& value) {
@@ -84,9 +79,9 @@ void add_port(const Setting& table, std::vector<NodeRoutes::Port>& ports) {
 void read_peers(const Setting& setting, Route& route) {
   const std::string text = setting.text();
   const size_t slash = text.find('/');
-  if (slash == std::string::npos || !parse_length(text.substr(slash + 1), route.prefix_length) ||
-      route.prefix_length > 128)
-    setting.fail("it must be a prefix, such as fd00::/32");
+  const auto length = slash == text.npos ? std::nullopt : to_number<uint8_t>(text.substr(slash + 1));
+  if (!length || *length > 128) setting.fail("it must be a prefix, such as fd00::/32");
+  route.prefix_length = *length;
   route.prefix = parse_ipv6(setting, text.substr(0, slash));
 }
 

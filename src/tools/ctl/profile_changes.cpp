@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
 #include <cstdlib>
 
+#include "base/core/number.hpp"
 #include "base/core/units.hpp"
 #include "base/text/arguments.hpp"
 #include "base/text/words.hpp"
@@ -78,11 +78,8 @@ void imply_defaults(control::EvChange& change, const Names& evs) {
 
 uint32_t parse_word(std::string_view text) {
   if (!text.starts_with("0x")) return static_cast<uint32_t>(parse_whole_number(text, 0, UINT32_MAX));
-  uint32_t word = 0;
-  const auto [end, error] = std::from_chars(text.data() + 2, text.data() + text.size(), word, 16);
-  if (error != std::errc{} || end != text.data() + text.size())
-    throw BadInput(fmt::format("'{}' is not a number of 32 bits", printable_name(text)));
-  return word;
+  if (const auto word = to_number<uint32_t>(text.substr(2), 16)) return *word;
+  throw BadInput(fmt::format("'{}' is not a number of 32 bits", printable_name(text)));
 }
 
 engine::EvField parse_field(const std::string& text) {

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include <charconv>
 #include <cmath>
 
+#include "base/core/number.hpp"
 #include "base/core/suggest.hpp"
 #include "base/core/units.hpp"
 #include "base/text/text_file.hpp"
@@ -94,9 +94,8 @@ class PlanCommand : public ExportingCommand {
   static void declare_amount(Options& options, const char* name, const char* fallback,
                              std::optional<double>& target) {
     options.add(name, "X", fmt::format("Of one ({})", fallback), [&target](const std::string& text) {
-      double amount = 0;
-      const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), amount);
-      if (error != std::errc{} || *end != 0 || std::signbit(amount) || !(amount <= 1e10))
+      const double amount = to_number<double>(text).value_or(-1);
+      if (std::signbit(amount) || !(amount <= 1e10))
         throw BadInput(fmt::format("{} is not a plain number from 0 to 1e10", in_quotes(text)));
       target = amount;
     });
