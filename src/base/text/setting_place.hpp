@@ -1,6 +1,6 @@
 #pragma once
 
-// The inside of a Setting, which keeps toml++ out of every other layer.
+// The inside of a Setting, which keeps toml++ out of every other library.
 
 #include <toml++/toml.h>
 

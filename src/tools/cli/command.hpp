@@ -20,7 +20,7 @@ inline Exit conclude(const Output& output, std::string_view text, const Json& js
   return error.empty() ? Exit::done : Exit::failed;
 }
 
-// One subcommand of `mrc`. It turns arguments into a call on a layer below, and prints the result.
+// One subcommand of `mrc`. It turns arguments into a call on a library, and prints the result.
 class Command {
  public:
   virtual ~Command() = default;
