@@ -65,6 +65,10 @@ struct DeviceOptions {
 
   // Left automatic, MRC_ENCRYPTION decides if it is set.
   Encryption encryption = Encryption::automatic;
+  // The congestion controller and the load balancer, by name. Left empty, MRC_CONGESTION and MRC_BALANCING
+  // decide if they are set. The peer need not choose the same.
+  std::string congestion;
+  std::string balancing;
 
   // The planes that MRC_PLANES lists, else the route file that MRC_ROUTES names, else nothing.
   SOFTMRC_API static std::optional<DeviceOptions> from_environment();

@@ -187,9 +187,9 @@ int64_t Setting::whole_number(int64_t min, int64_t max) const {
   return value;
 }
 
-size_t Setting::choice(Words words) const {
+size_t Setting::choice(std::span<const std::string_view> words) const {
   const std::string word = text();
-  const auto* found = std::find(words.begin(), words.end(), word);
+  const auto found = std::find(words.begin(), words.end(), word);
   if (found == words.end()) fail(fmt::format("unknown value {}; {}", in_quotes(word), suggest(word, words)));
   return found - words.begin();
 }

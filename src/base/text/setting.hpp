@@ -49,7 +49,8 @@ class Setting {
   T integer(T min, T max) const {
     return static_cast<T>(whole_number(static_cast<int64_t>(min), static_cast<int64_t>(max)));
   }
-  size_t choice(Words words) const;  // the position in `words`
+  size_t choice(Words words) const { return choice(std::span{words.begin(), words.size()}); }
+  size_t choice(std::span<const std::string_view> words) const;  // the position in `words`
   uint64_t size() const;
   Duration duration() const;
   double rate() const;

@@ -61,6 +61,7 @@ Datapath::Datapath(const DeviceOptions& options)
     : encryption_(encryption_of(options)),
       link_(open_link(checked(options), peers_, keyring_, ingress_, statistics_)),
       nic_(nic_config(options, *link_)),
+      policy_(nic_, *link_, peers_, ingress_, algorithms_of(options)),
       interfaces_up_(engine::first_ports(nic_.config().ports)),
       ports_up_(interfaces_up_) {
   ingress_.set_admit_controller(std::bind_front(&RemoteControllers::admit, &remote_controllers_));

@@ -60,7 +60,7 @@ class Datapath {
   Ingress ingress_{peers_, keyring_, statistics_};
   std::unique_ptr<Link> link_;
   engine::Nic nic_;
-  PathPolicy policy_{nic_, *link_, peers_, ingress_};
+  PathPolicy policy_;
   RemoteControllers remote_controllers_{*link_, peers_, policy_};
   Observer observer_{nic_, peers_, policy_};
   std::unique_ptr<KeyAgreement> key_agreement_;

@@ -147,6 +147,8 @@ void PathPolicy::configure(const ProfileLease& lease, engine::QpConfig& config) 
     if (wanted.min_active != 0) paths.min_active = static_cast<uint16_t>(wanted.min_active);
     add_profile(config.peer, paths.profile);
   }
+  paths.balancer = algorithms_.balancer;
+  config.congestion.controller = algorithms_.controller;
   if (lease.cc != kDefaultProfile) tune(lease, config.congestion);
   config.paths = std::move(paths);
 }
@@ -154,7 +156,7 @@ void PathPolicy::configure(const ProfileLease& lease, engine::QpConfig& config) 
 void PathPolicy::tune(const ProfileLease& lease, engine::CongestionConfig& congestion) {
   const control::CcProfile wanted = cc_profile(state_, lease.cc);
   require_online("CC", lease.cc, wanted.state);
-  congestion.nscc = wanted.nscc;
+  congestion.controller = engine::controller_named(wanted.nscc ? "nscc" : "none");
   if (!wanted.config) return;
   Tuning& tuning = tunings_[lease.cc];
   if (tuning.hold.expired()) {

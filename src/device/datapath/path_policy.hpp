@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "device/control/state.hpp"
+#include "device/datapath/algorithms.hpp"
 #include "device/datapath/profile_lease.hpp"
 #include "device/links/common/ingress.hpp"
 #include "device/links/common/link.hpp"
@@ -18,8 +19,8 @@ class PathPolicy {
  public:
   using EvProfile = engine::EvProfile;
 
-  PathPolicy(engine::Nic& nic, Link& link, Peers& peers, Ingress& ingress)
-      : nic_(nic), link_(link), peers_(peers), ingress_(ingress) {}
+  PathPolicy(engine::Nic& nic, Link& link, Peers& peers, Ingress& ingress, Algorithms algorithms)
+      : algorithms_(algorithms), nic_(nic), link_(link), peers_(peers), ingress_(ingress) {}
 
   const control::State& state() const { return state_; }
   void set_state(control::State state);
@@ -70,6 +71,7 @@ class PathPolicy {
   void add_profile(engine::PeerId peer, const EvProfile::Pointer& profile);
   void deny(engine::PeerId id);
 
+  Algorithms algorithms_;
   engine::Nic& nic_;
   Link& link_;
   Peers& peers_;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "protocol/engine/algorithms.hpp"
 #include "protocol/engine/congestion/nscc.hpp"
 #include "protocol/engine/paths/ev_profile.hpp"
 #include "protocol/engine/types.hpp"
@@ -30,7 +31,6 @@ struct NicConfig {
   Duration jitter{};
 
   uint32_t sack_threshold = 16384 - 1;  // a SACK follows once more than this has arrived
-  uint32_t min_sack_credit = 1024;      // what a smaller packet counts as
   uint32_t max_message_size = kMaxMessageSize;
   uint32_t max_qps_with_gaps = std::numeric_limits<uint32_t>::max();  // beyond it, NO_BITMAP
   uint32_t max_completions = std::numeric_limits<uint32_t>::max();    // unpolled; beyond it, the QP fails
@@ -39,7 +39,7 @@ struct NicConfig {
   bool service_time = true;  // in endpoint responses; a QP has its own setting
   bool nack_out_of_window = false;
   bool port_status_from_bit_1 = false;  // where port 0 is in a port status mask
-  bool steer_by_ecn = true;
+  bool steer_by_ecn = true;             // otherwise balancers get no reports
   bool share_fate = true;
   bool report_paths = false;  // queue PathEvents
 };
@@ -80,15 +80,17 @@ struct PathConfig {
   uint16_t spares = 64;
   std::optional<uint16_t> min_active;  // stay in use however many look bad; by default up to 16
   uint8_t locator_bytes = 4;
+  BalancerId balancer{};
 };
 
 struct CongestionConfig {
   double line_rate = 0;      // bits a second over all planes; 0: measure it, and the base RTT too
   Duration base_rtt = 12us;  // unloaded, on the longest path; when measuring, a first guess
   uint32_t max_window = std::numeric_limits<int32_t>::max();
-  bool nscc = true;                                  // otherwise the window stays at its maximum
+  uint32_t window = 0;  // the largest, in place of 1.5 round trips at the line rate
+  ControllerId controller{};
   bool trimming = true;                              // the network trims
-  std::shared_ptr<const NsccParameters> parameters;  // null: derived from the above
+  std::shared_ptr<const NsccParameters> parameters;  // for NSCC; null: derived from the above
 };
 
 struct QpConfig {

@@ -11,7 +11,8 @@ constexpr Duration kMaxReordering = 1s;
 }  // namespace
 
 LossDetector::LossDetector(Time now, Duration base_rtt, Duration jitter)
-    : rtt_(base_rtt),
+    : least_reordering_(jitter != Duration::zero() ? jitter : base_rtt / 2),
+      rtt_(base_rtt),
       rtt_deviation_(base_rtt / 4),
       jitter_(jitter),
       reordering_(base_rtt),  // until measured, the paths may differ by as much as the longest takes
@@ -24,7 +25,8 @@ LossDetector::LossDetector(Time now, Duration base_rtt, Duration jitter)
 
 void LossDetector::derive_timeouts() {
   const Duration seen = std::max(reordering_, earlier_reordering_);
-  reordering_window_ = seen + seen / 4 + std::max(rtt_ / 2, jitter_);
+  // A near peer is behind the same switch queues as a far one.
+  reordering_window_ = seen + seen / 4 + std::max(rtt_ / 2, least_reordering_);
   // Beyond the reordering window, so that the answer settles the matter.
   probe_timeout_ = std::max(longest_rtt(), reordering_window_) + rtt_ / 8 + 64ns;
 }
@@ -75,11 +77,10 @@ void LossDetector::on_declared_lost(Time now, Seq seq, Time sent) {
   followed_sent_ = sent;
 }
 
-bool LossDetector::on_original_reported(Time now, Seq seq) {
-  if (seq != followed_ || seq < 0) return false;
+std::optional<Time> LossDetector::take_followed(Seq seq) {
+  if (seq != followed_ || seq < 0) return std::nullopt;
   followed_ = -1;
-  on_trigger(now, followed_sent_);
-  return true;
+  return followed_sent_;
 }
 
 bool LossDetector::is_overdue(Time now, const Flight& flight, Seq seq, Time evidence) const {

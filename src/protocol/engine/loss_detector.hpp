@@ -32,8 +32,9 @@ class LossDetector {
 
   // A retransmission overwrites the record of its packet, so one is followed to see whether it was needed.
   void on_declared_lost(Time now, Seq seq, Time sent);
-  // Returns whether that shows a loss to have been false.
-  bool on_original_reported(Time now, Seq seq);
+  // For a packet whose first attempt is reported: if that shows its loss to have been false, when it was
+  // sent.
+  std::optional<Time> take_followed(Seq seq);
 
   // Whether a packet that has just arrived took a whole RTT longer than those sent with it.
   bool lags(Time sent) const { return newest_delivered_ - sent > std::max(rtt_, jitter_); }
@@ -62,6 +63,7 @@ class LossDetector {
   bool is_overdue(Time now, const Flight& flight, Seq seq, Time evidence) const;
   void derive_timeouts();
 
+  Duration least_reordering_;
   Duration rtt_;
   Duration rtt_deviation_;
   Duration jitter_;

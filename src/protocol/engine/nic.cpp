@@ -169,7 +169,7 @@ bool Nic::next_reply(Time now, PortMask ready, Outgoing& out) {
     const Reply reply = state_.replies.front();
     Qp* qp =
         recent_[1] != nullptr && recent_[1]->config().qpn == reply.qpn ? recent_[1] : qps_.find(reply.qpn);
-    const PortMask planes = qp != nullptr ? qp->reverse().best_planes() : 0;
+    const PortMask planes = qp != nullptr ? qp->reverse().best_planes(reply.port) : 0;
     if (planes != 0 && (planes & ready) == 0) return false;
     state_.replies.pop_front();
     if (planes != 0 && qp->send_reply(now, reply, ready, out)) {
@@ -199,6 +199,7 @@ bool Nic::next_request(Time now, PortMask ready, Outgoing& out) {
       continue;
     }
     requester.end_burst();
+    if (wants_more && after != nullptr && requester.keeps_turn()) return true;
     if (!wants_more || after != nullptr) {
       scheduler_.take_out(*qp, before);
       if (wants_more) scheduler_.make_ready(*qp);

@@ -7,6 +7,7 @@
 #include "base/core/random.hpp"
 #include "base/core/ring.hpp"
 #include "protocol/engine/config.hpp"
+#include "protocol/engine/congestion/fair_share.hpp"
 #include "protocol/engine/counters.hpp"
 #include "protocol/engine/paths/shared_fate.hpp"
 #include "protocol/engine/regions.hpp"
@@ -81,6 +82,7 @@ struct NicState {
   Ring<PathEvent> path_events;
   Regions regions;
   SharedFate fate;
+  FairShare shares;
   std::set<std::pair<EvProfile::Pointer, unsigned>> denied_evs;
   std::vector<std::vector<DeniedEvs>> denied_by_peer;
   Counters counters;

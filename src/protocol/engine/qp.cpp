@@ -53,7 +53,7 @@ Placement Qp::on_request(Time now, const Incoming& in) {
     placement = responder_.on_request(now, in);
   }
   if (reverse_.on_request(now, in, probe != nullptr || nic_.counters.duplicates != duplicates)) {
-    nic_.replies.push({.qpn = config_.qpn, .kind = Reply::Kind::reverse_probe});
+    nic_.replies.push({.qpn = config_.qpn, .kind = Reply::Kind::reverse_probe, .port = in.port});
   }
   return placement;
 }

@@ -4,11 +4,14 @@
 
 #include <bit>
 
+#include "protocol/engine/alternative.hpp"
+
 namespace mrc::engine {
 namespace {
 
 // Of the largest window, for one burst from each ready QP. At 1,000 QPs on sockets, a turn is three packets.
 constexpr double kWindowsInARound = 4.5;
+constexpr double kLastTurnInWindows = 1.0 / 6;  // longer ones overflow the receivers where two meet
 constexpr int kRestInProbeTimeouts = 64;
 constexpr int kProbesForAPacket = 2;
 constexpr unsigned kResendsLeftToChance = 8;
@@ -21,6 +24,7 @@ Requester::Requester(Time now, const QpConfig& qp, NicState& nic, ReversePaths& 
       reverse_(reverse),
       queue_(qp, nic),
       paths_(qp, nic),
+      balancer_(make_alternative<AnyBalancer>(static_cast<size_t>(qp.paths.balancer), paths_, qp)),
       congestion_(now, qp, nic.config),
       losses_(now, qp.congestion.base_rtt, nic.config.jitter),
       health_(qp, nic, paths_, losses_),
@@ -89,7 +93,7 @@ bool Requester::next_packet(Time now, PortMask ready, Outgoing& out) {
     ++nic_.counters.path_probes;
   } else {
     if (!tail_probe_due(now)) return false;
-    slot = paths_.choose_any(ready);
+    slot = paths_.choose(ready);
     if (slot == PathSet::kNoSlot) return false;
     SentProbe& oldest = tail_probes_[tail_probes_sent_++ % tail_probes_.size()];
     if (oldest.sent != kNever && oldest.sent > losses_.last_heard()) health_.end_quarantines(now);
@@ -113,7 +117,7 @@ void Requester::pace_path_probes(Time now) {
 // Everything has arrived but the ACK has not. Only a duplicate makes every responder send another.
 // The peer does not count duplicates, so neither does the window. An RNR retry is such a duplicate too.
 [[gnu::noinline]] bool Requester::send_reminder(Time now, PortMask ready, Outgoing& out) {
-  const Slot slot = paths_.choose_any(ready);
+  const Slot slot = paths_.choose(ready);
   if (slot == PathSet::kNoSlot) return false;
   reminder_due_ = false;
   const Seq seq = std::min(queue_.last_of_oldest(), flight_.base() - (rnr_.has_retried() ? 0 : 1));
@@ -133,7 +137,8 @@ bool Requester::send_data(Time now, PortMask ready, Outgoing& out) {
   const bool keeps_failing =
       resends > 0 && (resends >= kResendsLeftToChance || health_.is_lossy(paths_.plane(last)));
   if (keeps_failing) end_burst();
-  const Slot slot = keeps_failing ? paths_.choose_after(ready, last) : continue_or_start_burst(ready, last);
+  const Slot slot =
+      keeps_failing ? paths_.choose_after(ready, last) : continue_or_start_burst(now, ready, last);
   if (slot == PathSet::kNoSlot) return false;
 
   if (resend || flight_.in_flight() == 0) timer_.restart(now);
@@ -149,7 +154,7 @@ bool Requester::send_data(Time now, PortMask ready, Outgoing& out) {
   address_write(now, slot, resend, out);
 
   const uint32_t size = nominal_size(wire::udp_size(out.packet));
-  paths_.on_sent(out.port);
+  std::visit([&](auto& balancer) { balancer.on_sent(slot); }, balancer_);
   congestion_.on_sent(now, size, nic_.random);
   losses_.on_sent(now);
   out.packet.bth.ack_request = asks_for_ack(out.packet.bth, size);
@@ -157,6 +162,17 @@ bool Requester::send_data(Time now, PortMask ready, Outgoing& out) {
   const bool burst_ends = keeps_failing || burst_bytes_ < static_cast<int32_t>(size) || !may_send_data();
   burst_packets_ = burst_ends ? 0 : burst_packets_ - 1;
   return true;
+}
+
+// QPs that took equal turns to the end would all finish together, and the ports would idle for the round trip
+// until their program heard of it and posted more.
+bool Requester::keeps_turn() {
+  if (nic_.config.burst.packets > 1) return false;             // its turns are long already
+  if (std::holds_alternative<Mixed>(balancer_)) return false;  // it stands for htsim, whose turns are strict
+  const double most = kLastTurnInWindows * congestion_.packets_a_round_trip();
+  if (static_cast<double>(queue_.end() - flight_.end()) <= most && ++turn_packets_ < most) return true;
+  turn_packets_ = 0;
+  return false;
 }
 
 [[gnu::noinline]] uint32_t Requester::burst_allowance() const {
@@ -175,13 +191,10 @@ bool Requester::send_data(Time now, PortMask ready, Outgoing& out) {
   return static_cast<uint32_t>(bytes);
 }
 
-PathSet::Slot Requester::continue_or_start_burst(PortMask ready, Slot avoid) {
-  if (in_burst() && burst_slot_ != avoid && paths_.state(burst_slot_) == EvState::good &&
-      (ready & paths_.planes() & port_bit(paths_.plane(burst_slot_))) != 0) {
-    return burst_slot_;
-  }
+PathSet::Slot Requester::continue_or_start_burst(Time now, PortMask ready, Slot avoid) {
+  if (in_burst() && burst_slot_ != avoid && paths_.is_usable(burst_slot_, ready)) return burst_slot_;
   end_burst();
-  const Slot slot = paths_.choose(ready, avoid);
+  const Slot slot = std::visit([&](auto& balancer) { return balancer.choose(now, ready, avoid); }, balancer_);
   if (slot == PathSet::kNoSlot) return slot;
   burst_slot_ = static_cast<uint16_t>(slot);
   burst_packets_ = static_cast<uint16_t>(nic_.config.burst.packets);
@@ -254,6 +267,7 @@ void Requester::on_deadline(Time now) {
     queue_.release();
     flight_.release();
     health_.release();
+    std::visit([](auto& balancer) { balancer.release(); }, balancer_);
   }
 }
 
@@ -278,9 +292,9 @@ void Requester::on_timeout(Time now) {
     if (!flight_[seq].in_flight()) continue;
     const Time sent = flight_[seq].sent(now);
     if (!give_up(seq, SentPacket::State::expired)) return;
-    congestion_.on_loss(now, queue_.nominal_size_of(seq), sent, false);
+    congestion_.on_loss(now, {.kind = Loss::Kind::outage, .size = queue_.nominal_size_of(seq), .sent = sent});
   }
-  congestion_.on_nothing_in_flight();
+  congestion_.bytes().on_nothing_in_flight();
 }
 
 bool Requester::give_up(Seq seq, SentPacket::State state) {
@@ -288,9 +302,9 @@ bool Requester::give_up(Seq seq, SentPacket::State state) {
     fail(Status::retry_exceeded, seq);
     return false;
   }
-  const unsigned plane = paths_.plane(flight_[seq].slot());
-  paths_.on_settled(plane, false);
-  ++nic_.counters.lost_by_plane[plane];
+  const Slot slot = flight_[seq].slot();
+  std::visit([&](auto& balancer) { balancer.on_settled(slot, kNever, false); }, balancer_);
+  ++nic_.counters.lost_by_plane[paths_.plane(slot)];
   flight_.give_up(seq, state);
   return true;
 }
@@ -307,16 +321,16 @@ bool Requester::give_up(Seq seq, SentPacket::State state) {
   if (amid_traffic || paced) health_.on_data_lost(now, packet.slot());
   if (health_.stands_out(plane)) {
     // Like a packet that the peer refused, it leaves the flight and says nothing of the window.
-    congestion_.on_nack(now, size, sent, std::nullopt, false);
+    congestion_.on_refused(now, size, sent);
   } else {
-    congestion_.on_loss(now, size, sent, amid_traffic && !paths_.is_suspected(plane));
+    const bool dropped = amid_traffic && !paths_.is_suspected(plane);
+    congestion_.on_loss(
+        now, {.kind = dropped ? Loss::Kind::dropped : Loss::Kind::outage, .size = size, .sent = sent});
     if (paced) health_.end_quarantines(now);
   }
-  if (amid_traffic && losses_.may_be_false(sent) && paths_.is_untroubled(packet.slot())) {
-    paths_.skip(packet.slot(), true);
-  } else if (amid_traffic) {
+  if (amid_traffic && (!losses_.may_be_false(sent) || shuns(packet.slot())))
     health_.on_loss(now, packet.slot(), sent);
-  }
+  report(now, {.slot = packet.slot(), .kind = PathReport::Kind::lost});
   if (paths_.is_suspected(plane)) reverse_.distrust(plane);
   if (packet.resends() == 0) losses_.on_declared_lost(now, seq, sent);
   ++(packet.resends() == 0 ? nic_.counters.fast_losses : nic_.counters.probed_losses);
@@ -331,7 +345,8 @@ void Requester::prefetch() const {
 
 size_t Requester::heap_bytes() const {
   return queue_.heap_bytes() + flight_.heap_bytes() + paths_.heap_bytes() + congestion_.heap_bytes() +
-         health_.heap_bytes();
+         health_.heap_bytes() +
+         std::visit([](const auto& balancer) { return balancer.heap_bytes(); }, balancer_);
 }
 
 }  // namespace mrc::engine

@@ -8,6 +8,7 @@
 #include "protocol/engine/congestion/congestion.hpp"
 #include "protocol/engine/flight.hpp"
 #include "protocol/engine/loss_detector.hpp"
+#include "protocol/engine/paths/balancers.hpp"
 #include "protocol/engine/paths/path_health.hpp"
 #include "protocol/engine/paths/path_set.hpp"
 #include "protocol/engine/paths/reverse_paths.hpp"
@@ -32,6 +33,8 @@ class Requester {
   // Returns false if none of the ports that it needs is ready.
   bool next_packet(Time now, PortMask ready, Outgoing& out);
   bool in_burst() const { return burst_packets_ > 0; }
+  // Whether the QP should send again before the next one does.
+  bool keeps_turn();
   void end_burst() { burst_packets_ = 0; }
   Time deadline(Time now);
   // A quicker question for a QP that is waiting for its turn, when it will see to its probes anyway.
@@ -72,7 +75,7 @@ class Requester {
 
   bool has_packet();
   bool may_send_data() { return congestion_.window_open() && has_packet(); }
-  bool is_paced() const { return congestion_.gap() != Duration::zero(); }
+  bool is_paced() const { return congestion_.packets_a_round_trip() < 1; }
   bool data_due(Time now) { return may_send_data() && (in_burst() || now >= congestion_.next_send()); }
   bool tail_probe_due(Time now) { return now >= losses_.probe_time(now, flight_, !may_send_data()); }
   Time path_probe_time() const { return std::max(health_.next_probe(), path_probes_paced_); }
@@ -81,7 +84,7 @@ class Requester {
   bool send_probe(Time now, PortMask ready, Outgoing& out);
   bool send_reminder(Time now, PortMask ready, Outgoing& out);
   bool send_data(Time now, PortMask ready, Outgoing& out);
-  Slot continue_or_start_burst(PortMask ready, Slot avoid);
+  Slot continue_or_start_burst(Time now, PortMask ready, Slot avoid);
   void address_write(Time now, Slot slot, bool resend, Outgoing& out);
   bool asks_for_ack(const wire::Bth& bth, uint32_t size);
   void on_timeout(Time now);
@@ -100,7 +103,11 @@ class Requester {
   std::optional<RttSample> on_trigger(Time now, const wire::Bth& bth, const wire::Sack& sack);
   std::optional<SentProbe> on_probe_answer(Time now, const wire::Sack& sack);
   std::optional<SentProbe> take_tail_probe(Time now, const wire::Sack& sack);
+  void on_earlier_attempt(Time now, const wire::Sack& sack, std::optional<Time> sent);
   void on_mark(Time now, Slot slot, wire::Mark mark, std::optional<Duration> rtt);
+  void report(Time now, const PathReport& report);
+  bool shuns(Slot slot) const;
+  bool is_outlier(Slot slot, Time sent, wire::Mark mark) const;
   void on_path_works(Slot slot);
   void on_arrival(Time now, Seq seq);
   void acknowledge_through(Time now, Seq last);
@@ -117,6 +124,7 @@ class Requester {
   SendQueue queue_;
   Flight flight_;
   PathSet paths_;
+  AnyBalancer balancer_;
   Congestion congestion_;
   LossDetector losses_;
   PathHealth health_;
@@ -137,9 +145,11 @@ class Requester {
   uint32_t bytes_since_request_ = 0;
   int32_t burst_bytes_ = 0;  // left
   uint16_t burst_packets_ = 0;
+  uint16_t turn_packets_ = 0;
   uint16_t burst_slot_ = 0;
   uint16_t probes_sent_ = 0;
   uint8_t tail_probes_sent_ = 0;
+  uint8_t trims_in_a_row_ = 0;  // since anything was delivered
   bool losses_suspected_ = false;
   bool reminder_due_ = false;
   Status failure_ = Status::success;

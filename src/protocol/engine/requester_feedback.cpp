@@ -9,6 +9,7 @@ namespace {
 
 constexpr int kIncastInProbeTimeouts = 4;
 constexpr int kAfterIncastInProbeTimeouts = 256;
+constexpr int kLongerRouteInRtts = 3;
 constexpr unsigned kTrimsThatShowOverload = 3;
 
 // The specification puts the two ids both ways round.
@@ -72,10 +73,12 @@ bool Requester::is_plausible(const wire::Bth& bth, const wire::Sack& sack) const
   const int32_t in_flight = congestion_.in_flight();
   if (congestion_.on_sack(now, sack, rtt) && cumulative + 1 == flight_.base()) {
     losses_.set_reports_missing(sack.out_of_order > flight_.arrived());
-    if (probe && probe->sent >= losses_.last_sent() && flight_.in_flight() == 0) congestion_.on_all_counted();
+    if (probe && probe->sent >= losses_.last_sent() && flight_.in_flight() == 0)
+      congestion_.bytes().on_all_counted();
   }
   // A peer that reports in such small steps need not be asked, which would cost a transport ACK as well.
   const int64_t reported = int64_t{in_flight} - congestion_.in_flight();
+  if (reported > 0) trims_in_a_row_ = 0;
   const bool steady = qp_.congestion.line_rate > 0;  // software peers report in batches of any size
   if (steady && reported > 0 && reported <= congestion_.window() / 8) bytes_since_request_ = 0;
   if (rtt && trigger > flight_.base() && !bth.retransmit) find_losses_on_path(now, trigger, sack);
@@ -108,13 +111,13 @@ std::optional<RttSample> Requester::on_trigger(Time now, const wire::Bth& bth, c
   const std::optional<SentPacket> latest = answered_attempt(seq, bth, sack.entropy);
   const bool news = flight_.contains(seq) && !flight_[seq].arrived();
 
-  if (sack.mark != wire::Mark::none) {
-    const Slot slot = latest ? latest->slot() : paths_.find_echo(sack.entropy);
-    if (slot != PathSet::kNoSlot)
-      on_mark(now, slot, sack.mark, latest ? std::optional{now - latest->sent(now)} : std::nullopt);
-    ++nic_.counters.marks_reported;
+  if (sack.mark != wire::Mark::none) ++nic_.counters.marks_reported;
+  if (latest) {
+    const auto age = latest->arrived() ? std::nullopt : std::optional{now - latest->sent(now)};
+    on_mark(now, latest->slot(), sack.mark, age);
+  } else {
+    on_earlier_attempt(now, sack, bth.retransmit ? std::nullopt : losses_.take_followed(seq));
   }
-  if (!latest && !bth.retransmit && losses_.on_original_reported(now, seq)) ++nic_.counters.false_losses;
 
   std::optional<Time> sent;
   std::optional<RttSample> likely_rtt;
@@ -124,9 +127,11 @@ std::optional<RttSample> Requester::on_trigger(Time now, const wire::Bth& bth, c
     if (sack.mark != wire::Mark::always_skip) on_path_works(packet.slot());
     if (packet.resends() <= 1) {
       sent = packet.sent(now);
-      losses_.on_trigger(now, *sent);
+      if (!is_outlier(packet.slot(), *sent, sack.mark)) {
+        losses_.on_trigger(now, *sent);
+        losses_.on_rtt(now, *sent);
+      }
       losses_.on_delivered(*sent);
-      losses_.on_rtt(now, *sent);
       health_.on_delivered(paths_.plane(packet.slot()), *sent);
     } else {
       likely_rtt = {.value = now - packet.sent(now), .certain = false};
@@ -137,11 +142,39 @@ std::optional<RttSample> Requester::on_trigger(Time now, const wire::Bth& bth, c
   return rtt ? RttSample{*rtt} : likely_rtt;
 }
 
+// `sent` is known only for the one packet that was followed to see whether its loss was false.
+[[gnu::noinline]] void Requester::on_earlier_attempt(Time now, const wire::Sack& sack,
+                                                     std::optional<Time> sent) {
+  if (!sent && sack.mark == wire::Mark::none) return;
+  const Slot slot = paths_.find_echo(sack.entropy);
+  if (slot != PathSet::kNoSlot)
+    on_mark(now, slot, sack.mark, sent ? std::optional{now - *sent} : std::nullopt);
+  if (!sent) return;
+  ++nic_.counters.false_losses;
+  if (slot == PathSet::kNoSlot || !is_outlier(slot, *sent, sack.mark)) losses_.on_trigger(now, *sent);
+}
+
 void Requester::on_mark(Time now, Slot slot, wire::Mark mark, std::optional<Duration> rtt) {
-  if (mark != wire::Mark::skip_once) return health_.on_mark(now, slot, mark);
-  const Congestion::Verdict verdict = congestion_.judge_mark(rtt);
-  if (nic_.config.steer_by_ecn && verdict != Congestion::Verdict::like_the_rest)
-    paths_.skip(slot, verdict == Congestion::Verdict::far_worse);
+  if (mark == wire::Mark::always_skip) return health_.retire(now, slot);
+  using enum PathReport::Kind;
+  report(now, {.slot = slot, .kind = mark == wire::Mark::skip_once ? marked : unmarked, .rtt = rtt});
+}
+
+void Requester::report(Time now, const PathReport& report) {
+  if (nic_.config.steer_by_ecn)
+    std::visit([&](auto& balancer) { balancer.on_report(now, report); }, balancer_);
+}
+
+bool Requester::shuns(Slot slot) const {
+  return std::visit([&](const auto& balancer) { return balancer.shuns(slot); }, balancer_);
+}
+
+// Learning to wait for such a packet would hold up the repair of every other, and sending it again costs
+// less. But one that met no queue may just have taken a longer route.
+bool Requester::is_outlier(Slot slot, Time sent, wire::Mark mark) const {
+  const Duration lag = health_.newest_delivered(paths_.plane(slot)) - sent;
+  return lag > (mark == wire::Mark::none ? kLongerRouteInRtts * losses_.rtt() : losses_.rtt() / 2) &&
+         shuns(slot);
 }
 
 std::optional<SentProbe> Requester::take_tail_probe(Time now, const wire::Sack& sack) {
@@ -166,7 +199,7 @@ std::optional<SentProbe> Requester::take_tail_probe(Time now, const wire::Sack& 
   if (!probe) return probe;
   losses_.on_probe_answered(probe->sent);
   congestion_.bound_wait(now, now - probe->sent);
-  health_.on_mark(now, probe->slot, sack.mark);
+  if (sack.mark != wire::Mark::none) on_mark(now, probe->slot, sack.mark, std::nullopt);
   if (sack.mark != wire::Mark::always_skip) {
     health_.on_delivered(paths_.plane(probe->slot), probe->sent);
     on_path_works(probe->slot);
@@ -185,12 +218,13 @@ void Requester::on_arrival(Time now, Seq seq) {
   const unsigned plane = paths_.plane(packet.slot());
   if (packet.in_flight()) {
     // If the plane itself has delivered later packets, only one path is long, and less load will not help.
-    paths_.on_settled(plane, !losses_.lags(std::max(packet.sent(now), health_.newest_delivered(plane))));
+    const bool lags = losses_.lags(std::max(packet.sent(now), health_.newest_delivered(plane)));
+    std::visit([&](auto& balancer) { balancer.on_settled(packet.slot(), now - packet.sent(now), lags); },
+               balancer_);
   } else {
-    congestion_.on_found(queue_.nominal_size_of(seq));
+    congestion_.bytes().add(queue_.nominal_size_of(seq));
     ++nic_.counters.false_losses;
   }
-  paths_.on_uncongested(packet.slot());
   health_.on_data_arrived(plane, packet.slot(), is_paced());
   if (packet.resends() == 0) {
     const Time sent = packet.sent(now);
@@ -254,11 +288,11 @@ void Requester::follow_mpr(Seq cumulative, uint8_t mpr) {
   const bool last_hop = nack.reason == wire::NackReason::trimmed_last_hop;
   if (wire::is_trim(nack.reason)) {
     ++nic_.counters.trims_reported;
-    congestion_.on_trim_reported(last_hop);
+    if (trims_in_a_row_ < kTrimsThatShowOverload) ++trims_in_a_row_;
   }
   // An overrun peer loses trimmed packets and NACKs too, whichever path they took. And until
   // its queues have drained, they differ by more than any reordering seen before.
-  if (last_hop || congestion_.trims_in_a_row() >= kTrimsThatShowOverload)
+  if (last_hop || trims_in_a_row_ >= kTrimsThatShowOverload)
     losses_.excuse_paths(now + kIncastInProbeTimeouts * losses_.probe_timeout());
 
   if (last_hop) losses_.expect_false_losses(now + kAfterIncastInProbeTimeouts * losses_.probe_timeout());
@@ -266,8 +300,8 @@ void Requester::follow_mpr(Seq cumulative, uint8_t mpr) {
   const std::optional<SentPacket> latest = answered_attempt(seq, bth, nack.entropy);
   if (nack.reason == wire::NackReason::trimmed) {
     const Slot slot = latest ? latest->slot() : paths_.find_echo(nack.entropy);
-    if (slot != PathSet::kNoSlot && nic_.config.steer_by_ecn)
-      paths_.skip(slot, !congestion_.marks_are_stale());
+    const auto age = latest && !latest->arrived() ? std::optional{now - latest->sent(now)} : std::nullopt;
+    if (slot != PathSet::kNoSlot) report(now, {slot, PathReport::Kind::trimmed, age});
   }
   if (!latest || !flight_.contains(seq) || !latest->in_flight()) return;
 
@@ -277,10 +311,13 @@ void Requester::follow_mpr(Seq cumulative, uint8_t mpr) {
   on_path_works(packet.slot());
   health_.on_delivered(paths_.plane(packet.slot()), sent);
   if (!give_up(seq, SentPacket::State::lost)) return;
-  const auto rtt =
-      measure_rtt(now, packet.resends() <= 1 ? std::optional{sent} : std::nullopt, nack.timestamp);
-  congestion_.on_nack(now, queue_.nominal_size_of(seq), sent, rtt, wire::is_trim(nack.reason));
-  if (wire::is_trim(nack.reason)) return;
+  const uint32_t size = queue_.nominal_size_of(seq);
+  const auto certainly_sent = packet.resends() <= 1 ? std::optional{sent} : std::nullopt;
+  if (const auto rtt = measure_rtt(now, certainly_sent, nack.timestamp)) congestion_.on_nack_rtt(*rtt);
+  if (wire::is_trim(nack.reason))
+    return congestion_.on_loss(now,
+                               {last_hop ? Loss::Kind::trimmed_last_hop : Loss::Kind::trimmed, size, sent});
+  congestion_.on_refused(now, size, sent);
   // A refused packet came whole. A peer that takes nothing but the one it lacks gives no other sign of that.
   losses_.on_delivered(sent);
   losses_suspected_ = losses_.find_loss(now, flight_).has_value();
@@ -301,7 +338,7 @@ void Requester::follow_mpr(Seq cumulative, uint8_t mpr) {
   complete_through(now, seq);
   if (!queue_.empty()) return;
   idle_since_ = now;
-  congestion_.on_nothing_in_flight();
+  congestion_.bytes().on_nothing_in_flight();
 }
 
 void Requester::complete_oldest() {

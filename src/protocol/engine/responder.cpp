@@ -14,6 +14,7 @@ using wire::Syndrome;
 
 // To either side of the first, so that one bitmap covers all the triggers that were merged into a SACK.
 constexpr Seq kMergeSpan = 32;
+constexpr uint32_t kLeastSackCredit = 1024;  // what a smaller packet counts as
 // SACKs can be lost, and restoring twice is harmless.
 constexpr uint8_t kRestoreRepeats = 4;
 
@@ -126,8 +127,9 @@ void Responder::record(Time now, const Incoming& in, Seq seq, bool in_turn) {
   ++nic_.counters.data_received;
   nic_.counters.bytes_received += size;
   payload_bytes_ += size;
+  nic_.shares.on_arrival(share_);
   received_bytes_ += nominal_size(wire::udp_size(bth, size));
-  sack_credit_ += std::max(size, nic_.config.min_sack_credit);
+  sack_credit_ += std::max(size, kLeastSackCredit);
 
   const bool had_gaps = arrivals_.out_of_order() != 0;
   const uint32_t messages_before = messages_;
@@ -307,9 +309,12 @@ void Responder::fill_sack(Time now, const Reply& reply, wire::Packet& out) {
   const bool restore = penalty == 0 && restores_owed_ > 0 && nic_.restore_windows;
   if (penalty > 0) {
     restores_owed_ = kRestoreRepeats;
+    stays_shrunk_ = !nic_.restore_windows;
   } else if (restores_owed_ > 0) {
     --restores_owed_;
   }
+  // To a sender that has no window to restore, as any standard one here, the bit means nothing.
+  const bool behind = penalty == 0 && !stays_shrunk_ && nic_.shares.is_behind(share_);
 
   out.bth = qp_.bth(Opcode::sack, answers_probe ? wire::Psn{} : psn(cumulative));
   out.bth.retransmit = reply.retransmit;
@@ -328,7 +333,7 @@ void Responder::fill_sack(Time now, const Reply& reply, wire::Packet& out) {
       .answers_probe = answers_probe,
       .mpr = qp_.dynamic_mpr() ? advertised_mpr_ : uint8_t{0},
       .penalty = penalty,
-      .restore_window = restore};
+      .restore_window = restore || behind};
 }
 
 }  // namespace mrc::engine

@@ -92,11 +92,13 @@ class Responder {
   Seq waiting_since_ = 0;  // the first trigger that the waiting SACK stands for
   Seq failed_at_ = 0;
   uint64_t payload_bytes_ = 0;
+  FairShare::Sender share_;
   uint32_t received_bytes_ = 0;  // nominal; wraps, as the 24 bits reported of it do
   uint32_t sack_credit_ = 0;
   uint32_t messages_ = 0;
   uint8_t advertised_mpr_;
   uint8_t restores_owed_ = 0;
+  bool stays_shrunk_ = false;  // by back-pressure that is not to be undone at once
   wire::Syndrome syndrome_ = wire::Syndrome::ack;
   Status failure_ = Status::success;
 };

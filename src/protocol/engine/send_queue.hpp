@@ -29,6 +29,7 @@ class SendQueue {
   void describe(Seq seq, Outgoing& out) const { describe(find(seq), seq, out); }
   uint32_t nominal_size_of(Seq seq) const;
 
+  Seq end() const { return next_first_; }
   Seq first_of_oldest() const { return messages_.front().first; }
   Seq first_of(uint32_t index) const { return messages_[index].first; }
   Seq last_of_oldest() const { return last_of(messages_.front()); }

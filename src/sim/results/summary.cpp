@@ -185,10 +185,13 @@ std::string describe_transport(const scenario::Scenario& scenario) {
   for (const auto& [on, mechanism] : {std::pair{settings.spraying, "spraying"},
                                       {settings.ecn_steering, "ECN steering"},
                                       {scenario.fabric.trimming, "trimming"},
-                                      {settings.fate_sharing, "fate sharing"},
-                                      {settings.nscc, "NSCC"}}) {
+                                      {settings.fate_sharing, "fate sharing"}}) {
     if (!on) text += fmt::format(", no {}", mechanism);
   }
+  if (settings.congestion != engine::ControllerId{})
+    text += fmt::format(", congestion control: {}", name_of(settings.congestion));
+  if (settings.balancing != engine::BalancerId{})
+    text += fmt::format(", balancing: {}", name_of(settings.balancing));
   return text;
 }
 

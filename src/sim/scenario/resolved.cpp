@@ -41,10 +41,11 @@ void fill_in_transport(Setting table, const Transport& transport) {
   fill_in(table, "qps", transport.qps);
   if (transport.kind != TransportKind::mrc) return;
   const MrcSettings& settings = transport.mrc;
+  // `congestion` stays unset, or it would conflict with a later `nscc = false`.
+  fill_in(table, "balancing", name_of(settings.balancing));
   fill_in(table, "spraying", settings.spraying);
   fill_in(table, "ecn_steering", settings.ecn_steering);
   fill_in(table, "fate_sharing", settings.fate_sharing);
-  fill_in(table, "nscc", settings.nscc);
   fill_in(table, "timestamps", settings.timestamps);
   fill_in(table, "evs", settings.evs);
   fill_in(table, "spare_evs", settings.spare_evs);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "fabric/model/config.hpp"
+#include "protocol/engine/algorithms.hpp"
 #include "sim/scenario/flows.hpp"
 #include "sim/scenario/jobs.hpp"
 #include "sim/scenario/roce.hpp"
@@ -24,9 +25,10 @@ constexpr uint32_t kMaxQps = 16'000'000;
 
 struct MrcSettings {
   bool spraying = true;  // otherwise a QP keeps to one path on each plane
+  engine::ControllerId congestion{};
+  engine::BalancerId balancing{};
   bool ecn_steering = true;
   bool fate_sharing = true;
-  bool nscc = true;  // otherwise the window stays at its largest
   bool timestamps = false;
   uint16_t evs = 128;
   uint16_t spare_evs = 64;

@@ -39,6 +39,22 @@ void read_device(const Setting& table, MrcSettings& settings) {
   read_short_time("burst_time", settings.burst_time);
 }
 
+void read_algorithms(const Setting& table, MrcSettings& settings) {
+  if (const auto name = table.find("congestion"))
+    settings.congestion = static_cast<engine::ControllerId>(name->choice(engine::controller_names()));
+  if (const auto name = table.find("balancing"))
+    settings.balancing = static_cast<engine::BalancerId>(name->choice(engine::balancer_names()));
+  if (const auto nscc = table.find("nscc"); nscc && !nscc->boolean()) {
+    const engine::ControllerId none = engine::controller_named("none");
+    if (table.find("congestion") && settings.congestion != none) {
+      nscc->fail(
+          fmt::format("false turns congestion control off, but transport.congestion is \"{}\"; keep one",
+                      name_of(settings.congestion)));
+    }
+    settings.congestion = none;
+  }
+}
+
 MrcSettings read_mrc(const Setting& table) {
   MrcSettings settings;
   const auto read_flag = [&](std::string_view key, bool& flag) {
@@ -47,8 +63,8 @@ MrcSettings read_mrc(const Setting& table) {
   read_flag("spraying", settings.spraying);
   read_flag("ecn_steering", settings.ecn_steering);
   read_flag("fate_sharing", settings.fate_sharing);
-  read_flag("nscc", settings.nscc);
   read_flag("timestamps", settings.timestamps);
+  read_algorithms(table, settings);
   read_evs(table, settings);
   read_device(table, settings);
   if (const auto window = table.find("window"))
@@ -70,9 +86,10 @@ Transport read_transport(const Setting& table) {
     if (const auto misplaced = table.find(key))
       misplaced->fail(fmt::format("this belongs in [transport.roce], as transport.roce.{}", key));
   }
-  table.allow_only({"kind", "qps", "timeout", "spraying", "ecn_steering", "fate_sharing", "nscc",
-                    "timestamps", "evs", "spare_evs", "window", "mpr", "sack_interval", "measure_rate",
-                    "jitter", "burst", "burst_time", "roce"});
+  table.allow_only({"kind",         "qps",          "timeout",      "congestion", "balancing",
+                    "spraying",     "ecn_steering", "fate_sharing", "nscc",       "timestamps",
+                    "evs",          "spare_evs",    "window",       "mpr",        "sack_interval",
+                    "measure_rate", "jitter",       "burst",        "burst_time", "roce"});
   Transport transport{.mrc = read_mrc(table)};
   if (const auto kind = table.find("kind"))
     transport.kind = static_cast<TransportKind>(kind->choice({"mrc", "roce"}));

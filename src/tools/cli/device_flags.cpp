@@ -1,9 +1,10 @@
 #include "tools/cli/device_flags.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/core/units.hpp"
 #include "device/encryption/choice.hpp"
+#include "protocol/engine/algorithms.hpp"
 
 namespace mrc::cli {
 namespace {
@@ -33,6 +34,14 @@ void DeviceFlags::declare(Options& options) {
               "Off gives the standard's exact packets, which anyone on the way can read and forge\n"
               "(default: MRC_ENCRYPTION, else on unless both ends are loopback addresses)",
               [this](const std::string& text) { device.encryption = device::parse_encryption(text); });
+  options.text("--congestion", "NAME",
+               fmt::format("Congestion controller: {} (default: MRC_CONGESTION)",
+                           fmt::join(engine::controller_names(), ", ")),
+               device.congestion);
+  options.text(
+      "--balancing", "NAME",
+      fmt::format("Load balancer: {} (default: MRC_BALANCING)", fmt::join(engine::balancer_names(), ", ")),
+      device.balancing);
   options.number("--udp-port", "UDP port for MRC (default: 4971, or any port if that is taken)",
                  device.udp_port, 0, UINT16_MAX);
   options.add("--mtu", "SIZE", "Largest payload to try: 256, 512, 1024, 2048 or 4096 (default)",

@@ -10,6 +10,7 @@
 
 #include "api/cpp/connect.hpp"
 #include "api/cpp/offer.hpp"
+#include "device/datapath/datapath.hpp"
 #include "device/datapath/device_pair.hpp"
 #include "device/datapath/survey.hpp"
 #include "device/links/udp/udp_socket.hpp"
@@ -45,6 +46,24 @@ TEST(Device, WorksWithEitherOffloadMissingAndAnyBurst) {
   for (const unsigned burst : {1, 7, 64}) expect_boundary_sizes_intact({.burst = burst}, {}, 4096);
   const PlaneStatistics plain = Device({.offload = false}).statistics().planes[0];
   EXPECT_FALSE(plain.send_offload || plain.receive_offload);
+}
+
+TEST(Device, RunsEveryControllerAndBalancerAndRefusesOthers) {
+  for (const std::string_view name : engine::controller_names())
+    expect_boundary_sizes_intact({.congestion = std::string{name}}, {}, 4096);
+  for (const std::string_view name : engine::balancer_names())
+    expect_boundary_sizes_intact({.balancing = std::string{name}}, {}, 4096);
+  EXPECT_THAT([] { Device({.congestion = "reps"}); },
+              testing::ThrowsMessage<BadInput>(HasSubstr("'reps' is no congestion controller; choose from")));
+  EXPECT_THROW(Device({.balancing = "swift"}), BadInput);
+}
+
+TEST(Device, GivesItsQpsTheChosenAlgorithms) {
+  device::Datapath datapath({.congestion = "swift", .balancing = "reps"});
+  engine::QpConfig config{.peer = datapath.peers().acquire(1, {SocketAddress{}})};
+  datapath.policy().configure({}, config);
+  EXPECT_EQ(name_of(config.congestion.controller), "swift");
+  EXPECT_EQ(name_of(config.paths.balancer), "reps");
 }
 
 TEST(Device, UsesEveryPlane) {

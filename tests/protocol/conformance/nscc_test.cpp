@@ -14,10 +14,16 @@ NsccParameters example(bool trimming = true) {
   return NsccParameters::derive(100e9, kBase, kPacket, trimming);
 }
 
+void lose(Nscc& nscc, double size) { nscc.on_loss(0us, {.size = static_cast<uint32_t>(size)}, 0); }
+
+void trim(Nscc& nscc, Time now, uint32_t size, int32_t in_flight) {
+  nscc.on_loss(now, {.kind = Loss::Kind::trimmed, .size = size}, in_flight);
+}
+
 // At time 0, with room to grow.
 Nscc nscc_at(uint32_t window, const NsccParameters& parameters = example()) {
   Nscc nscc(0us, parameters);
-  nscc.on_loss(nscc.window() - window);
+  lose(nscc, nscc.window() - window);
   return nscc;
 }
 
@@ -109,10 +115,10 @@ TEST(Nscc, AWindowDeliveredWithoutDelayStartsFastIncreaseAndADelayEndsIt) {
 
 TEST(Nscc, TrimsAndLossesTakeTheirSizeOffTheWindowDownToOnePacket) {
   Nscc nscc(0us, example());
-  nscc.on_trim(1us, 4000, 0);
-  nscc.on_loss(1000);
+  trim(nscc, 1us, 4000, 0);
+  lose(nscc, 1000);
   EXPECT_EQ(nscc.window(), 220'000);
-  nscc.on_loss(1'000'000);
+  lose(nscc, 1'000'000);
   EXPECT_EQ(nscc.window(), kPacket);
 }
 
@@ -123,14 +129,14 @@ TEST(Nscc, QuickAdaptFallsToWhatAPeriodDeliveredAndIgnoresOlderMarks) {
       NsccParameters parameters = example();
       parameters.quick_adapt = enabled;
       Nscc nscc(0us, parameters);
-      nscc.on_trim(0us, 1000, 0);
+      trim(nscc, 0us, 1000, 0);
       nscc.on_feedback(1us, sack(achieved, 1us, true), 0);
-      nscc.on_trim(20us, 1000, 0);
+      trim(nscc, 20us, 1000, 0);
       EXPECT_EQ(nscc.window(), 223'000);
-      nscc.on_trim(21us, 1000, 2500);
+      trim(nscc, 21us, 1000, 2500);
       const bool adapts = enabled && achieved == 28'000;
       EXPECT_EQ(nscc.window(), adapts ? 28'000 : 222'000);
-      for (int trim = 0; trim < 3; ++trim) nscc.on_trim(22us, 1000, 0);
+      for (int count = 0; count < 3; ++count) trim(nscc, 22us, 1000, 0);
       EXPECT_EQ(nscc.window(), adapts ? 27'000 : 219'000);
     }
   }
@@ -155,31 +161,33 @@ TEST(Nscc, APenaltyTakesItsShareOfWhatArrivedAndRestoringUndoesIt) {
   EXPECT_EQ(nscc.window(), 70'000 - 992);
   nscc.on_feedback(1us, {.restore = true}, 0);
   EXPECT_EQ(nscc.window(), 100'000);
-  nscc.on_loss(1000);
+  lose(nscc, 1000);
   nscc.on_feedback(1us, {.restore = true}, 0);
   EXPECT_EQ(nscc.window(), 99'000);
 }
 
 TEST(Nscc, AShorterRttLowersTheMaximumToWhatTheLinkCanUse) {
   Nscc nscc(0us, example());
-  nscc.on_rtt(13us);
+  nscc.on_feedback(0us, {.rtt = 13us}, 0);
   EXPECT_EQ(nscc.max_window(), 225'000);
-  nscc.on_rtt(8us);
+  nscc.on_feedback(0us, {.rtt = 8us}, 0);
   EXPECT_EQ(std::tuple(nscc.base_rtt(), nscc.max_window(), nscc.window()), std::tuple(8us, 150'000, 150'000));
 
   NsccParameters capped = example();
   capped.max_window = 100'000;
   Nscc small(0us, capped);
-  small.on_rtt(8us);
+  small.on_feedback(0us, {.rtt = 8us}, 0);
   EXPECT_EQ(small.window(), 100'000);
-  small.on_rtt(4us);
+  small.on_feedback(0us, {.rtt = 4us}, 0);
   EXPECT_EQ(small.window(), 75'000);
 }
 
 // Covers R8.2-1.
 TEST(Nscc, AQpsWindowFallsOnlyWhenDelayComesWithMarks) {
   for (const bool marks : {true, false}) {
-    Pair net;
+    Settings settings;
+    settings.qp.congestion.controller = controller_named("nscc");
+    Pair net(settings);
     net.write(10'000 * kMtu);
     const uint32_t before = net.statistics().window;
     for (int round = 0; round < 4; ++round) {

@@ -32,7 +32,7 @@ wire::Packet through_codec(const Sent& sent) {
 Settings Settings::unlimited() {
   Settings settings;
   settings.qp.congestion.line_rate = 1e14;
-  settings.qp.congestion.nscc = false;
+  settings.qp.congestion.controller = controller_named("none");
   return settings;
 }
 

@@ -84,14 +84,14 @@ TEST(Spraying, ABusyPortIsPassedOver) {
 }
 
 // Covers R9.3.1-7, R9.3.1-8, R9.3.1-9, R9.3.1-12.
-TEST(EvStates, AMarkSkipsAnEvOnceAndATrimInTheFabricThrice) {
+TEST(EvStates, AMarkOrATrimInTheFabricSkipsAnEvOnce) {
   for (const wire::Trim trim : {wire::Trim::none, wire::Trim::in_fabric, wire::Trim::last_hop}) {
     Pair net(Settings::with_evs(1, 8));
     const Sent packet = net.send(8).at(3);
     net.deliver(net.replies_to(trim == wire::Trim::none ? marked(packet) : trimmed(packet, trim)));
     EXPECT_EQ(net.evs(skip), trim == wire::Trim::last_hop ? 0 : 1);
     if (trim == wire::Trim::last_hop) continue;
-    EXPECT_FALSE(evs_of(net.send(trim == wire::Trim::none ? 7 : 21)).contains(packet.ev));
+    EXPECT_FALSE(evs_of(net.send(7)).contains(packet.ev));
     EXPECT_EQ(net.evs(good), 8);
     EXPECT_TRUE(evs_of(net.send(8)).contains(packet.ev));
   }
@@ -99,13 +99,11 @@ TEST(EvStates, AMarkSkipsAnEvOnceAndATrimInTheFabricThrice) {
 
 // Covers R9.3.1-12, R11.2.2-1.
 TEST(EvStates, WhenAllAreSkippedOneIsMadeGoodAndUsed) {
-  Pair net(Settings::with_evs(1, 8));
-  for (const Sent& packet : net.send(8)) net.deliver(net.replies_to(marked(packet)));
-  EXPECT_EQ(net.evs(skip), 8);
-  const Sent packet = only(net.send(1));
-  const unsigned skipped = net.evs(skip);
-  net.deliver(net.replies_to(marked(packet)));
-  EXPECT_EQ(net.evs(skip), skipped + 1);
+  Pair net(Settings::with_evs(1, 2));
+  for (const Sent& packet : net.send(2)) net.deliver(net.replies_to(marked(packet)));
+  EXPECT_EQ(net.evs(skip), 2);
+  EXPECT_EQ(net.send(1).size(), 1);
+  EXPECT_EQ(net.evs(good), 2);
 }
 
 // Covers R9.3.2-3.

@@ -322,7 +322,7 @@ constexpr Duration kLongRtt = WireTicks{4000};
 Settings slow_path(bool timestamps, bool service_time) {
   Settings settings{.responder = {.service_time = service_time}};
   settings.qp.timestamps = timestamps;
-  settings.qp.congestion = {.line_rate = 8e9, .base_rtt = kLongRtt};
+  settings.qp.congestion = {.line_rate = 8e9, .base_rtt = kLongRtt, .controller = controller_named("nscc")};
   return settings;
 }
 double base_rtt_in_ticks(const Pair& net) { return std::round(net.statistics().window / 1.5 / 128); }

@@ -119,7 +119,7 @@ TEST(Fairness, QpsOfOneNicShareItsPortsEvenly) {
 }
 
 TEST(Fairness, NoSenderStarvesAtABottleneck) {
-  for (const auto& [senders, least_share] : {std::pair{4U, 0.5}, {16U, 0.5}, {64U, 0.3}, {256U, 0.15}}) {
+  for (const auto& [senders, least_share] : {std::pair{4U, 0.9}, {16U, 0.9}, {64U, 0.85}, {256U, 0.8}}) {
     Testbed net(one_plane().with_trimming(), senders + 1);
     for (PeerId id = 1; id <= senders; ++id) {
       net.stream(id, 0);
@@ -144,7 +144,7 @@ TEST(MeasuredRate, FillsAnyPathThroughDeepAndShallowQueues) {
         net.run_for(25 * round);
         const Counters before = net.counters();
         double least = queue >= rtt ? 0.93 : 0.8;
-        if (queue < rtt / 10) least = 0.55;
+        if (queue < rtt / 10) least = 0.6;
         EXPECT_GT(net.rate_over(20 * round), least * rate * planes);
         EXPECT_LT(net.counters().retransmitted - before.retransmitted,
                   (net.counters().data_sent - before.data_sent) / 7);

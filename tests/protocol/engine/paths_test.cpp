@@ -74,7 +74,7 @@ TEST(DeadPath, ATrimRetiresNone) {
     return Fault{.trim = transit.is_write() && on_bad_path(transit)};
   };
   net.stream();
-  net.run_for(1ms);
+  net.run_for(4ms);
   EXPECT_GT(net.counters().trims_reported, 100U);
   EXPECT_EQ(net.counters().evs_retired + net.counters().planes_suspected, 0U);
 }

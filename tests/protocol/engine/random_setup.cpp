@@ -64,6 +64,15 @@ PeerId RandomSetup::add_nic(Network& network) {
   return network.add_nic(config, random.chance(0.3) ? up_to(jitter_ + rtt_ / 4) : 0ns);
 }
 
+namespace {
+
+template <class Id>
+Id draw_algorithm(Random& random, std::span<const std::string_view> names) {
+  return static_cast<Id>(random.chance(0.6) ? 0 : random.below(static_cast<uint32_t>(names.size())));
+}
+
+}  // namespace
+
 QpConfig RandomSetup::draw_qp(uint16_t mtu) {
   QpConfig config{
       .qpn = next_qpn_,
@@ -84,8 +93,9 @@ QpConfig RandomSetup::draw_qp(uint16_t mtu) {
       .congestion = {.line_rate = random.chance(0.6) ? network_.port_rate * network_.planes : 0,
                      .base_rtt = scaled(rtt_, one_of({1.0, 1.0, 0.3, 3.0})),
                      .max_window = one_of({1U, 20'000U, 1U << 30, 1U << 30, 1U << 30}),
-                     .nscc = random.chance(0.9),
+                     .controller = draw_algorithm<ControllerId>(random, controller_names()),
                      .trimming = random.chance(0.7)}};
+  config.paths.balancer = draw_algorithm<BalancerId>(random, balancer_names());
   if (random.chance(0.2)) config.paths.profile = draw_profile();
   if (random.chance(0.1)) config.paths.min_active = one_of<uint16_t>({0, 4, 512});
   if (random.chance(0.25)) {  // a timer that races with fast recovery

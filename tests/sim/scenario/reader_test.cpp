@@ -39,15 +39,20 @@ TEST(Reader, ReadsEveryKey) {
   EXPECT_EQ(std::tie(transport.kind, transport.qps, transport.timeout, transport.roce.pfc),
             std::tuple(TransportKind::roce, 4U, 20ms, false));
   const MrcSettings& mrc = transport.mrc;
-  EXPECT_EQ(std::tie(mrc.spraying, mrc.ecn_steering, mrc.fate_sharing, mrc.nscc, mrc.timestamps),
-            std::tuple(false, true, false, true, true));
+  EXPECT_EQ(std::tie(mrc.spraying, mrc.ecn_steering, mrc.fate_sharing, mrc.timestamps),
+            std::tuple(false, true, false, true));
   EXPECT_EQ(std::tie(mrc.evs, mrc.spare_evs, mrc.window, mrc.mpr, mrc.sack_interval),
             std::tuple(500, 12, 1U << 20, 3, 4096U));
   EXPECT_EQ(std::tie(scenario.flaps->per_second, scenario.flaps->down_for, scenario.flaps->links),
             std::tuple(0.5, 1ms, RandomFlaps::Links::all));
   EXPECT_TRUE(scenario.warnings.empty());
 
-  EXPECT_FALSE(changed({"transport.nscc=false"}).transport.mrc.nscc);
+  EXPECT_EQ(name_of(changed({"transport.nscc=false"}).transport.mrc.congestion), "none");
+  EXPECT_EQ(name_of(changed({"transport.congestion=swift"}).transport.mrc.congestion), "swift");
+  EXPECT_EQ(name_of(changed({"transport.balancing=reps"}).transport.mrc.balancing), "reps");
+  EXPECT_THROW(changed({"transport.congestion=swift", "transport.nscc=false"}), BadInput);
+  EXPECT_THROW(changed({"transport.congestion=default", "transport.nscc=false"}), BadInput);
+  EXPECT_THROW(changed({"transport.balancing=swift"}), BadInput);
   EXPECT_FALSE(changed({"transport.ecn_steering=false"}).transport.mrc.ecn_steering);
   EXPECT_DOUBLE_EQ(changed({"flaps.rate=2/50us"}).flaps->per_second, 40'000);
   EXPECT_DOUBLE_EQ(changed({"flaps.rate=1/us"}).flaps->per_second, 1e6);

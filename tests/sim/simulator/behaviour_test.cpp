@@ -92,7 +92,8 @@ TEST(Behaviour, ASmallIncastIsSharedEvenlyWithFewTrims) {
     const Outcome run{kIncast,
                       {"duration=2ms", "traffic.size=unset", "fabric.link_rate=400Gb/s",
                        std::string{"traffic.senders="} + senders}};
-    EXPECT_GT(run.first.goodput_gbps.min, 0.55 * run.first.goodput_gbps.mean) << senders;
+    EXPECT_GT(run.first.goodput_gbps.min, (*senders == '3' ? 0.7 : 0.85) * run.first.goodput_gbps.mean)
+        << senders;
     EXPECT_LT(run.packets.trimmed, run.packets.data / 20) << senders;
   }
 }
@@ -160,16 +161,20 @@ TEST(Mechanisms, SprayingAvoidsCollisions) {
 TEST(Mechanisms, EcnSteersRoundASlowSpine) {
   const std::string slow = kFullLoad + fault("p0.spine3", "slow", "speed = '25%'");
   const auto with = [&](const std::string& steering) {
-    return Outcome{slow, {"fabric.planes=1", "transport.ecn_steering=" + steering}}.first.goodput_gbps.mean;
+    return Outcome{slow, {"fabric.planes=1", "transport.ecn_steering=" + steering}};
   };
-  EXPECT_GT(with("true"), 1.1 * with("false"));
+  const Outcome steered = with("true");
+  const Outcome unsteered = with("false");
+  EXPECT_GT(steered.first.goodput_gbps.mean, std::max(unsteered.first.goodput_gbps.mean, 77.0));
+  EXPECT_LT(4 * steered.packets.trimmed, unsteered.packets.trimmed);
 }
 
 TEST(Mechanisms, TrimmingTurnsDropsIntoNews) {
   const Outcome trimming{kIncast, {"traffic.0.senders=32"}};
   const Outcome dropping{kIncast, {"traffic.0.senders=32", "fabric.trimming=false"}};
   EXPECT_TRUE(trimming.complete && dropping.complete);
-  EXPECT_TRUE(trimming.packets.trimmed > 0 && trimming.packets.dropped == 0);
+  EXPECT_TRUE(trimming.packets.trimmed > 0);
+  EXPECT_EQ(trimming.packets.retransmitted, trimming.packets.trimmed);
   EXPECT_TRUE(dropping.packets.trimmed == 0 && dropping.packets.dropped > 0);
 }
 
@@ -185,7 +190,7 @@ TEST(Mechanisms, SharedFateSparesLaterQpsADeadSpine) {
   EXPECT_GT(lost("false"), 2 * lost("true"));
 }
 
-TEST(Mechanisms, NsccSavesResending) {
+TEST(Mechanisms, CongestionControlSavesResending) {
   EXPECT_GT(Outcome(kIncast, {"traffic.0.senders=32", "transport.nscc=false"}).packets.retransmitted,
             5 * Outcome(kIncast, {"traffic.0.senders=32"}).packets.retransmitted);
 }

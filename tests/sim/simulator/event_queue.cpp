@@ -114,7 +114,7 @@ class EventQueue final : public Network {
 
   World& world_;
   const fabric::Topology& topology_;
-  HostPlan plan_;
+  NicPlan plan_;
   Medium::ThreadState local_;
   std::map<std::pair<Ticks, uint64_t>, Event> events_;
   std::map<uint32_t, NicDriver> hosts_;

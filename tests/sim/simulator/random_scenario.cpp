@@ -68,8 +68,10 @@ class Writer {
 
   void add_transport() {
     line("[transport]");
-    for (const char* mechanism : {"spraying", "ecn_steering", "fate_sharing", "nscc"})
+    for (const char* mechanism : {"spraying", "ecn_steering", "fate_sharing"})
       perhaps(0.15, mechanism, {"false"});
+    perhaps(0.3, "congestion", {"'nscc'", "'swift'", "'aimd'", "'none'"});
+    perhaps(0.3, "balancing", {"'oblivious'", "'reps'", "'mixed'"});
     perhaps(0.2, "timestamps", {"true"});
     perhaps(0.2, "qps", {"2", "3"});
     perhaps(0.2, "evs", {"8", "256"});

@@ -35,7 +35,7 @@ double Capacity::window() const {
 
 std::optional<uint32_t> Capacity::drain_window() const {
   if (!draining_) return std::nullopt;
-  return static_cast<uint32_t>(std::min(pipe() / 2, 1e9)) + packet_size_;
+  return static_cast<uint32_t>(std::min(pipe() * 5 / 8, 1e9)) + packet_size_;
 }
 
 void Capacity::skip(Duration pause) {
@@ -90,7 +90,9 @@ void Capacity::end_round(Duration elapsed) {
 
   min_rtt_ = std::clamp(round_.min_rtt, Duration{1}, min_rtt_);
   peak_rate_ = std::max(peak_rate_, rate_);
-  collapsed_ = round_.window_limited && delayed && rate_ < peak_rate_ / 4;
+  // Flows like ours add half of the RTT. One that fills the queue, as TCP does, would squeeze us out.
+  const bool crowded = round_.min_rtt > (round_.host_slept ? 5 : 2) * rtt();
+  collapsed_ = round_.window_limited && delayed && rate_ < peak_rate_ / (crowded ? 2 : 4);
   if (rounds_since_drain_ < rounds_between_drains_) ++rounds_since_drain_;
   draining_ = collapsed_ || is_drain_due();
 }
@@ -125,7 +127,7 @@ void Capacity::end_drain() {
   min_rtt_ = std::clamp(round_.min_rtt, Duration{1}, min_rtt_);
   if (!collapsed_) return;
   // A delay that outlasts our own packets is not ours: the route has changed, or others fill the queue.
-  if (round_.min_rtt > rtt() * 3 / 2) min_rtt_ = round_.min_rtt * 3 / 4;
+  if (round_.min_rtt > rtt() * 3 / 2) min_rtt_ = round_.min_rtt * 7 / 8;
   peak_rate_ = rate_;
 }
 

@@ -4,16 +4,19 @@
 // ECN and trims. Sizes are nominal bytes. It knows nothing of PSNs or paths.
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
-#include <optional>
+#include <memory>
+#include <string_view>
 
-#include "base/core/time.hpp"
+#include "protocol/engine/congestion/controller.hpp"
 
 namespace mrc::engine {
 
 struct NsccParameters {
   // The standard's defaults for a path. `mtu` is a full packet's nominal size.
   static NsccParameters derive(double bits_per_second, Duration base_rtt, uint32_t mtu, bool trimming);
+  static NsccParameters of(const Pipe& pipe);
 
   Duration base_rtt{};
   Duration target_delay{};
@@ -33,35 +36,27 @@ struct NsccParameters {
   bool quick_adapt = true;
 };
 
-// What one SACK means for the window.
-struct Feedback {
-  uint32_t delivered = 0;
-  std::optional<Duration> rtt;
-  bool marked = false;
-  uint8_t penalty = 0;
-  bool restore = false;
-};
-
-class Nscc {
+class Nscc : public Controller {
  public:
+  static constexpr std::string_view kName = "nscc";
+
   Nscc(Time now, const NsccParameters& parameters);
+  Nscc(Time now, const Pipe& pipe) : Nscc(now, NsccParameters::of(pipe)) {}
+  // A window that was at its maximum moves with it.
+  void retune(const Pipe& pipe);
 
-  // In these, `in_flight` no longer includes the bytes that the event is about.
   void on_feedback(Time now, const Feedback& feedback, int32_t in_flight);
-  void on_trim(Time now, uint32_t size, int32_t in_flight);
-  void on_loss(uint32_t size);
-  void on_rtt(Duration rtt);
+  void on_loss(Time now, const Loss& loss, int32_t in_flight);
+  void on_nack_rtt(Duration rtt) { on_rtt(rtt); }
 
-  // Takes new parameters. A window that was at its maximum moves with it.
-  void retune(const NsccParameters& parameters);
-
-  void set_window(double bytes) { window_ = std::clamp<double>(bytes, parameters_.mtu, max_window_); }
-  uint32_t window() const { return static_cast<uint32_t>(window_); }
+  double window() const { return std::floor(window_); }
   uint32_t max_window() const { return static_cast<uint32_t>(max_window_); }
+  static size_t heap_bytes() { return sizeof(NsccParameters); }
   Duration base_rtt() const { return base_rtt_; }
-  const NsccParameters& parameters() const { return parameters_; }
 
  private:
+  void set_window(double bytes) { window_ = std::clamp<double>(bytes, parameters_->mtu, max_window_); }
+  void on_rtt(Duration rtt);
   void apply_penalty(const Feedback& feedback, int32_t in_flight);
   void average_in(Duration delay);
   bool quick_adapt(Time now, bool marked, bool distressed, int32_t in_flight);
@@ -69,7 +64,7 @@ class Nscc {
   void decrease(Time now);
   void adjust(Time now);
 
-  NsccParameters parameters_;
+  std::unique_ptr<NsccParameters> parameters_;  // apart, so that QPs with other controllers stay small
   double max_window_;
   double window_;
   double saved_window_ = 0;
@@ -78,7 +73,7 @@ class Nscc {
   Duration base_rtt_;
   Time last_adjust_;
   Time last_decrease_;
-  std::optional<Time> period_end_;  // of quick adapt's measurement
+  Time period_end_ = kNever;  // of quick adapt's measurement
   int64_t achieved_ = 0;
   int64_t ignored_ = 0;
   int64_t received_ = 0;

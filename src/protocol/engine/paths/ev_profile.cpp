@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <numeric>
 #include <set>
 
@@ -148,6 +149,7 @@ EvProfile::Pointer EvProfile::listed(EvFormat format, std::vector<Ev> evs) {
   std::stable_sort(evs.begin(), evs.end(), [](const Ev& a, const Ev& b) { return a.plane < b.plane; });
   EvProfile profile;
   profile.format_ = format;
+  std::map<std::pair<uint8_t, EvValue>, uint16_t> routes;
   for (const Ev& ev : evs) {
     if (ev.plane >= kMaxPlanes) {
       throw BadInput(
@@ -157,7 +159,8 @@ EvProfile::Pointer EvProfile::listed(EvFormat format, std::vector<Ev> evs) {
                     [](uint8_t byte) { return byte != 0; })) {
       throw BadInput(fmt::format("EV profile: an EV is wider than its format's {} bits", max_bits(format)));
     }
-    profile.headers_.push_back({entropy_of(format, ev.value, profile.size()), ev.plane});
+    const uint16_t route = routes.try_emplace({ev.plane, ev.value}, profile.size()).first->second;
+    profile.headers_.push_back({entropy_of(format, ev.value, profile.size()), route, ev.plane});
     profile.values_.push_back(ev.value);
     profile.planes_ |= port_bit(ev.plane);
     ++profile.first_[ev.plane + 1];

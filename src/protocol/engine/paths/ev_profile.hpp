@@ -66,6 +66,8 @@ class EvProfile {
 
   uint8_t plane(unsigned ev) const { return headers_[ev].plane; }
   wire::Entropy entropy(unsigned ev) const { return headers_[ev].entropy; }
+  // The first EV with the same value and plane. A profile repeats them where it has more EVs than paths.
+  uint16_t route(unsigned ev) const { return headers_[ev].route; }
   const EvValue& value(unsigned ev) const { return values_[ev]; }
 
   // Whether `echo` is what a packet sent on `ev` comes back as. IPv4 has no flow label to echo.
@@ -93,6 +95,7 @@ class EvProfile {
   // Apart from the values, so that the per-packet part stays in cache.
   struct Header {
     wire::Entropy entropy;
+    uint16_t route;
     uint8_t plane;
   };
 

@@ -100,11 +100,6 @@ void PathHealth::end_quarantines(Time now) {
   reschedule();
 }
 
-void PathHealth::on_mark(Time now, Slot slot, wire::Mark mark) {
-  if (mark == wire::Mark::always_skip) retire(now, slot);
-  if (mark == wire::Mark::skip_once && nic_.config.steer_by_ecn) paths_.skip(slot);
-}
-
 void PathHealth::on_plane_status(Time now, unsigned plane, bool up) {
   if (up) {
     hurry(now, plane);

@@ -47,7 +47,7 @@ class PathHealth {
   void end_quarantines(Time now);
   Time newest_delivered(unsigned plane) const { return planes_[plane].newest_delivered; }
   void on_loss(Time now, Slot slot, Time sent);
-  void on_mark(Time now, Slot slot, wire::Mark mark);
+  void retire(Time now, Slot slot);
   // From a port's carrier or the peer's word. A plane that is said to be back is probed first.
   void on_plane_status(Time now, unsigned plane, bool up);
   void set_denied(unsigned ev, bool denied);
@@ -118,7 +118,6 @@ class PathHealth {
     bool is_clean() const { return backoff == 0 && quarantines == 0; }
   };
 
-  void retire(Time now, Slot slot);
   void suspect(Time now, unsigned plane);
   void quarantine(Time now, unsigned plane);
   void open_trial(Time now, Slot slot, bool whole_plane);

@@ -9,7 +9,6 @@ namespace {
 
 constexpr unsigned kDefaultFloor = 16;
 constexpr unsigned kLapsPerShuffle = 8;
-constexpr unsigned kMaxSkipsPassed = 4;
 
 static_assert(EvProfile::kMaxSize <= 1 << 13, "a slot has 13 bits for its EV");
 
@@ -72,29 +71,17 @@ PathSet::Slot PathSet::find_ev(unsigned wanted) const {
 }
 
 PathSet::Slot PathSet::choose(PortMask ready, Slot avoid) {
-  // A port that is always ready must not draw packets onto a plane that is slow further on.
-  const PortMask usable = planes();
-  const bool few_are_full =
-      (usable & full_) == 0 || 2 * std::popcount(usable & full_) <= std::popcount(usable);
-  PortMask candidates = usable & ready & (few_are_full ? ~full_ : usable);
-  if (candidates == 0) return kNoSlot;
-  if (avoid != kNoSlot && (candidates & ~port_bit(plane(avoid))) != 0) candidates &= ~port_bit(plane(avoid));
-
-  // Planes take turns, but one that holds clearly more than its share is slow or dead, and waits.
-  // That balances them where no switch marks ECN.
-  const uint32_t count = std::popcount(usable);
-  const uint32_t generous_total = in_flight_ + in_flight_ / 8 + count;
-  for (PortMask left = candidates; left != 0;) {
-    const unsigned candidate = next_plane(left);
-    if (lanes_[candidate].in_flight * count <= generous_total) return walk(candidate, avoid);
-    left &= ~port_bit(candidate);
-  }
-  return walk(next_plane(candidates), avoid);
+  const PortMask candidates = apart_from(avoid, planes() & ready);
+  return candidates == 0 ? kNoSlot : walk(next_plane(candidates), avoid);
 }
 
-PathSet::Slot PathSet::choose_any(PortMask ready) {
-  const PortMask candidates = planes() & ready;
-  return candidates == 0 ? kNoSlot : walk(next_plane(candidates), kNoSlot);
+PathSet::Slot PathSet::choose_at_random(PortMask ready, Slot avoid) {
+  const PortMask candidates = apart_from(avoid, planes() & ready);
+  if (candidates == 0) return kNoSlot;
+  const unsigned plane = next_plane(candidates);
+  last_plane_ = static_cast<uint8_t>(plane);
+  const Slot slot = first_on(plane) + nic_.random.below(lanes_[plane].target);
+  return slot != avoid && state(slot) == EvState::good ? slot : walk(plane, avoid);
 }
 
 [[gnu::noinline]] PathSet::Slot PathSet::choose_after(PortMask ready, Slot last) {
@@ -108,39 +95,20 @@ PathSet::Slot PathSet::walk(unsigned plane, Slot avoid) {
   last_plane_ = static_cast<uint8_t>(plane);
   Lane& lane = lanes_[plane];
   if (lane.active == 1) avoid = kNoSlot;
-  for (unsigned skips = 0;;) {
+  for (;;) {
     if (lane.until_shuffle-- == 0) shuffle(lane);
     const unsigned next = lane.cursor + lane.stride;
     lane.cursor = static_cast<uint16_t>(next < lane.count ? next : next - lane.count);
     const Slot slot = lane.first + lane.cursor;
     if (slot == avoid) continue;
     if (state(slot) == EvState::good) return slot;
-    if (state(slot) != EvState::skip) continue;
-    // Being passed over is an EV's rest, which is cut short if the whole lane seems marked.
-    count_down(slot);
-    if (++skips <= kMaxSkipsPassed) continue;
-    set(slot, EvState::good);
-    return slot;
+    if (state(slot) == EvState::skip) set(slot, EvState::good);
   }
 }
 
 [[gnu::noinline]] void PathSet::shuffle(Lane& lane) {
   lane.stride = static_cast<uint16_t>(coprime_stride(lane.count, nic_.random));
   lane.until_shuffle = static_cast<uint16_t>(kLapsPerShuffle * lane.count - 1);
-}
-
-void PathSet::skip(Slot slot, bool severe) {
-  if (!is_active(slot)) return;
-  if (severe || code(slot) == kJustRested) {
-    set_code(slot, kSkipThrice);
-  } else if (state(slot) == EvState::good) {
-    set(slot, EvState::skip);
-  }
-}
-
-void PathSet::count_down(Slot slot) {
-  if (code(slot) == kSkipTwice) return set(slot, EvState::skip);
-  set_code(slot, code(slot) == kSkipThrice ? kSkipTwice : kJustRested);
 }
 
 bool PathSet::retire(Slot slot) {

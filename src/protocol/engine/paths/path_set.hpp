@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -20,13 +18,11 @@ class PathSet {
 
   PathSet(const QpConfig& qp, NicState& nic);
 
+  const NicConfig& nic_config() const { return nic_.config; }
   unsigned size() const { return static_cast<unsigned>(entries_.size()); }
   unsigned ev(Slot slot) const { return entries_[slot] >> 3; }
-  EvState state(Slot slot) const {
-    using enum EvState;
-    static constexpr std::array kStates{good, skip, assumed_bad, denied, spare, good, skip, skip};
-    return kStates[code(slot)];
-  }
+  EvState state(Slot slot) const { return static_cast<EvState>(entries_[slot] & 7); }
+  uint16_t route(Slot slot) const { return profile_.route(ev(slot)); }
   uint8_t plane(Slot slot) const { return profile_.plane(ev(slot)); }
   Slot first_on(unsigned plane) const { return lanes_[plane].first; }
   unsigned count_on(unsigned plane) const { return lanes_[plane].count; }
@@ -42,33 +38,28 @@ class PathSet {
     return (alive & ~suspected_) != 0 ? alive & ~suspected_ : alive;
   }
 
-  // The next EV for data, or kNoSlot if it should wait for a port. Keeps clear of `avoid` if it can.
+  bool is_usable(Slot slot, PortMask ready) const {
+    return state(slot) == EvState::good && (ready & planes() & port_bit(plane(slot))) != 0;
+  }
+
+  // The next EV of the next ready plane, or kNoSlot if none is ready. These keep clear of `avoid` if they
+  // can.
   Slot choose(PortMask ready, Slot avoid = kNoSlot);
-  // The same for a probe, which must try every plane whatever its load.
-  Slot choose_any(PortMask ready);
+  Slot choose_at_random(PortMask ready, Slot avoid);
   // For a packet that keeps being lost, which must try every plane in turn before its retries run out.
   Slot choose_after(PortMask ready, Slot last);
 
-  void on_sent(unsigned plane) {
-    Lane& lane = lanes_[plane];
-    if (++lane.in_flight >= lane.limit) full_ |= port_bit(plane);
-    ++in_flight_;
+  // The steps of a choice.
+  PortMask apart_from(Slot avoid, PortMask candidates) const {
+    const PortMask others = avoid != kNoSlot ? candidates & ~port_bit(plane(avoid)) : candidates;
+    return others != 0 ? others : candidates;
   }
-  // `promptly`: the packet arrived, and not long after those that took other planes.
-  void on_settled(unsigned plane, bool promptly) {
-    Lane& lane = lanes_[plane];
-    const int limit = promptly ? lane.limit + 1 : std::min<int>(lane.limit, 2 * lane.in_flight) - 2;
-    lane.limit = static_cast<uint16_t>(std::clamp(limit, 1, 0xffff));
-    full_ = --lane.in_flight >= lane.limit ? full_ | port_bit(plane) : full_ & ~port_bit(plane);
-    --in_flight_;
-  }
+  unsigned next_plane(PortMask candidates) const { return next_port(candidates, last_plane_); }
+  Slot walk(unsigned plane, Slot avoid);
 
-  // Rests an EV for one turn, or for three if it is `severe` or its last packet met congestion too.
-  void skip(Slot slot, bool severe = false);
-  // Whether a packet has arrived on it since its last rest.
-  bool is_untroubled(Slot slot) const { return code(slot) == static_cast<unsigned>(EvState::good); }
-  void on_uncongested(Slot slot) {
-    if (code(slot) == kJustRested) set(slot, EvState::good);
+  // Passes over an EV at its next turn.
+  void skip(Slot slot) {
+    if (state(slot) == EvState::good) set(slot, EvState::skip);
   }
   // Marks an active EV as bad and calls up a spare. At the floor it only skips it, and returns false.
   bool retire(Slot slot);
@@ -88,11 +79,6 @@ class PathSet {
   }
 
  private:
-  // A slot's state is an EvState or one of these.
-  static constexpr unsigned kJustRested = 5;
-  static constexpr unsigned kSkipTwice = 6;
-  static constexpr unsigned kSkipThrice = 7;
-
   struct Lane {
     uint16_t first = 0;
     uint16_t count = 0;
@@ -101,17 +87,12 @@ class PathSet {
     uint16_t cursor = 0;
     uint16_t stride = 1;
     uint16_t until_shuffle = 0;
-    uint16_t in_flight = 0;
-    uint16_t limit = 0xffff;  // on in_flight, unless most planes are at theirs
   };
 
   void draw(unsigned plane, unsigned target, unsigned spares);
-  unsigned code(Slot slot) const { return entries_[slot] & 7; }
-  void set_code(Slot slot, unsigned code) { entries_[slot] = static_cast<uint16_t>(ev(slot) << 3 | code); }
-  void set(Slot slot, EvState state) { set_code(slot, static_cast<unsigned>(state)); }
-  void count_down(Slot slot);
-  unsigned next_plane(PortMask candidates) const { return next_port(candidates, last_plane_); }
-  Slot walk(unsigned plane, Slot avoid);
+  void set(Slot slot, EvState state) {
+    entries_[slot] = static_cast<uint16_t>(ev(slot) << 3 | static_cast<unsigned>(state));
+  }
   void shuffle(Lane& lane);
   void rebalance(unsigned plane);
   unsigned active_on(PortMask planes) const;
@@ -122,8 +103,6 @@ class PathSet {
   std::vector<Lane> lanes_;
   PortMask populated_ = 0;  // planes with an active EV
   PortMask suspected_ = 0;
-  PortMask full_ = 0;
-  uint32_t in_flight_ = 0;
   uint16_t floor_ = 1;
   uint8_t last_plane_ = 0;
 };

@@ -20,8 +20,7 @@ unsigned ReversePaths::rotate(uint8_t& last, PortMask candidates) {
 std::optional<uint16_t> ReversePaths::choose(unsigned port, PortMask ready) {
   const PortMask possible = planes() & ready;
   const PortMask trusted = possible & trusted_;
-  // A peer that keeps repeating itself does not hear us, whatever we believe of our paths.
-  if (repeats_ >= 2 && repeats_ % 2 == 0) {
+  if (is_guessing()) {
     const bool mirrors = (possible & port_bit(port)) != 0 && mirror(port);
     return guess(mirrors ? port : rotate(last_answer_plane_, possible));
   }

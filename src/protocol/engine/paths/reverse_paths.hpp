@@ -46,8 +46,13 @@ class ReversePaths {
 
   PortMask planes() const { return qp_.profile().planes() & nic_.usable_ports(); }
 
-  // The ports that an answer should wait for. A dead plane's port carries no data, so it is always ready.
-  PortMask best_planes() const { return (planes() & trusted_) != 0 ? planes() & trusted_ : planes(); }
+  // The ports for which an answer to something that came in on `port` should wait. A dead plane's port
+  // carries no data, so it is always ready, and would get every answer that found the live ones busy.
+  PortMask best_planes(unsigned port) const {
+    const PortMask trusted = planes() & trusted_;
+    if ((trusted == 0 || is_guessing()) && (planes() & port_bit(port)) != 0) return port_bit(port);
+    return trusted != 0 ? trusted : planes();
+  }
 
   // For the answer to something that came in on `port`. `ready` must include one of planes().
   std::optional<uint16_t> choose(unsigned port, PortMask ready);
@@ -60,6 +65,8 @@ class ReversePaths {
   static constexpr uint32_t kRequestsPerProbe = 32;
 
   Duration interval() const { return qp_.congestion.base_rtt + nic_.config.jitter; }
+  // A peer that keeps repeating itself does not hear us, whatever we believe of our paths.
+  bool is_guessing() const { return repeats_ >= 2 && repeats_ % 2 == 0; }
   bool claim_probe(Time now);
   std::optional<uint16_t> mirror(unsigned plane) const;
   std::optional<uint16_t> guess(unsigned plane);

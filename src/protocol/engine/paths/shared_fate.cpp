@@ -29,16 +29,16 @@ void for_each_route_element(const QpConfig& qp, unsigned ev, Visit visit) {
 }  // namespace
 
 void SharedFate::on_loss(const QpConfig& qp, unsigned ev) {
-  for_each_route_element(qp, ev, [&](uint64_t element, uint32_t next) { accuse(element, next, false); });
+  for_each_route_element(qp, ev, [&](uint64_t element, uint32_t next) { suspect(element, next, false); });
 }
 
 void SharedFate::on_plane_lost(PeerId peer, unsigned plane) {
   on_plane_reported_down(peer, plane);
-  accuse(plane_element(plane), peer, false);
+  suspect(plane_element(plane), peer, false);
 }
 
 void SharedFate::on_plane_reported_down(PeerId peer, unsigned plane) {
-  accuse(peer_element(peer, plane), peer, true);
+  suspect(peer_element(peer, plane), peer, true);
 }
 
 [[gnu::noinline]] void SharedFate::clear_path(const QpConfig& qp, unsigned ev) {
@@ -59,15 +59,15 @@ bool SharedFate::route_has_failed(const QpConfig& qp, unsigned ev) const {
   return found;
 }
 
-void SharedFate::accuse(uint64_t element, uint32_t witness, bool certain) {
+void SharedFate::suspect(uint64_t element, uint32_t next_hop, bool certain) {
   if (!table_) table_ = std::make_unique<Table>();
   Entry& found = entry(element);
   if (found.element != element) {
     if (found.failed && !certain) return;
     if (found.element == 0) ++entries_;
-    found = {.element = element, .witness = witness};
+    found = {.element = element, .next_hop = next_hop};
   }
-  if (!found.failed && (certain || found.witness != witness)) {
+  if (!found.failed && (certain || found.next_hop != next_hop)) {
     found.failed = true;
     ++epoch_;
   }

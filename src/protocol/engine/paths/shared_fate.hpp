@@ -31,13 +31,13 @@ class SharedFate {
  private:
   struct Entry {
     uint64_t element = 0;
-    uint32_t witness = 0;
+    uint32_t next_hop = 0;
     bool failed = false;
   };
   using Table = std::array<Entry, 128>;
 
   Entry& entry(uint64_t element) const { return (*table_)[element % table_->size()]; }
-  void accuse(uint64_t element, uint32_t witness, bool certain);
+  void suspect(uint64_t element, uint32_t next_hop, bool certain);
   void clear(uint64_t element);
   void clear_path(const QpConfig& qp, unsigned ev);
   bool has_failed(uint64_t element) const;

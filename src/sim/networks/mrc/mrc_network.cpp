@@ -275,7 +275,7 @@ class MrcNetwork final : public WatchableNetwork {
 
   World& world_;
   const fabric::Topology& topology_;
-  HostPlan plan_;
+  NicPlan plan_;
   Switches switches_;
   std::vector<Group> groups_;  // by leaf
   std::vector<std::vector<uint32_t>>

@@ -48,22 +48,17 @@ engine::QpConfig qp_config(const World& world) {
               .stall_timeout_ms = static_cast<uint32_t>(
                   std::chrono::ceil<std::chrono::milliseconds>(world.scenario.transport.timeout).count())};
   qp.timestamps = settings.timestamps;
-  qp.congestion = {
-      .line_rate = rate, .base_rtt = round_trip, .nscc = settings.nscc, .trimming = fabric.trimming};
+  qp.congestion = {.base_rtt = round_trip, .controller = settings.congestion, .trimming = fabric.trimming};
   if (settings.measure_rate) {
-    qp.congestion.line_rate = 0;
     qp.congestion.max_window = settings.window.value_or(qp.congestion.max_window);
-  } else if (settings.window) {
-    auto nscc = engine::NsccParameters::derive(
-        rate, round_trip, engine::nominal_size(world.mtu + wire::kMaxWriteOverhead), fabric.trimming);
-    nscc.max_window = static_cast<float>(*settings.window);
-    nscc.line_rate = 0;  // or a shorter path would lower it
-    qp.congestion.parameters = std::make_shared<const engine::NsccParameters>(nscc);
+  } else {
+    qp.congestion.line_rate = rate;
+    qp.congestion.window = settings.window.value_or(0);
   }
   return qp;
 }
 
-engine::NicConfig for_nic(const HostPlan& plan, uint32_t nic) {
+engine::NicConfig for_nic(const NicPlan& plan, uint32_t nic) {
   engine::NicConfig config = plan.nic;
   config.seed = mix(plan.world.scenario.seed) + nic;
   config.profile = plan.paths.nic_profile(nic);
@@ -72,10 +67,10 @@ engine::NicConfig for_nic(const HostPlan& plan, uint32_t nic) {
 
 }  // namespace
 
-HostPlan::HostPlan(World& shared_world)
+NicPlan::NicPlan(World& shared_world)
     : world(shared_world), paths(world), medium(world, paths), nic(nic_config(world)), qp(qp_config(world)) {}
 
-NicDriver::NicDriver(HostPlan& plan, uint32_t nic)
+NicDriver::NicDriver(NicPlan& plan, uint32_t nic)
     : plan_(plan),
       nic_(nic),
       planes_(plan.world.topology.planes()),

@@ -12,8 +12,8 @@
 namespace mrc::sim {
 
 // What all the NIC drivers of a run have in common.
-struct HostPlan {
-  explicit HostPlan(World& shared_world);
+struct NicPlan {
+  explicit NicPlan(World& shared_world);
 
   World& world;
   Paths paths;
@@ -26,7 +26,7 @@ struct HostPlan {
 // One NIC: the driver between the protocol engine and its links.
 class NicDriver final : private QueuePairs {
  public:
-  NicDriver(HostPlan& plan, uint32_t nic);
+  NicDriver(NicPlan& plan, uint32_t nic);
 
   void deliver(const Note& note);
   void change(const LinkChange& change);
@@ -64,7 +64,7 @@ class NicDriver final : private QueuePairs {
   void record_path_events(Tally& tally);
   Ticks next_from_outside() const;
 
-  HostPlan& plan_;
+  NicPlan& plan_;
   Ticks wake_ = kNoTicks;
   Ticks outside_ = kNoTicks;  // the next note or change
   Ticks first_free_{};        // of the ports

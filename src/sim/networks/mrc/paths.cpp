@@ -132,7 +132,8 @@ engine::PathConfig Paths::between(uint32_t from, uint32_t to, uint32_t traffic) 
   const Profiles& profiles = by_traffic_[traffic].front() ? by_traffic_[traffic] : general(from);
   engine::PathConfig paths{.profile = profiles[distance(from, to)],
                            .active = settings.spraying ? settings.evs : uint16_t{1},
-                           .spares = settings.spraying ? settings.spare_evs : uint16_t{0}};
+                           .spares = settings.spraying ? settings.spare_evs : uint16_t{0},
+                           .balancer = settings.balancing};
   if (forwarding_ == Forwarding::srv6) paths.route = address(from, to, 0, 0);
   return paths;
 }

@@ -6,7 +6,7 @@
 
 namespace mrc::sim {
 
-Switches::Switches(HostPlan& plan)
+Switches::Switches(NicPlan& plan)
     : plan_(plan),
       topology_(plan.world.topology),
       stations_(2 * topology_.switch_count()),

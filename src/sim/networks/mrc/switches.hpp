@@ -20,7 +20,7 @@ struct Operator {
 // A station is the ports of one switch that lead the same way, or else the NICs under one leaf.
 class Switches {
  public:
-  explicit Switches(HostPlan& plan);
+  explicit Switches(NicPlan& plan);
 
   static uint32_t station(uint32_t switch_number, bool upward) {
     return 2 * switch_number + (upward ? 1 : 0);
@@ -75,7 +75,7 @@ class Switches {
   void run_station(uint32_t number, Ticks until, Operator& thread);
   void forward_real_bytes(Station& station, const Packet& packet) const;
 
-  HostPlan& plan_;
+  NicPlan& plan_;
   const fabric::Topology& topology_;
   std::vector<std::unique_ptr<Station>> stations_;  // each made on first use
   std::vector<Ticks> own_events_;                   // the next departure or change
