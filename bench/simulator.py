@@ -75,9 +75,10 @@ def scenario(setup: Setup, settings: Sequence[str], threads: int = 1) -> Sample:
     return Sample(_simulate(setup, _as_options(settings), threads)[1])
 
 
-def ours(setup: Setup, case: str) -> Sample:
+def ours(setup: Setup, case: str, settings: Sequence[str] = ()) -> Sample:
     return Sample(_simulate(setup, [f"--topo={_case_file(setup, case, 'topology.topo')}",
-                                    f"--traffic={_case_file(setup, case, 'traffic.cm')}"])[1])
+                                    f"--traffic={_case_file(setup, case, 'traffic.cm')}",
+                                    *_as_options(settings)])[1])
 
 
 def htsim(setup: Setup, case: str) -> Sample:

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Callable, Literal, Mapping, Sequence
 
+import beside_tcp
+import congestion
 import contenders
+import drawn
 import lab
 import mapper
 import planner
@@ -14,6 +17,8 @@ import verbs_order
 from contenders import MIB, Sample, Setup
 
 OURS = "SoftMRC"
+AS_HTSIM = ["transport.congestion=nscc", "transport.balancing=mixed", "fabric.forwarding=ecmp",
+            "transport.evs=64", "transport.spare_evs=0", "fabric.ecn_on_last_hop=true"]
 
 UNITS = {
     "gbps": "Gb/s",
@@ -45,6 +50,13 @@ UNITS = {
     "kept": "% of the lossless rate",
     "jain": "Jain's index",
     "least_share": "% of the mean, for the slowest QP",
+    "ratio_worst": "at worst",
+    "ratio_median": "in the median case",
+    "score_mean": "of the bound, mean",
+    "score_p10": "of the bound, tenth percentile",
+    "score_worst": "of the bound, at worst",
+    "mbps": "Mb/s",
+    "cubic_mbps": "Mb/s for CUBIC",
     "exact": "% of the sets named exactly",
     "false_positives": "false positives",
     "probe_share": "% of the busiest link",
@@ -123,6 +135,20 @@ def _completion(name: str, case: str, *targets: Target,
     return Benchmark(f"sim-fct-{name}", f"the completion times of {case}", [*times, "sends"], runs,
                      [*(Target(time, "<=", 1.08, "htsim") for time in compared),
                       *(Target(time, ">=", 1, "the bound") for time in times), *targets], needs_cases=True)
+
+
+def _plain_nscc(name: str, case: str) -> Benchmark:
+    times = ["fct_mean_us", "finish_us"]
+    runs = {OURS: partial(simulator.ours, case=case, settings=AS_HTSIM),
+            "htsim": partial(simulator.recorded, case=case)}
+    return Benchmark(f"cc-htsim-{name}", f"{case} with htsim's algorithms", [*times, "sends"], runs,
+                     [Target("finish_us", "<=", 1.05, "htsim"), Target("finish_us", ">=", 0.95, "htsim")],
+                     needs_cases=True)
+
+
+def _hard_case(name: str, work: str, run: Contender, least: float) -> Benchmark:
+    return Benchmark(f"cc-{name}", work, ["ratio_worst", "ratio_median"], {OURS: run},
+                     [Target("ratio_worst", ">=", least)])
 
 
 def _lossy(loss: str, kept: float) -> Benchmark:
@@ -242,6 +268,27 @@ BENCHMARKS = [
               {OURS: simulator.port_outage}, [Target("during", ">=", 87), Target("after", ">=", 99.5)]),
     _lossy("0.1", 95),
     _lossy("1", 80),
+    Benchmark("cc-drawn", "300 scenarios drawn from seeds", ["score_mean", "score_p10", "score_worst"],
+              {OURS: drawn.scores,
+               **{f"{controller}, {balancer}": partial(drawn.scores, settings=[
+                   f"transport.congestion={controller}", f"transport.balancing={balancer}"])
+                  for controller, balancer in (("nscc", "default"), ("swift", "default"), ("default", "reps"),
+                                               ("default", "oblivious"))}}),
+    _hard_case("all-to-all", "against RoCE's best at 400 Gb/s", congestion.all_to_all_beside_roce, 1),
+    _hard_case("planes", "an all-to-all on 8 planes against 1", congestion.all_to_all_on_planes, 0.97),
+    _hard_case("slow-spine", "against a dead one", congestion.slow_spine, 0.97),
+    _hard_case("slow-receiver", "of what its links have left", congestion.slow_receiver, 0.9),
+    *(_hard_case(f"incast-{ms}ms", "the slowest sender, of an even share",
+                 partial(congestion.incast_shares, milliseconds=ms), 0.8) for ms in (2, 20)),
+    _hard_case("repair", "a plane 200 us after its spine is back", congestion.repaired_plane, 0.99),
+    Benchmark("cc-cubic", "beside one CUBIC flow on 50 Mb/s", ["mbps", "cubic_mbps", "ratio_worst"],
+              {OURS: beside_tcp.shares}, [Target("ratio_worst", ">=", 0.5)]),
+    _plain_nscc("flow", "one_flow_2t"),
+    _plain_nscc("perm128", "perm128_2t"),
+    _plain_nscc("perm1024", "perm1024_2t"),
+    _plain_nscc("incast64", "incast64_2t"),
+    _plain_nscc("incast512", "incast512_2t_200KB"),
+    _plain_nscc("alltoall", "alltoall128_2t"),
     Benchmark("plan-export", "every export of 131,072 NICs x 8 planes", ["wall_s", "cpu_s", "peak_mib", "gb"],
               {OURS: planner.export, "cp -r": planner.copy, "8,192 NICs": partial(planner.export, nics=8192)},
               [Target("peak_mib", "<=", 1.25, "8,192 NICs")]),
