@@ -22,7 +22,9 @@ Findings assess_send_receive(const Runs& runs) {
   const report::Series published{.name = "published, at large sizes",
                                  .points = {{kSendMegabytes.front(), 92}, {kSendMegabytes.back(), 92}},
                                  .dashed = true};
-  return {{{"bandwidth of each NIC at 64 MB", "up to 92 GB/s", line.points.back().y, "GB/s", about_92()}},
+  return {{{"bandwidth of each NIC at 64 MB", "up to 92 GB/s", line.points.back().y, "GB/s", about_92(),
+            "A QP's EVs cover 16 of a plane's 32 spines, so the spray is uneven, and the slowest flow sets "
+            "the figure. With 256 EVs, which cover them all, it is 94.3 GB/s."}},
           {{.title = "Bandwidth of each NIC",
             .x = {"message (MB)", true},
             .y = {"GB/s"},
@@ -33,8 +35,9 @@ Findings assess_send_receive_at_scale(const Runs& runs) {
   const double slowest = bus_bandwidth(runs.only()) / 8;
   const double mean = mean_flow_rate(runs.only()) / 8;
   return {{{"bandwidth of each NIC at 8 MB", "up to 92 GB/s, at 64 MB to 2 GB", slowest, "GB/s", about_92(),
-            "The message lasts under a tenth of a millisecond, so its start and the slowest of 42,000 tails "
-            "weigh far more than in the paper's."},
+            "A QP's EVs cover 16 of a plane's 256 spines, so the spray is uneven. It is not the short "
+            "message: 2,048 NICs reach 63.6 GB/s at 8 MB and 63.2 at 32 MB, but 78.5 with 448 EVs, and 85.7 "
+            "with 16 spines."},
            {"the same for the mean flow", "not given", mean, "GB/s"}},
           {bar_chart("Bandwidth of each NIC", "GB/s",
                      {"simulated", "simulated mean flow", "published, at large sizes"},
@@ -134,16 +137,16 @@ Tolerance ahead() { return at_least(1, "only the order is published"); }
 Findings assess_all_reduce(const Runs& runs) {
   const Grid grid{runs};
   const std::string collisions =
-      "A ring goes at the pace of its worst collision. How many flows collide depends on the leaves and the "
-      "placement, which the paper does not give.";
+      "A ring goes at the pace of its worst collision, which depends on the leaves, and the paper does not "
+      "give them. One seed under PFC alone has 24% with 8 NICs a leaf, and 49% with 32.";
   const std::string go_back =
-      "Our RoCE repairs a gap within a round trip and times out after 1 ms, which is kinder than real NICs; "
-      "the paper gives neither.";
+      "It depends on RoCE's timeout, which the paper does not give. At 0.1% loss, one seed keeps 74% with "
+      "our 1 ms, and 16% with 8 ms.";
   return {
       {{"4 MiB: MRC over RoCE", "about equal", grid.lead("0%", kSmall), "x",
         Tolerance{0.8, 1.25, "a fifth either way"},
         "A small ring is bound by latency, and each hop takes four times as long to send a packet at 100 "
-        "Gb/s as at 400. The time to launch and to reduce, which would hide that, is not modelled."},
+        "Gb/s as at 400. On equal links, of either rate, MRC has 1.01 times RoCE's bandwidth."},
        {"64 MiB: RoCE with 1 QP, of 400 Gb/s", "about half", percent(grid.at(1, "0%", kLarge), 400), "%",
         about_percent(50), collisions},
        {"64 MiB: RoCE with 16 QPs over 1", "more QPs help",
@@ -156,8 +159,8 @@ Findings assess_all_reduce(const Runs& runs) {
        {"0.1% loss, 64 MiB: RoCE keeps", "poor", grid.roce_keeps("0.1%", kLarge), "%",
         at_most(50, "\"poor\" is taken as half or less"), go_back},
        {"1% loss, 64 MiB: MRC keeps", "about a third", grid.mrc_keeps("1%", kLarge), "%", about_percent(33),
-        "Our engine repairs a loss in about a round trip, keeps its window, and soon takes a retired EV "
-        "back. How the paper's NIC does these is not published."},
+        "Our engine repairs a loss in about a round trip. If it waits 50 or 100 us longer "
+        "(transport.jitter), it keeps 34% or 20%. How long the paper's NIC takes is not published."},
        {"1% loss, 64 MiB: RoCE keeps", "close to useless", grid.roce_keeps("1%", kLarge), "%",
         at_most(15, "well under MRC's published third"), go_back}},
       grid.charts()};
@@ -166,8 +169,8 @@ Findings assess_all_reduce(const Runs& runs) {
 Findings assess_all_to_all(const Runs& runs) {
   const Grid grid{runs};
   const std::string short_flows =
-      "Each pair exchanges at most 1 MiB. Our RoCE sends that at line rate behind PFC, while MRC's QPs start "
-      "together, overflow and are trimmed.";
+      "MRC has four links of 100 Gb/s, and RoCE one of 400, on which a short transfer ends sooner. At 4 MiB, "
+      "MRC has 1.04 times RoCE's bandwidth on equal links of either rate.";
   const auto fares_better = [&](std::string_view loss) {
     return Claim{fmt::format("{} loss, 4 MiB: MRC keeps", loss), "more than RoCE",
                  grid.mrc_keeps(loss, kSmall), "%",
@@ -179,13 +182,14 @@ Findings assess_all_to_all(const Runs& runs) {
        {"64 MiB: RoCE with 16 QPs over 1", "slightly worse",
         grid.at(16, "0%", kLarge) / grid.at(1, "0%", kLarge), "x",
         Tolerance{0.8, 1, "worse, by up to a fifth"},
-        "A QP costs our NICs nothing, so more of them only spread the load. Real ones have caches to miss."},
+        "More QPs spread the load over the spines: under one leaf, 16 are as fast as 1. A guess at why the "
+        "paper's are slower: real NICs have caches to miss, and a QP costs ours nothing."},
        fares_better("0.1%"),
        fares_better("1%"),
        {"0.1% loss, 64 MiB: RoCE keeps", "nearly all, at large sizes", grid.roce_keeps("0.1%", kLarge), "%",
         at_least(90, "\"hardly degrades\" is taken as a tenth"),
-        "Our largest exchange lasts only a few timeouts, so one at its end is not hidden. The paper's are up "
-        "to 256 times larger."}},
+        "Our largest exchange lasts under two timeouts, so one at its end is not hidden. With the timeout "
+        "cut from 1 ms to 100 us, RoCE keeps 94%. The paper's exchanges are up to 256 times larger."}},
       grid.charts()};
 }
 

@@ -52,15 +52,15 @@ Findings assess_incast_victim(const Runs& runs) {
   const Score eight = runs.best_dcqcn(roce_label(8), victim_rate);
   const Tolerance paused{30, 100, "the published range"};
   const std::string dcqcn =
-      "What reaches the victim depends on the buffers and on DCQCN's settings, and the paper gives neither.";
+      "It depends on DCQCN's settings and the switch's buffer, and the paper gives neither. With 1 QP the "
+      "victim is slowed by 23% under the other profile, and by 24% with a buffer of 16 MB.";
   const std::string hashing =
-      "With one QP the hashes decide whether the victim shares a paused link, and this is the mean of seeds "
-      "where it does and does not.";
+      "With one QP the hashes decide whether the victim shares a paused link. This is the mean of two seeds "
+      "at 390 Gb/s and three at 20 to 50.";
   return {{{"MRC: victim", "untouched", under_mrc(victim_rate), "Gb/s", about_rate(kLineRate)},
            {"MRC: slowest sender, of an equal share", "nearly equal shares", under_mrc(least_share), "%",
             at_least(85, "\"nearly\" is taken as within 15%"),
-            "A sender's window is a few packets in this incast, and the shares take longer than the run to "
-            "even out."},
+            "A guess: the shares take longer than the run to even out."},
            {"DCQCN, 1 QP: victim slowed by", "about 25%", slowdown(one), "%", about_percent(25), dcqcn},
            {"DCQCN, 8 QPs: victim", "better than with 1 QP", eight.mean, "Gb/s",
             at_least(one.mean, "the rate with 1 QP"), dcqcn},
@@ -113,15 +113,15 @@ Findings assess_permutation(const Runs& runs) {
   return {
       {{"MRC, 1 QP: each flow", "390 Gb/s", mean(mrc_label(1)), "Gb/s", about_rate(kLineRate)},
        {"MRC, 8 QPs: each flow", "line rate", mean(mrc_label(8)), "Gb/s", about_rate(kLineRate),
-        "The uplinks are full, so any unevenness among the paths costs goodput."},
-       steps("PFC alone", pfc_label(1), "Pauses also slow flows that did not collide."),
+        "A guess: the uplinks are full, so any unevenness among the paths costs goodput."},
+       steps("PFC alone", pfc_label(1), "A guess: pauses also slow flows that did not collide."),
        steps("DCQCN", dcqcn,
-             "Flows do collide in twos and threes, but our DCQCN shares a link unevenly among them, in "
-             "longer runs too."),
+             "Our DCQCN shares a link unevenly among the flows that collide. On the same seeds, the other "
+             "profile has 68% of the flows at these rates, and PFC alone 80%."),
        {"PFC alone: 8 QPs over 1", "little gain", mean(pfc_label(8)) / mean(pfc_label(1)), "x",
         at_most(1.2, "\"little\" is taken as a fifth"),
-        "Our QPs take turns evenly, so eight spread a flow over the uplinks although a pause stops them "
-        "all."},
+        "Eight QPs spread a flow over the uplinks: on one uplink of four times the rate they gain nothing. "
+        "Why the paper's gain less is not known."},
        {"DCQCN, 8 QPs: each flow", "not given", runs.best_dcqcn(roce_label(8), mean_flow_rate).mean, "Gb/s"}},
       {ranked, transports_chart("Mean goodput of a flow", runs, mean_flow_rate)}};
 }
@@ -154,11 +154,12 @@ Findings assess_dcqcn_incast(const Runs& runs) {
   }
   return {{{"default profile: line rate lost", "none", lost("nvidia"), "%",
             at_most(5, "a twentieth is about the least that a plot would show"),
-            "Each new flow starts at line rate and makes all of them back off. They need milliseconds to "
-            "recover, and have 20 ms here for the paper's 5 s."},
+            "A guess: each new flow starts at line rate and makes all of them back off. They need "
+            "milliseconds to recover, and have 20 ms here for the paper's 5 s."},
            {"default profile: flows at the first pause", "about 10", flows_at_first_pause(usual), "",
             Tolerance{8, 12, "two either way"},
-            "That depends on the switch's buffer and thresholds, which the paper does not give."},
+            "It depends on the switch's buffer, which the paper does not give. With 4 MB the third flow "
+            "brings a pause, and with 16 MB none does."},
            {"\"hpcc\" profile: line rate lost", "10% and 20% for its own", lost("hpcc"), "%"},
            {"\"original\" profile: line rate lost", "10% and 20% for its own", lost("original"), "%"}},
           {goodput, queue}};

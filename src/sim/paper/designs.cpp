@@ -28,11 +28,12 @@ Findings assess_utilisation(const Runs& runs) {
   const Score planes = runs.best_try(kRoceOnPlanes, used);
   const Tolerance quoted{60, 70, "the quoted range"};
   const std::string caveat =
-      "The quoted range names no workload and no number of QPs, and RoCE's share depends on both.";
+      "The quoted range names no workload and no number of QPs, and lies between our figures for 1 and 16. "
+      "With 2 and 4 QPs, one seed under PFC alone has 54% and 70%.";
   return {{{"MRC, every NIC at once", "96%", mrc.mean, "%",
             within(0.02, 96, "headers leave 96%, and acknowledgements take a little more"),
-            "The paper's 96% is for one pair of NICs on an idle fabric. In a full one, acknowledgements and "
-            "uneven paths take their part."},
+            "The paper's 96% is for one pair of NICs on an idle fabric. A guess: in a full one, "
+            "acknowledgements and uneven paths take their part."},
            {"RoCE, 1 QP", "60 to 70%", one.mean, "%", quoted, caveat},
            {"RoCE, 16 QPs", "60 to 70%", sixteen.mean, "%", quoted, caveat},
            {kRoceOnPlanes, "not given", planes.mean, "%"}},

@@ -42,9 +42,7 @@ Findings assess_ecn_move(const Runs& runs) {
     return percent(mean_rate(of, {joins + 1ms}, traffic), peak);
   };
   const Tolerance near_peak = at_least(90, "\"near\" is taken as within a tenth");
-  const std::string caveat =
-      "A mark rests an EV only briefly, so the free flow keeps sending a part of its packets on the busy "
-      "path.";
+  const std::string caveat = "A guess: the free flow keeps sending a part of its packets on the busy path.";
   return {{{"free flow, of its rate alone", "near peak", kept(run, 0), "%", near_peak, caveat},
            {"pinned flow, of that rate", "near peak", kept(run, 1), "%", near_peak, caveat},
            {"pinned flow, if marks do not steer", "not given", kept(runs.first("no steering"), 1), "%"}},

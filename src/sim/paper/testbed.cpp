@@ -47,8 +47,8 @@ Findings assess_ports_down(const Runs& runs) {
             worst_settled_rate(run, 8, 1ms), "%", hardly_lower()},
            {"longest stall", "a stall, under 1 s", longest_pause_us(run) / 1e3, "ms",
             Tolerance{1, 1000, "the lower bound is ours: a shorter stall would not have shown"},
-            "A real NIC takes time to notice a dead port and to remap its QPs, and the paper does not say "
-            "how much. Ours does both at once."}},
+            "A guess: a real NIC takes time to notice a dead port and to remap its QPs, and the paper does "
+            "not say how much. Ours does both at once."}},
           {rate_chart(run)}};
 }
 
