@@ -93,6 +93,12 @@ bool Requester::next_packet(Time now, PortMask ready, Outgoing& out) {
     ++nic_.counters.path_probes;
   } else {
     if (!tail_probe_due(now)) return false;
+    // Only live paths report marks, so passing over skipped EVs would send probe after probe down a dead one.
+    const bool unanswered =
+        tail_probes_[(tail_probes_sent_ + tail_probes_.size() - 1) % tail_probes_.size()].sent != kNever;
+    for (Slot each = 0; unanswered && each < paths_.size(); ++each) {
+      if (paths_.state(each) == EvState::skip) paths_.restore(each);
+    }
     slot = paths_.choose(ready);
     if (slot == PathSet::kNoSlot) return false;
     SentProbe& oldest = tail_probes_[tail_probes_sent_++ % tail_probes_.size()];

@@ -86,6 +86,14 @@ TEST(Congestion, OneSilentPlaneOfTwoStallsNoQp) {
   }
 }
 
+// Marks on the live spine had all of its EVs skipped, which sent every probe to the dead one.
+TEST(Congestion, NoSenderStallsBesideOneDeadSpineOfTwo) {
+  const Outcome run("seed = 1221\nduration = '3ms'\n" + kManyToOne + fault("p0.spine0", "silent"),
+                    {"fabric.nics=16", "fabric.nics_per_leaf=4", "fabric.uplinks=2",
+                     "fabric.link_rate=400Gb/s", "traffic.0.senders=7"});
+  EXPECT_GT(run.first.goodput_gbps.min, 0.5 * run.first.goodput_gbps.mean);
+}
+
 TEST(Congestion, NearAndFarSendersGetEvenShares) {
   const Outcome run(kManyToOne, {"traffic.0.senders=31", "duration=10ms"});
   EXPECT_GT(run.first.goodput_gbps.min, 0.8 * 96 / 31);
