@@ -91,7 +91,7 @@ TEST(Congestion, NoSenderStallsBesideOneDeadSpineOfTwo) {
   const Outcome run("seed = 1221\nduration = '3ms'\n" + kManyToOne + fault("p0.spine0", "silent"),
                     {"fabric.nics=16", "fabric.nics_per_leaf=4", "fabric.uplinks=2",
                      "fabric.link_rate=400Gb/s", "traffic.0.senders=7"});
-  EXPECT_GT(run.first.goodput_gbps.min, 0.5 * run.first.goodput_gbps.mean);
+  EXPECT_GT(run.first.goodput_gbps.min, 0.7 * run.first.goodput_gbps.mean);
 }
 
 TEST(Congestion, NearAndFarSendersGetEvenShares) {

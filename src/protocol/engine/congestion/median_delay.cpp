@@ -7,10 +7,11 @@
 namespace mrc::engine {
 namespace {
 
-// Delays are in base RTTs. A trimming switch has room for one, and a path crosses up to three such queues.
+// Delays are in base RTTs. A trimming switch has room for one, and a queue that stands full trims paced
+// senders far more than the others.
 constexpr double kTargetAtFullWindow = 0.5;
 constexpr double kTargetSlope = 0.4;  // added each time that the window shrinks by e
-constexpr double kLongestTarget = 1.3;
+constexpr double kLongestTarget = 1;
 constexpr double kLongestTargetAtLastHop = 0.7;
 constexpr double kNoQueue = 0.15;
 
