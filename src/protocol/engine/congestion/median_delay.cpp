@@ -12,7 +12,7 @@ namespace {
 constexpr double kTargetAtFullWindow = 0.5;
 constexpr double kTargetSlope = 0.4;  // added each time that the window shrinks by e
 constexpr double kLongestTarget = 1;
-constexpr double kLongestTargetAtLastHop = 0.7;
+constexpr double kLongestTargetAtLastHop = 0.8;
 constexpr double kNoQueue = 0.15;
 
 // A round trip moves the window by the gain times the error, which is the target less the delay.
@@ -30,7 +30,7 @@ constexpr double kKeptAfterDrop = 0.5;
 constexpr double kKeptAfterTrim = 0.85;
 constexpr double kKeptNearLeast = 0.95;
 constexpr double kNearLeast = 1.0 / 8;
-constexpr double kShutOutAbove = 0.5;
+constexpr double kShutOutAbove = 0.25;
 
 constexpr double kCutThatDrains = 1.2;  // the shares add up to this when a third of the window is left
 
