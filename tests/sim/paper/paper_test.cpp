@@ -15,7 +15,7 @@ study::Resources one_job() { return {.budget = sim::machine_budget()}; }
 
 TEST(Paper, TheQuickExperimentsAgreeBarTheKnownDifferences) {
   // docs/reference/paper.md explains these.
-  const std::set<std::string> may_differ{"longest stall", "pinned flow, of that rate"};
+  const std::set<std::string> may_differ{"longest stall"};
   const Selection under_sanitizers{{"latency", "bandwidth", "ecn-move"}};
   const auto selected = select(MRC_SANITIZED ? under_sanitizers : Selection{.quick = true});
   Reproduction reproduction{selected, one_job()};

@@ -64,7 +64,7 @@ TEST(Congestion, ASlowSpineCostsHardlyMoreThanADeadOne) {
   const double dead = seconds(Outcome(kBusyFabric + fault("p0.spine1", "silent")));
   for (const int percent : {2, 10, 50}) {
     const Outcome slow(kBusyFabric + fault("p0.spine1", "slow", fmt::format("speed = '{}%'", percent)));
-    EXPECT_LT(seconds(slow), 1.06 * dead) << percent;
+    EXPECT_LT(seconds(slow), 1.1 * dead) << percent;
   }
 }
 

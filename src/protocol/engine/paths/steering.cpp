@@ -21,6 +21,7 @@ constexpr float kReportsRemembered = 32;
 
 // A throttle's gap, in usual RTTs. The longest is also how long a repaired route may go unnoticed.
 constexpr float kShortestThrottle = 0.25F;
+constexpr float kLongestMildThrottle = 5.5F;  // for lateness that only a calm fabric shows
 constexpr float kLongestThrottle = 16;
 constexpr float kTightening = 4;
 constexpr float kEasing = 16;
@@ -100,7 +101,12 @@ void Steering::on_report(Time now, const PathReport& report) {
   const bool repeated = bad && std::exchange(last_bad_route_, route) == route;
   scattered_ += ((bad && !repeated ? 1.0F : 0.0F) - scattered_) / kReportsRemembered;
   if (scattered_ < 1e-6F) scattered_ = 0;  // before it becomes denormal, and slow
-  if (late > kLate || (late > kLateWhenCalm && calm && (repeated || shuns(report.slot))))
+  // If moving traffic off one route has crowded another, there was no room for it.
+  const auto is_mild = [route](const Throttle& each) {
+    return each.route != route && each.gap <= kLongestMildThrottle;
+  };
+  if (bad && !repeated && std::erase_if(throttles_, is_mild) > 0) scattered_ = 1;
+  if (late > kLate || (late > kLateWhenCalm && is_calm() && (repeated || shuns(report.slot))))
     tighten(now, report.slot, late);
   // Where an EV's turn comes only every few round trips, a skip comes late, and needs more reason.
   const float enough = 3 * in_flight_ >= paths().size() ? kWorthSkipping : scattered_;
@@ -137,7 +143,8 @@ size_t Steering::find_throttle(Slot slot) const {
   if (at == kMostThrottles) return;
   if (at == throttles_.size()) throttles_.push_back({.route = paths().route(slot)});
   Throttle& throttle = throttles_[at];
-  throttle.gap = std::min(kTightening * std::max(throttle.gap, lateness), kLongestThrottle);
+  const float longest = lateness > kLate ? kLongestThrottle : std::max(throttle.gap, kLongestMildThrottle);
+  throttle.gap = std::min(kTightening * std::max(throttle.gap, lateness), longest);
   throttle.next = now + usual_rtts(slot, throttle.gap);
 }
 
