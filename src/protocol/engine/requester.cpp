@@ -336,7 +336,8 @@ bool Requester::give_up(Seq seq, SentPacket::State state) {
   }
   if (amid_traffic && (!losses_.may_be_false(sent) || shuns(packet.slot())))
     health_.on_loss(now, packet.slot(), sent);
-  report(now, {.slot = packet.slot(), .kind = PathReport::Kind::lost});
+  // On a network of unknown shape, the EVs mostly share the queue that overflowed.
+  if (qp_.congestion.line_rate > 0) report(now, {.slot = packet.slot(), .kind = PathReport::Kind::lost});
   if (paths_.is_suspected(plane)) reverse_.distrust(plane);
   if (packet.resends() == 0) losses_.on_declared_lost(now, seq, sent);
   ++(packet.resends() == 0 ? nic_.counters.fast_losses : nic_.counters.probed_losses);
