@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the package with pip in a temporary folder, with the library as built, and tests that copy.
 set -euo pipefail
-cd "$(dirname "$0")/../.."
+cd "$(dirname "$0")/../../.."
 
 python=$(scripts/torch-python.sh)
 installed=$(mktemp -d)
